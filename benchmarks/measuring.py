@@ -8,11 +8,17 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from tests.support.processes import EVERDICT, Shell
 
 Row = dict[str, Any]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float | None
+    megabytes: float
 
 
 def options(description: str | None, cases: list[int]) -> argparse.ArgumentParser:
@@ -27,23 +33,26 @@ def timed_run(shell: Shell, name: str, cases: int, *arguments: str) -> Row:
     return timed(shell, name, cases, "run", "eval.yaml", *arguments)
 
 
-def timed(shell: Shell, name: str, cases: int, *arguments: str) -> Row:
-    """One command, from start to exit. It counts only if every case is stored as a pass."""
+def cost_of(shell: Shell, command: list[str], expect: int = 0) -> Cost:
+    """One process, from start to exit."""
     started = time.perf_counter()
     process = subprocess.Popen(
-        [EVERDICT, *arguments],
-        cwd=shell.folder,
-        env=shell.env,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
+        command, cwd=shell.folder, env=shell.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     _, status, usage = os.wait4(process.pid, 0)
     wall = time.perf_counter() - started
     process.returncode = os.waitstatus_to_exitcode(status)
-    card = shell.json("list", "--limit", 1)["items"][0]
-    if process.returncode or card["casePass"] != {"pass": cases, "total": cases}:
+    if process.returncode != expect:
+        raise SystemExit(f"{command} exited with {process.returncode}")
+    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def timed(shell: Shell, name: str, cases: int, *arguments: str) -> Row:
+    """A command counts only if every case is stored as a pass."""
+    cost = cost_of(shell, [EVERDICT, *arguments])
+    if shell.json("list", "--limit", 1)["items"][0]["casePass"] != {"pass": cases, "total": cases}:
         raise SystemExit(f"{name} did not pass all {cases} cases")
-    return {"peer": name, "wall_s": wall, "max_rss_mb": usage.ru_maxrss / 1024}
+    return {"peer": name, "wall_s": cost.seconds, "max_rss_mb": cost.megabytes}
 
 
 def peer_rows(program: str | None, peer: str, workload: str, cases: int) -> list[Row]:

@@ -11,7 +11,7 @@ from django.core.wsgi import get_wsgi_application
 
 
 @contextmanager
-def embedded_application(*, workers: bool) -> Iterator[tuple[WSGIHandler, Callable[[], None] | None]]:
+def embedded_application(*, workers: bool) -> Iterator[tuple[WSGIHandler, Callable[[float], None] | None]]:
     """The application and, with workers, the best way to wait for them."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.embedded_settings"
     application = get_wsgi_application()

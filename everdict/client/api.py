@@ -45,7 +45,7 @@ _PATIENCE_SEC = 120
 class Client:
     """Methods raise the EverdictError that the server gave. `request` reaches any route that has no method here."""
 
-    def __init__(self, http: httpx.Client, *, nap: Callable[[], None] | None = None) -> None:
+    def __init__(self, http: httpx.Client, *, nap: Callable[[float], None] | None = None) -> None:
         self._http = http
         self._nap = nap
 
@@ -195,7 +195,9 @@ class Client:
             on_progress(progress)
             if progress.status not in UNSETTLED or progress.interrupted:
                 return progress
-            self._nap() if self._nap else time.sleep(_poll_interval(progress, answered - started))
+            self._nap(_longest_poll_interval(progress)) if self._nap else time.sleep(
+                _poll_interval(progress, answered - started)
+            )
 
     def upload(self, files: dict[str, Path]) -> None:
         """Sends those that the workspace lacks. The keys are SHA-256 digests."""
@@ -259,4 +261,9 @@ def _read(shape: type[ShapeT], data: Any) -> ShapeT:
 def _poll_interval(progress: Progress, elapsed: float) -> float:
     """Seldom while the end is far, and often when it is near, so that waiting adds little to a short run."""
     left = elapsed * (progress.requested - progress.done) / progress.done if progress.done else elapsed
-    return min(max(left / 3, elapsed / 100, 0.01), 0.5)
+    return min(max(left / 3, elapsed / 100, 0.01), _longest_poll_interval(progress))
+
+
+def _longest_poll_interval(progress: Progress) -> float:
+    """A poll counts every trial, so at a fixed rate its cost over a run would grow with the square of their number."""
+    return min(max(progress.requested / 20_000, 0.5), 5)

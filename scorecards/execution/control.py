@@ -1,6 +1,7 @@
 """What can be done to an unfinished scorecard. Each act covers its scoring pass, its gate and that gate's trials."""
 
 from django.db import transaction
+from django.db.models.functions import Now
 
 from everdict.errors import Conflict
 from judges.sealing import load_secrets
@@ -102,6 +103,8 @@ def finish(scorecard_id: str) -> None:
         if candidate.gating:
             from scorecards.gating.confirming import advance
 
+            # Deciding reads both sides whole, and the reconciler must not start on the same meanwhile.
+            Scorecard.objects.filter(pk=candidate.pk).update(updated_at=Now())
             with failing_scorecard(candidate.id, "persist"):
                 advance(candidate)
         if settled and card.driver:

@@ -23,9 +23,9 @@ def _notice_finalize(task: Any, **_: Any) -> None:
         _finalized.set()
 
 
-def nap() -> None:
+def nap(seconds: float) -> None:
     """Between two looks at a scorecard's progress. It ends early when one may have settled."""
-    if _finalized.wait(0.25):
+    if _finalized.wait(seconds):
         _finalized.clear()
 
 

@@ -3,7 +3,6 @@
 import logging
 from datetime import timedelta
 
-from django.db.models import BooleanField, ExpressionWrapper, Q
 from django.db.models.functions import Now
 
 from runners.failures import failure
@@ -18,17 +17,19 @@ from scorecards.scoring.books import expire_judgments
 logger = logging.getLogger(__name__)
 
 # The chord's callback gets this long to settle a scorecard before the reconciler does the same work.
+# Adding up takes longer the more trials there are, and each copy of it that started meanwhile would slow it further.
 _QUIET = timedelta(seconds=3)
+_QUIET_PER_TRIAL = timedelta(microseconds=200)
 
 
 def reconcile() -> None:
-    quiet = ExpressionWrapper(Q(updated_at__lt=Now() - _QUIET), BooleanField())
-    cards = Scorecard.objects.filter(Scorecard.UNFINISHED, driver=drivers.current()).annotate(quiet=quiet)
-    for scorecard_id, is_quiet, plan in cards.values_list("pk", "quiet", "orchestration"):
+    cards = Scorecard.objects.filter(Scorecard.UNFINISHED, driver=drivers.current()).annotate(now=Now())
+    columns = ("pk", "now", "updated_at", "requested", "orchestration")
+    for scorecard_id, now, updated_at, trials, plan in cards.values_list(*columns):
         try:
             if _expire_leases(scorecard_id):
                 slots.wake(scorecard_id, skip_locked=True)
-                if is_quiet:
+                if now - updated_at > _QUIET + _QUIET_PER_TRIAL * trials:
                     settlement.summarize_stopped(scorecard_id)
                     finish(scorecard_id)
                 if plan.self_hosted:

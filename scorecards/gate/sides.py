@@ -1,5 +1,6 @@
 """One side of a comparison: all that the diff and the gate know of a scorecard."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -32,6 +33,9 @@ class TrialEvidence(NamedTuple):
     measured: frozenset[str] | None = None
     """Its metrics. None unless the agent ran to its end, since a crash explains why some are absent."""
     checks: tuple[Check, ...] = ()
+
+
+_NO_RESULT = TrialEvidence()
 
 
 class CaseEvidence(NamedTuple):
@@ -85,7 +89,9 @@ class Side:
 
     def add_case(self, case_id: str, content: str | None, grading: str | None, trials: int | None = None) -> None:
         """Takes the case's two digests. A trial whose result never comes is one with no verdict."""
-        self.cases[case_id] = CaseEvidence(content, grading, [TrialEvidence()] * (trials or self.trials))
+        # The other side has the same strings, and they are most of a case's memory.
+        digests = content and sys.intern(content), grading and sys.intern(grading)
+        self.cases[sys.intern(case_id)] = CaseEvidence(*digests, [_NO_RESULT] * (trials or self.trials))
 
     def seals(self, case_id: str) -> tuple[str | None, str | None]:
         """The digests of a case's content, and of what graded it."""

@@ -1,6 +1,7 @@
 """What the trials of one case came to on both sides."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 from everdict.schemas.diffs import CaseRates
@@ -14,9 +15,11 @@ class Tally(NamedTuple):
     candidate_passed: int
     candidate_trials: int
 
-    @classmethod
-    def of(cls, baseline: bytes, candidate: bytes) -> "Tally":
-        return cls(baseline.count(1), len(baseline), candidate.count(1), len(candidate))
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def of(baseline: bytes, candidate: bytes) -> "Tally":
+        """Cases that are alike share one."""
+        return Tally(baseline.count(1), len(baseline), candidate.count(1), len(candidate))
 
     @property
     def passed(self) -> int:

@@ -3,6 +3,7 @@
 from typing import NamedTuple, get_args
 
 from everdict.schemas.diffs import CaseTransition, Change, MetricFlip
+from scorecards.gate.caps import Sample
 from scorecards.gate.comparison import Comparison
 from scorecards.gate.sides import Check, TrialEvidence
 
@@ -19,13 +20,13 @@ _Flip = tuple[str, int | None, Check, Check]
 
 
 class Transitions(NamedTuple):
-    by_change: dict[Change, list[_Transition]]
-    broke: list[_Flip]
-    fixed: list[_Flip]
+    by_change: dict[Change, Sample[_Transition]]
+    broke: Sample[_Flip]
+    fixed: Sample[_Flip]
 
 
 def find_transitions(comparison: Comparison) -> Transitions:
-    found = Transitions({change: [] for change in get_args(Change)}, [], [])
+    found = Transitions({change: Sample() for change in get_args(Change)}, Sample(), Sample())
     numbered, judged = comparison.has_trials, not comparison.unresolvable
     for case_id in comparison.shared:
         pairs = zip(comparison.baseline.cases[case_id].trials, comparison.candidate.cases[case_id].trials, strict=False)
@@ -33,7 +34,7 @@ def find_transitions(comparison: Comparison) -> Transitions:
             trial = number if numbered else None
             if judged:
                 change = _CHANGES.get((old.verdict, new.verdict), "unmeasured")
-                found.by_change[change].append((case_id, trial, old.verdict, new.verdict))
+                found.by_change[change].add((case_id, trial, old.verdict, new.verdict))
             if old.checks != new.checks:
                 _add_flips(found, case_id, trial, old, new)
     return found
@@ -43,7 +44,7 @@ def _add_flips(found: Transitions, case_id: str, trial: int | None, old: TrialEv
     before = {check.metric: check for check in old.checks}
     for check in new.checks:
         if check.metric in before and before[check.metric].passed != check.passed:
-            (found.fixed if check.passed else found.broke).append((case_id, trial, before[check.metric], check))
+            (found.fixed if check.passed else found.broke).add((case_id, trial, before[check.metric], check))
 
 
 def transition_shape(transition: _Transition) -> CaseTransition:

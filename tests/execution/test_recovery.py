@@ -135,6 +135,19 @@ def test_a_cancel_that_beats_the_finalizer_leaves_nothing_to_publish(submit, mon
     assert (card.status, card.totals.passed, card.outbox.count()) == ("cancelled", 2, 0)
 
 
+def test_the_reconciler_leaves_a_large_scorecard_longer_to_its_finalizer(submit, monkeypatch):
+    small, large = submit(), submit()
+    finished = []
+    monkeypatch.setattr(reconciler, "finish", finished.append)
+    Scorecard.objects.filter(pk=large.pk).update(requested=1_000_000)
+    Scorecard.objects.update(updated_at=timezone.now() - timedelta(seconds=10))
+    reconciler.reconcile()
+    assert finished == [small.id]
+    Scorecard.objects.update(updated_at=LONG_AGO)
+    reconciler.reconcile()
+    assert large.id in finished
+
+
 def test_the_reconciler_sends_lost_messages_again(submit, idle_api):
     card = submit(rows=6)
     Slot.objects.update(seq=99, due_at=LONG_AGO)
