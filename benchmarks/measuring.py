@@ -17,7 +17,6 @@ Row = dict[str, Any]
 
 class Cost(NamedTuple):
     seconds: float
-    cpu_seconds: float | None
     megabytes: float
 
 
@@ -44,7 +43,7 @@ def cost_of(shell: Shell, command: list[str], expect: int = 0) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != expect:
         raise SystemExit(f"{command} exited with {process.returncode}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Cost(wall, usage.ru_maxrss / 1024)
 
 
 def timed(shell: Shell, name: str, cases: int, *arguments: str) -> Row:
