@@ -75,13 +75,14 @@ class SourceChoice(Shape):
     )
     project: Text | None = None
     service: Text | None = None
+    scope: Text | None = Field(default=None, max_length=200, description="Replaces its project or service.")
     correlate: Correlation | None = None
     correlate_tag: str | None = None
     artifact_base_url: Address | None = None
 
     @model_validator(mode="after")
     def _named_or_written(self) -> Self:
-        written = self.model_dump(exclude_none=True, exclude={"name", "correlate"})
+        written = self.model_dump(exclude_none=True, exclude={"name", "scope", "correlate"})
         if written if self.name else not (self.kind and self.endpoint):
             raise ValueError("give either 'name', or 'kind' and 'endpoint'")
         return self

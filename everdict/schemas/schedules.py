@@ -17,6 +17,7 @@ FireStatus = Literal["waiting", "starting", "running", "succeeded", "failed", "c
 
 class RollingWindow(Shape):
     source: Annotated[SourceChoice, BeforeValidator(lambda given: {"name": given} if isinstance(given, str) else given)]
+    scope: Text | None = Field(default=None, max_length=200, description="Replaces its project or service.")
     window_hours: int = Field(ge=1, le=720)
     delay_minutes: int = Field(default=0, ge=0, le=1440, description="It ends this long before the fire's time.")
     limit: int | None = Field(default=None, ge=1, le=limits.WINDOW_TRACES, description="Without it, all must fit.")

@@ -46,14 +46,14 @@ def remove_workspace_trace_source(caller: Caller, name: str) -> None:
 @routes.add("GET", "/workspace/trace-sources/{name}/traces", needs="runs:read")
 def list_trace_source_traces(caller: Caller, name: str, query: TraceQuery) -> Page[TraceSummary]:
     """The traces that started in a window. A page may be short or empty and still have a cursor."""
-    with closing(open_source(caller.workspace, name)) as source:
+    with closing(open_source(caller.workspace, name, patient=False)) as source:
         return source.list_traces(query)
 
 
 @routes.add("POST", "/workspace/trace-sources/{name}/traces/{trace_id}/inspect", needs="runs:read")
 def inspect_trace(caller: Caller, name: str, trace_id: str, body: InspectRequest) -> InspectedTrace:
     """One trace as graders would see it under a mapping, beside its spans' attributes. Nothing is stored."""
-    with closing(open_source(caller.workspace, name)) as source:
+    with closing(open_source(caller.workspace, name, patient=False)) as source:
         if trace := source.inspect(trace_id, body.mapping):
             return trace
     raise NotFound(f"The source {name!r} has no trace {trace_id!r}.")

@@ -18,9 +18,9 @@ _KINDS: dict[str, type[RemoteSource]] = {
 }
 
 
-def open_source(workspace: str, source: str | SourceSpec) -> Source:
-    """Takes a registered name, `everdict` or a spec. Close what it returns."""
+def open_source(workspace: str, source: str | SourceSpec, *, patient: bool = True) -> Source:
+    """Takes a registered name, `everdict` or a spec. Close what it returns. Inside a request, do not be `patient`."""
     if source == OWN_SOURCE:
         return OwnedSource(workspace)
     spec = source_named(workspace, source) if isinstance(source, str) else source
-    return _KINDS[spec.kind](workspace, spec)
+    return _KINDS[spec.kind](workspace, spec, patient=patient)

@@ -18,9 +18,9 @@ from ingest.spans.span import Span
 
 
 class RemoteSource(Source):
-    def __init__(self, workspace: str, spec: SourceSpec) -> None:
+    def __init__(self, workspace: str, spec: SourceSpec, *, patient: bool) -> None:
         self.spec, self.kind = spec, spec.kind
-        self.http = Connection(workspace, spec)
+        self.http = Connection(workspace, spec, patient=patient)
 
     @abstractmethod
     def _by_id(self, id: str) -> Iterable[Span]: ...

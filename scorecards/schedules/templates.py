@@ -43,7 +43,8 @@ def _request(spec: ScheduleSpec, due_at: datetime) -> Submission | Pull:
     until = due_at - timedelta(minutes=rolling.delay_minutes)
     window = Window(since=until - timedelta(hours=rolling.window_hours), until=until, limit=rolling.limit)
     options = {name: getattr(template, name) for name in IngestOptions.model_fields}
-    return Pull(source=rolling.source, window=window, **options)
+    source = rolling.source.model_copy(update={"scope": rolling.scope or rolling.source.scope})
+    return Pull(source=source, window=window, **options)
 
 
 def launch(schedule: Schedule, spec: ScheduleSpec, due_at: datetime, idempotency_key: str) -> Scorecard:
