@@ -85,6 +85,12 @@ class FailureTally(Shape):
     by_code: dict[str, int] = {}
 
 
+class AgentModels(Shape):
+    observed: list[str] = Field(description="Each is the one that some trial called most. The 20 most common.")
+    declared: str | None = None
+    primary: str = Field(description="The first observed, or else the declared.")
+
+
 class Rollup(Shape):
     case_pass: CasePass | None = None
     outcomes: Outcomes | None = None
@@ -93,3 +99,5 @@ class Rollup(Shape):
     summary: list[MetricSummary] | None = None
     critical_failures: list[CaseTally] | None = Field(default=None, description="Critical cases that never passed.")
     infra: FailureTally | None = None
+    models: AgentModels | None = None
+    judge_models: list[str] | None = Field(default=None, description="Of the judges in force.")
