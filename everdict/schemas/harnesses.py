@@ -49,6 +49,7 @@ class TraceSpec(Shape):
 
 ServiceName = Annotated[str, Field(pattern=r"^[a-z]([a-z0-9-]{0,18}[a-z0-9])?$")]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$", max_length=200)]
+BodyTemplate = Annotated[Any, BeforeValidator(with_numbers)]
 
 
 class Readiness(Shape):
@@ -72,7 +73,7 @@ class Service(Shape):
 
 
 class RequestTemplate(Shape):
-    body_template: Annotated[Any, BeforeValidator(with_numbers)] = None
+    body_template: BodyTemplate = None
     headers: dict[HeaderName, _Value] = {}
     encoding: Literal["json", "form"] = "json"
 

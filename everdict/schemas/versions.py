@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from everdict.schemas.base import Name, Shape, Text, VariableName
-from everdict.schemas.harnesses import Environment, HarnessSpec, Pins
+from everdict.schemas.base import Name, Positive, Shape, Text, VariableName
+from everdict.schemas.harnesses import BodyTemplate, Environment, HarnessSpec, Pins, ServiceName
 from everdict.schemas.registry import LATEST, NewVersion, Ref
 from everdict.schemas.runtimes import Resources
 
@@ -19,11 +19,26 @@ class TemplateRegistration(TemplateSpec):
     version: NewVersion
 
 
-class HarnessOverrides(Shape):
+class ProcessOverrides(Shape):
     env: Environment = Field(default={}, description="Added to the template's.")
     unset_env: list[VariableName] = []
-    params: dict[VariableName, Text] = Field(default={}, description="Added to the template's.")
     resources: Resources | None = None
+
+
+class ServiceOverrides(ProcessOverrides):
+    model: Text | None = None
+    readiness_timeout_ms: Positive | None = None
+
+
+class FrontDoorOverrides(Shape):
+    body_template: BodyTemplate = Field(default=None, description="In place of the template's, whole.")
+    timeout_ms: Positive | None = Field(default=None, description="Of its completion.")
+
+
+class HarnessOverrides(ProcessOverrides):
+    params: dict[VariableName, Text] = Field(default={}, description="Added to the template's.")
+    services: dict[ServiceName, ServiceOverrides] = {}
+    front_door: FrontDoorOverrides | None = None
 
 
 class HarnessInstance(Shape):
