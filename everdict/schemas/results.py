@@ -64,6 +64,7 @@ class BrowserSnapshot(Shape):
     dom_ref: str | None = None
     screenshot: str | None = Field(default=None, description="Base64.")
     screenshot_ref: str | None = None
+    console: list[str] | None = Field(default=None, description="The last 200 messages of the page that is shown.")
     problem: str | None = Field(default=None, description="Why the page is missing or incomplete.")
 
 
