@@ -326,6 +326,8 @@ class ResultFilter(PageQuery, RevisionQuery):
 
 class RunFilter(PageQuery):
     scorecard_id: str | None = None
+    case_id: str | None = Field(default=None, description="Of that scorecard.")
+    runner: str | None = Field(default=None, description="A self-hosted runner's id or label: all that it ran.")
     scope: Literal["standalone", "all"] = "standalone"
 
 

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from everdict.schemas.base import Count, Shape, Text
+from everdict.schemas.base import Count, Name, Shape, Text
 from everdict.schemas.calibration import Calibration, NewLabel
 from everdict.schemas.judge_evidence import PastedEvidence
 from everdict.schemas.judges import DraftChoice, JudgeChoice
 from everdict.schemas.judgments import Judgment, Preview
-from everdict.schemas.registry import Ref
+from everdict.schemas.registry import LATEST, Ref
 
 
 class RunEvidence(Shape):
@@ -18,12 +18,19 @@ class RunEvidence(Shape):
     run_id: Text
 
 
-class JudgeTrial(Shape):
+class TrialEvidence(Shape):
+    evidence: Annotated[PastedEvidence | RunEvidence, Field(discriminator="source")]
+    runtime: str | None = Field(default=None, description="For a code or harness judge that names none.")
+
+
+class JudgeTrial(TrialEvidence):
     """One judge, registered or not, and the evidence to show it."""
 
     spec: DraftChoice
-    evidence: Annotated[PastedEvidence | RunEvidence, Field(discriminator="source")]
-    runtime: str | None = Field(default=None, description="For a code or harness judge that names none.")
+
+
+class RegisteredJudgeTrial(TrialEvidence):
+    version: Name = LATEST
 
 
 class TryResult(Judgment, Preview):

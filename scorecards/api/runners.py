@@ -11,20 +11,33 @@ from scorecards.self_hosted import leases, pairing
 
 routes = Routes()
 WORK = "runner:work"
+_ALIAS = "Every runner is the workspace's, so it is the same as under /runners."
 
 
+@routes.add(
+    "POST", "/workspace/runners", needs="runtimes:write", status=201, name="pair_workspace_runner", no_tool=_ALIAS
+)
 @routes.add("POST", "/runners", needs="runtimes:write", status=201)
 def pair_runner(caller: Caller, body: Pairing) -> RunnerRecord:
     """Make a token for `everdict runner`. Its machine gets the secrets and the answers of the trials that it runs."""
     return pairing.pair(caller, body)
 
 
+@routes.add("GET", "/workspace/runners", needs="runtimes:read", name="list_workspace_runners", no_tool=_ALIAS)
 @routes.add("GET", "/runners", needs="runtimes:read")
 def list_runners(caller: Caller, query: PageQuery) -> Page[RunnerRecord]:
     """The workspace's self-hosted runners, and whether each is online."""
     return page_of(Runner.objects.filter(workspace_id=caller.workspace), query, pairing.record_of)
 
 
+@routes.add(
+    "DELETE",
+    "/workspace/runners/{id}",
+    needs="runtimes:write",
+    status=204,
+    name="revoke_workspace_runner",
+    no_tool=_ALIAS,
+)
 @routes.add("DELETE", "/runners/{id}", needs="runtimes:write", status=204)
 def revoke_runner(caller: Caller, id: str) -> None:
     """Revoke a runner's token at once, by its id or its label."""

@@ -19,7 +19,7 @@ def submit_run(caller: Caller, body: SingleRun, idempotency_key: str | None) -> 
 
 @routes.add("GET", "/runs", needs="runs:read")
 def list_runs(caller: Caller, query: RunFilter) -> Page[RunRecord]:
-    """Single runs, newest first; or every attempt of one scorecard, in order; or, with scope=all, both kinds."""
+    """Single runs, newest first; or every attempt of one scorecard, in order; or, with scope=all or runner, both."""
     return runs_page(caller, query)
 
 

@@ -1,9 +1,10 @@
 from everdict.api.operations import Routes
 from everdict.errors import Conflict
 from everdict.paging import page_of
-from everdict.schemas.base import Page, PageQuery
+from everdict.schemas.base import Page, PageQuery, parse
 from everdict.schemas.calibration import NewLabel
 from everdict.schemas.judgments import Preview
+from everdict.schemas.registry import Ref
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.schemas.scoring import (
     CalibrationQuery,
@@ -13,6 +14,7 @@ from everdict.schemas.scoring import (
     LabelBatch,
     LabelCount,
     LabelRecord,
+    RegisteredJudgeTrial,
     RunLabel,
     ScoreRequest,
     TryResult,
@@ -51,6 +53,13 @@ def preview_judge(caller: Caller, body: JudgeTrial) -> Preview:
 def try_judge(caller: Caller, body: JudgeTrial) -> TryResult:
     """Judge one stored run or pasted trace, and store nothing."""
     return trying.try_judge(caller, body)
+
+
+@routes.add("POST", "/judges/{id}/try", needs=RUN, no_tool="try_judge takes a registered judge too.")
+def try_registered_judge(caller: Caller, id: str, body: RegisteredJudgeTrial) -> TryResult:
+    """Judge one stored run or pasted trace with a registered judge, and store nothing."""
+    judge = parse(Ref, {"id": id, "version": body.version}, "The judge")
+    return trying.try_judge(caller, JudgeTrial(spec=judge, evidence=body.evidence, runtime=body.runtime))
 
 
 @routes.add("GET", "/runs/{id}/judgments", needs="runs:read")
