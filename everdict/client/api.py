@@ -22,7 +22,7 @@ from everdict.schemas.gating import BaselineRecord, GateRecord, ManifestReport
 from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.judgments import Preview
 from everdict.schemas.results import CaseResult, Outcome
-from everdict.schemas.scorecards import UNSETTLED, Plan, Progress, RunRecord, ScorecardRecord, ScorecardSummary
+from everdict.schemas.scorecards import UNSETTLED, Plan, Progress, RunLogs, RunRecord, ScorecardRecord, ScorecardSummary
 from everdict.schemas.scoring import (
     CalibrationReport,
     JudgeTrial,
@@ -103,8 +103,14 @@ class Client:
     def run(self, run_id: str) -> RunRecord:
         return _read(RunRecord, self.request("GET", f"/runs/{quote(run_id, safe='')}"))
 
-    def runs(self, scorecard_id: str | None = None) -> Iterator[RunRecord]:
-        return (_read(RunRecord, item) for item in self.items("/runs", scorecardId=scorecard_id))
+    def runs(
+        self, scorecard_id: str | None = None, *, case_id: str | None = None, runner: str | None = None
+    ) -> Iterator[RunRecord]:
+        items = self.items("/runs", scorecardId=scorecard_id, caseId=case_id, runner=runner)
+        return (_read(RunRecord, item) for item in items)
+
+    def logs(self, run_id: str) -> RunLogs:
+        return _read(RunLogs, self.request("GET", f"/runs/{quote(run_id, safe='')}/logs"))
 
     def scorecards(self, most: int | None = None, **filters: str | bool | None) -> Iterator[ScorecardSummary]:
         return (_read(ScorecardSummary, item) for item in self.items("/scorecards", most, **filters))
@@ -143,7 +149,7 @@ class Client:
         return _read(ScorecardRecord, self.request("POST", path, None, **{"class": only}))
 
     def rerun(self, scorecard_id: str, **changes: Any) -> ScorecardRecord:
-        """Every trial again. It can change `judges`, `runtime`, `concurrency`, `retries` and `cases`."""
+        """Every trial again. `changes` are the keys of `everdict.schemas.reruns.Rerun`."""
         return _read(ScorecardRecord, self.request("POST", scorecard_path(scorecard_id, "rerun"), changes))
 
     def score(self, scorecard_id: str, judges: list[JudgeChoice]) -> ScorecardRecord:

@@ -13,4 +13,5 @@ class Rerun(Shape):
     runtime: RuntimeChoices | None = None
     concurrency: int | None = Field(default=None, ge=1, le=limits.CONCURRENCY)
     retries: int | None = Field(default=None, ge=0, le=5)
+    oom_auto_boost: bool | None = None
     cases: CaseSelection | None = None

@@ -94,6 +94,29 @@ def retry(
 
 
 @app.command()
+def rerun(
+    scorecard_id: Id,
+    concurrency: Concurrency = None,
+    runtime: Runtime = None,
+    more_memory: Annotated[
+        bool | None, Option("--oom-auto-boost", help="Double the memory of a trial that runs out of it.")
+    ] = None,
+    min_pass_rate: MinPassRate = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> None:
+    """Run all of a scorecard again, with the versions, grading and gate that it sealed."""
+    from everdict.cli import running
+
+    act = running.detach if detach else running.follow
+    changes = {"concurrency": concurrency, "runtime": runtime, "oomAutoBoost": more_memory}
+    output = running.Output(as_json, junit, markdown)
+    act(lambda client: client.rerun(scorecard_id, **changes).id, output, min_pass_rate)
+
+
+@app.command()
 def cancel(scorecard_id: Id, as_json: Json = False) -> None:
     """Stop a scorecard for good, keeping what has finished."""
     from everdict.cli import viewing
@@ -135,3 +158,16 @@ def results(
     from everdict.cli import viewing
 
     viewing.results(scorecard_id, outcome, case, as_json)
+
+
+@app.command()
+def logs(
+    id: Annotated[str, Argument(metavar="ID", help="A run's id or, with --case, a scorecard's.")],
+    case: Annotated[str | None, Option(help="The newest run of this case.")] = None,
+    trial: Annotated[int, Option(min=0, help="Of that case.")] = 0,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
+) -> None:
+    """Print the end of what an agent has printed."""
+    from everdict.cli.logs import show_logs
+
+    show_logs(id, case, trial, follow=follow)
