@@ -5,6 +5,7 @@ import pytest
 from everdict import limits
 from everdict.errors import BadRequest
 from tests.ingest.platform_kit import faked, seed
+from tests.pages.conftest import Member
 from tests.support.api import Api
 from tests.support.evals import an_eval, cases
 
@@ -75,3 +76,14 @@ def test_a_scope_replaces_the_project_of_a_pull_and_of_a_schedule(api):
         assert fake.requests[-1].get("name") == "elsewhere"
         with pytest.raises(BadRequest, match="one project"):
             api.post(PULL, {"source": {"kind": "langfuse", "endpoint": fake.url, "scope": "x"}} | window)
+
+
+def test_traces_that_were_picked_in_another_project_are_pulled_from_it(idle_api):
+    with faked("langsmith") as fake:
+        [id] = seed(fake)
+        idle_api.put("/workspace/trace-sources", fake.spec.model_dump() | {"name": "prod", "project": "absent"})
+        member = Member()
+        page = member.html("scorecards/new?mode=traces&source=prod&scope=evals")
+        assert id in page and '<input type="hidden" name="scope" value="evals">' in page
+        card = idle_api.get("/scorecards/" + member.started("scorecards/pull", source="prod", scope="evals", trace=id))
+    assert card["orchestration"]["tracing"]["source"]["project"] == "evals"
