@@ -13,6 +13,7 @@ import scorecards.api.analytics
 import scorecards.api.budgets
 import scorecards.api.gates
 import scorecards.api.ingests
+import scorecards.api.notifications
 import scorecards.api.operations
 import scorecards.api.reports
 import scorecards.api.reruns
@@ -36,6 +37,7 @@ OPERATIONS = [
     *scorecards.api.runners.routes,
     *scorecards.api.analytics.routes,
     *scorecards.api.schedules.routes,
+    *scorecards.api.notifications.routes,
     *scorecards.api.operations.routes,
     *scorecards.api.reports.routes,
     *ingest.api.platforms.routes,

@@ -38,8 +38,14 @@ class UpstreamError(EverdictError):
         return cls(message, retryable=response.status in _BUSY or response.status >= 500, answered=response.status)
 
 
+class Unreachable(UpstreamError):
+    """The platform has not answered at all, and somebody is waiting."""
+
+
 class Connection:
-    def __init__(self, workspace: str, spec: SourceSpec | SinkSpec) -> None:
+    def __init__(self, workspace: str, spec: SourceSpec | SinkSpec, *, patient: bool = True) -> None:
+        """Unless it is `patient`, it does not wait for a platform that has yet to give its first answer."""
+        self._patient = patient
         self.name = f"{spec.kind} at {spec.endpoint}"
         self._endpoint = spec.endpoint
         self._secret = secret_for_url(workspace, spec.auth_secret_name, spec.endpoint) if spec.auth_secret_name else ""
@@ -76,11 +82,14 @@ class Connection:
             try:
                 response = self._once(method, path, body, headers)
             except OutboundError as failure:
+                if failure.retryable and not self._patient:
+                    raise Unreachable(failure.message, retryable=True) from None
                 error, again = (
                     UpstreamError(failure.message, retryable=failure.retryable),
                     failure.cause == "unreachable",
                 )
             else:
+                self._patient = True
                 if 200 <= response.status < 300:
                     return response
                 what = f"{self.name} ({method} {path.partition('?')[0]})"

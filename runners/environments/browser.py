@@ -10,6 +10,7 @@ from everdict.schemas.environments import BrowserEnvironment
 from everdict.schemas.results import BrowserSnapshot
 from everdict.text import storable
 from runners.environments.base import BROWSER_PORT, Workspace
+from runners.environments.console import console_of
 from runners.environments.devtools import BrowserTrouble, Page
 from runners.failures import TrialError
 from runners.harnesses.job import Job, Venue
@@ -96,11 +97,14 @@ class BrowserWorkspace(Workspace):
                 page.await_load(_SETTLE_SEC)
                 page.call("Page.bringToFront")
                 screenshot = page.call("Page.captureScreenshot", format="png")["data"]
+                console = console_of(page)
                 url, dom, text = map(storable, page.value_of(_READ))
         except BrowserTrouble as error:
             return BrowserSnapshot(kind="browser", problem=str(error))
         cut = f"The page is over the limit of {limits.DOM_CHARS:,} characters." if len(dom) > limits.DOM_CHARS else None
-        return BrowserSnapshot(kind="browser", url=url, dom=dom, text=text, screenshot=screenshot, problem=cut)
+        return BrowserSnapshot(
+            kind="browser", url=url, dom=dom, text=text, screenshot=screenshot, console=console, problem=cut
+        )
 
 
 def _stop(venue: Venue, profile: str) -> None:

@@ -38,12 +38,13 @@ class Page:
         except (websocket.WebSocketException, OSError, TrialError) as error:
             raise BrowserTrouble(f"The browser does not answer: {error}") from error
 
-    def call(self, method: str, **params: Any) -> Any:
+    def call(self, method: str, on_event: Callable[[Any], None] = lambda _: None, **params: Any) -> Any:
         self._calls += 1
         deadline = time.monotonic() + _REPLY_SEC
         try:
             self._socket.send(json.dumps({"id": self._calls, "method": method, "params": params}))
             while (message := self._receive()).get("id") != self._calls:
+                on_event(message)
                 if time.monotonic() > deadline:
                     raise BrowserTrouble(f"The page did not answer {method} within {_REPLY_SEC} s.")
         except (websocket.WebSocketException, OSError, ValueError) as error:

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from everdict.blobs import find_blobs
 from everdict.digests import content_digest
-from everdict.errors import BadRequest, NotFound, suggest
+from everdict.errors import BadRequest, NotFound
 from everdict.models import Entry
 from everdict.registry import entries
 from everdict.schemas.harnesses import Pins
@@ -16,6 +16,7 @@ from everdict.schemas.registry import Ref
 from everdict.schemas.versions import HarnessInstance, Repin, Repinned, TemplateRegistration, TemplateSpec
 from everdict.workspaces.access import Caller
 from runners.harnesses import store
+from runners.harnesses.overrides import overridden
 
 TEMPLATE = "harness_template"
 _INSTANCE = "harness_instance"
@@ -31,12 +32,7 @@ def register_template(caller: Caller, given: TemplateRegistration) -> Entry:
 def register_instance(caller: Caller, given: HarnessInstance) -> Entry:
     template = entries.resolve(caller.workspace, TEMPLATE, given.template)
     base = TemplateSpec.model_validate_json(template.document).spec()
-    spec, overrides = store.resolved_spec(Entry(document=base.to_json()), given.pins), given.overrides
-    for name in set(overrides.unset_env) - spec.env.keys():
-        raise BadRequest(f"overrides.unsetEnv: the template sets no {name}. {suggest(name, spec.env)}")
-    spec.env = {name: value for name, value in spec.env.items() if name not in overrides.unset_env} | overrides.env
-    spec.params |= overrides.params
-    spec.resources = overrides.resources or spec.resources
+    spec = overridden(store.resolved_spec(Entry(document=base.to_json()), given.pins), given.overrides)
     spec.description = given.description or spec.description
     entry = store.register_harness(caller, given.id, given.version, spec)
     entries.register(caller, _INSTANCE, given.id, given.version, given.model_copy(update={"template": template.ref}))

@@ -11,6 +11,7 @@ from django.db.models import Count, Q, Sum
 from everdict.digests import content_digest
 from everdict.schemas.scores import Direction
 from everdict.schemas.summaries import Rollup
+from scorecards.analytics.models_used import declared_model
 from scorecards.models import Run, Scorecard, Synopsis
 from scorecards.scoring.plane import ScorePlane
 from scorecards.statistics.rates import Tallies
@@ -43,7 +44,6 @@ def record_synopsis(plane: ScorePlane, rollup: Rollup) -> None:
     rules = plane.policy.model_dump(include={"metrics", "rungs", "fallback"}) if plane.policy else None
     judges = sorted(judge.digest for judge in plane.judges)
     synopsis.grading_seal = content_digest([card.manifest.grading, judges, rules, _uploaded_checks(rollup)])
-    synopsis.judge_models = "\n".join(sorted({judge.model.spec.model for judge in plane.judges if judge.model}))
     synopsis.decides |= bool(plane.judges)
     _add_runs(synopsis, card, rollup)
     by_case = card.trials.values_list("case_id").order_by("case_id")
@@ -90,8 +90,8 @@ def outline(card: Scorecard, rollup: Rollup) -> Synopsis:
         subset=card.subset is not None,
         decides=plan.decides,
         biased=bool(origin.replaced_verdicts),
-        model=plan.model.spec.model if plan.model else harness.model,
-        judge_models="",
+        model=rollup.models.primary if rollup.models else declared_model(card),
+        judge_models="\n".join(rollup.judge_models or ()),
         pinned_image=origin.pin_overrides.image if origin.pin_overrides else None,
         runtime=None if plan.ingest else plan.runs_on,
         source=origin.source,
@@ -126,17 +126,14 @@ def _readings(rollup: Rollup, ungraded: int) -> dict[str, Reading]:
 
 def _add_runs(synopsis: Synopsis, card: Scorecard, rollup: Rollup) -> None:
     counted = Run.objects.filter(scorecard=card, receipt__isnull=False)
-    groups = counted.values_list("model", "trace_status", "snapshot_status", "receipt__kind").order_by()
-    models, traces, snapshots = Counter[str](), Counter[str](), Counter[str]()
+    groups = counted.values_list("trace_status", "snapshot_status", "receipt__kind").order_by()
+    traces, snapshots = Counter[str](), Counter[str]()
     rows: Any = groups.annotate(runs=Count("pk"), priced=Count("usd"), cost=Sum("usd"))
-    for model, trace, snapshot, kind, runs, priced, cost in rows:
-        if model:
-            models[model] += runs
+    for trace, snapshot, kind, runs, priced, cost in rows:
         traces[trace or "missing"] += runs
         snapshots[snapshot or "missing"] += runs
         synopsis.priced += priced
         synopsis.usd += cost or 0
         if kind == "inherited":
             synopsis.inherits_from = card.origin.retry_of
-    synopsis.model = max(sorted(models), key=models.__getitem__, default=synopsis.model)
     synopsis.health = json.dumps([traces, snapshots, rollup.infra.by_code if rollup.infra else {}])

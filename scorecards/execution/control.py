@@ -1,5 +1,8 @@
 """What can be done to an unfinished scorecard. Each act covers its scoring pass, its gate and that gate's trials."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.db import transaction
 from django.db.models.functions import Now
 
@@ -15,6 +18,8 @@ from scorecards.models import Scorecard, Slot
 from scorecards.scoring.books import expire_judgments
 from scorecards.scoring.closing import abandon_pass, finish_pass
 from scorecards.scoring.plane import ScorePlane
+
+_being_finished: list[str] = []
 
 
 def _family(card: Scorecard) -> list[Scorecard]:
@@ -91,9 +96,24 @@ def _take_up(card: Scorecard) -> None:
             ledger.note("dispatch", "info", "Resumed.")
 
 
+def is_being_finished(scorecard_id: str) -> bool:
+    """By a thread of this process."""
+    return scorecard_id in _being_finished
+
+
+@contextmanager
+def _finishing(scorecard_id: str) -> Iterator[None]:
+    _being_finished.append(scorecard_id)
+    try:
+        with failing_scorecard(scorecard_id, "persist"):
+            yield
+    finally:
+        _being_finished.remove(scorecard_id)
+
+
 def finish(scorecard_id: str) -> None:
     """Takes the scorecard as far toward its end as its stored results allow, and publishes what that owes."""
-    with failing_scorecard(scorecard_id, "persist"):
+    with _finishing(scorecard_id):
         settled = settlement.finalize(scorecard_id)
         card = Scorecard.objects.filter(pk=scorecard_id).first()
         if card is None or card.rollup is None:
@@ -105,7 +125,7 @@ def finish(scorecard_id: str) -> None:
 
             # Deciding reads both sides whole, and the reconciler must not start on the same meanwhile.
             Scorecard.objects.filter(pk=candidate.pk).update(updated_at=Now())
-            with failing_scorecard(candidate.id, "persist"):
+            with _finishing(candidate.id):
                 advance(candidate)
         if settled and card.driver:
             orphans.clear_after(card)

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 
 from runners.failures import failure
 from scorecards.execution import drivers, orphans, settlement, slots
-from scorecards.execution.control import finish
+from scorecards.execution.control import finish, is_being_finished
 from scorecards.execution.faults import failing_scorecard
 from scorecards.execution.ledger import MOST_LOST_LEASES, open_ledger
 from scorecards.execution.records import abandoned
@@ -29,7 +29,7 @@ def reconcile() -> None:
         try:
             if _expire_leases(scorecard_id):
                 slots.wake(scorecard_id, skip_locked=True)
-                if now - updated_at > _QUIET + _QUIET_PER_TRIAL * trials:
+                if now - updated_at > _QUIET + _QUIET_PER_TRIAL * trials and not is_being_finished(scorecard_id):
                     settlement.summarize_stopped(scorecard_id)
                     finish(scorecard_id)
                 if plan.self_hosted:

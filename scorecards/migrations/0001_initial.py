@@ -171,6 +171,10 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("updated_at", models.DateTimeField(auto_now=True)),
                 ("settled_at", models.DateTimeField(null=True)),
+                (
+                    "read_at",
+                    models.DateTimeField(help_text="When its submitter marked its notification as read.", null=True),
+                ),
                 ("orchestration", models.TextField(editable=False)),
                 ("origin", models.TextField(editable=False)),
                 ("subset", models.TextField(editable=False, null=True)),

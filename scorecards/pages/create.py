@@ -107,7 +107,7 @@ def pull(visit: Visit) -> HttpResponse:
     body = _labelled(visit) | {"source": {"name": form["source"]} if form["source"] else written}
     if picked := form.every("trace"):
         # These are the platform's own ids, whatever the source usually finds its traces by.
-        body["source"]["correlate"] = "id"
+        body["source"] |= {"correlate": "id"} | form.given("scope")
         body["runs"] = [{"runId": id} for id in picked]
     elif form["runs"]:
         pairs = (line.rsplit(maxsplit=1) for line in form.lines("runs"))

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import F, Q, QuerySet
 
 from everdict import limits
-from everdict.errors import NotFound
+from everdict.errors import BadRequest, NotFound
 from everdict.models import Case
 from everdict.paging import page_rows
 from everdict.schemas.base import Page
@@ -18,6 +18,7 @@ from everdict.workspaces.access import Caller
 from scorecards.models import Run, Scorecard, Trial
 from scorecards.reading.results import ResultReader
 from scorecards.reading.scorecards import find_scorecard
+from scorecards.self_hosted.runs import ran_on
 from scorecards.self_hosted.workers import provenance_of
 from scorecards.verdicts.ladder import Ladder, verdict_of
 
@@ -47,9 +48,16 @@ def find_run(caller: Caller, run_id: str) -> Run:
 def runs_page(caller: Caller, query: RunFilter) -> Page[RunRecord]:
     visible: QuerySet[Any] = _visible_runs(caller)
     if query.scorecard_id:
-        visible = visible.filter(scorecard=find_scorecard(caller, query.scorecard_id))
-    elif query.scope == "standalone":
+        visible = visible.filter(scorecard=(card := find_scorecard(caller, query.scorecard_id)))
+        if query.case_id is not None:
+            case = Case.objects.filter(dataset_id=card.dataset_id, key=query.case_id)
+            visible = visible.filter(trial__in=card.trials.filter(case__in=case))
+    elif query.case_id is not None:
+        raise BadRequest("caseId goes with scorecardId.")
+    elif query.scope == "standalone" and not query.runner:
         visible = Scorecard.objects.filter(workspace_id=caller.workspace, kind=Scorecard.Kind.RUN)
+    if query.runner:
+        visible = visible.filter(ran_on(caller.workspace, query.runner))
     # The ids alone can be sorted in an index, however many runs there are.
     ids, cursor = page_rows(visible.values_list("pk", named=True), query, newest_first=not query.scorecard_id)
     stored = _with_trials(Run.objects.defer("evidence", "checkpoint", "log")).in_bulk([row.pk for row in ids])

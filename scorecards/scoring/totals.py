@@ -12,6 +12,7 @@ from everdict.digests import SequenceDigest
 from everdict.schemas.results import Findings
 from everdict.schemas.scorecards import JudgeUsage, MovedVerdict, Movement
 from everdict.schemas.summaries import Rollup
+from scorecards.analytics.models_used import agent_models, judge_models
 from scorecards.analytics.synopses import record_synopsis
 from scorecards.models import OutboxEntry, Scorecard, Trial
 from scorecards.scoring.plane import ScorePlane, seal_scores
@@ -29,6 +30,7 @@ class Totals:
         self._moves: Counter[tuple[bool | None, bool | None]] = Counter()
         self._moved: list[MovedVerdict] = []
         self.rollup = roll_up(self._results(), plane.policy, plane.card.requested) if plane.policy else Rollup()
+        self.rollup.models, self.rollup.judge_models = agent_models(plane.card), judge_models(plane.judges)
 
     def _results(self) -> Iterator[tuple[str, Findings]]:
         ladder = self._plane.ladder

@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 from django.db import DatabaseError, IntegrityError, OperationalError, connection
 from django.utils import timezone
 
-from scorecards.execution import outbox, reconciler, settlement, slots
+from scorecards.execution import control, outbox, reconciler, settlement, slots
 from scorecards.execution.desk import Desk
 from scorecards.execution.embedded import workers_in_process
 from scorecards.execution.faults import failing_scorecard
@@ -146,6 +146,23 @@ def test_the_reconciler_leaves_a_large_scorecard_longer_to_its_finalizer(submit,
     Scorecard.objects.update(updated_at=LONG_AGO)
     reconciler.reconcile()
     assert large.id in finished
+
+
+def test_the_reconciler_does_not_add_up_what_its_own_process_is_adding_up(submit, monkeypatch):
+    card, passes, roll_up = submit(), [], totals.roll_up
+    work_through(desk_for(card))
+
+    def slow_roll_up(*args):
+        passes.append(args)
+        Scorecard.objects.update(updated_at=LONG_AGO)
+        if len(passes) == 1:
+            reconciler.reconcile()
+        return roll_up(*args)
+
+    monkeypatch.setattr(totals, "roll_up", slow_roll_up)
+    control.finish(card.id)
+    card.refresh_from_db()
+    assert (card.status, len(passes)) == ("succeeded", 1)
 
 
 def test_the_reconciler_sends_lost_messages_again(submit, idle_api):

@@ -67,6 +67,7 @@ def requests_about_everything(api):
         **{key: {"like": card["id"]} for key in ("trend_scorecards", "leaderboard_scorecards", "flake_scorecards")},
         **{op.name: {"tags": []} for op in OPERATIONS if op.path.endswith("/tags")},
         **{op.name: {"base": "latest", "candidate": "latest"} for op in OPERATIONS if op.path.endswith("}/diff")},
+        "try_registered_judge": {"evidence": tried["evidence"]},
         "ingest_scorecard": {"dataset": {"id": "words"}, "traces": [{"caseId": "c0", "trace": []}]},
         "pull_scorecard": {"source": {"name": "ours"}, "runs": [{"runId": "r"}]},
         "submit_run": {"harness": {"id": "agent"}, "case": {"task": "t"}},
