@@ -1,4 +1,5 @@
 PYTHON ?= python3
+WORKERS ?= 2
 BIN := .venv/bin
 PACKAGES := config everdict ingest runners judges scorecards
 
@@ -9,7 +10,7 @@ demo: setup
 
 # TESTS narrows the run, as in: make test TESTS="tests/graders -x"
 test: setup
-	$(BIN)/pytest -n 2 --dist worksteal $(TESTS)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(TESTS)
 
 # PLATFORMS is a folder with MLflow, Phoenix and Jaeger in it; docs/traces.md says how to fill it.
 test-platforms: setup

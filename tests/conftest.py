@@ -1,14 +1,18 @@
 import os
+import shutil
 import signal
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from everdict.cli.process import settle_memory
 from scorecards.execution.embedded import workers_in_process
 from tests.support import services, testbed
 from tests.support.api import Api
-from tests.support.processes import Shell, fleet_in
+from tests.support.flushing import flush_cheaply
+from tests.support.processes import Shell, fleet_in, set_up_team
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis_settings.load_profile("seeded")
@@ -30,6 +34,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker("database")
 
 
+def pytest_collection_finish():
+    settle_memory()
+
+
 def require(*programs):
     for name in programs:
         if not services.program(name):
@@ -41,7 +49,7 @@ def needs():
     return require
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def real_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public datasets are not in ../shared/data")
@@ -80,6 +88,13 @@ def django_db_modify_db_settings(request):
         request.getfixturevalue("create_database")
 
 
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup):
+    with pytest.MonkeyPatch.context() as patch:
+        flush_cheaply(patch)
+        yield
+
+
 @pytest.fixture
 def idle_api(transactional_db):
     """No worker runs, so a submitted scorecard stays queued."""
@@ -92,17 +107,45 @@ def api(idle_api):
         yield idle_api
 
 
+def _embedded_shell(request, folder, database_like=None):
+    if not services.ON_POSTGRES:
+        return Shell(folder)
+    return Shell(folder, EVERDICT_DATABASE_URL=request.getfixturevalue("create_database")(database_like))
+
+
 @pytest.fixture
-def shell(request, tmp_path):
+def new_shell(request, tmp_path):
+    """The embedded CLI, where it has never run."""
+    with closing(_embedded_shell(request, tmp_path / "project")) as shell:
+        yield shell
+
+
+@pytest.fixture(scope="session")
+def migrated(request, tmp_path_factory):
+    """Migrating takes longer than most commands do, so tests start from copies of this shell's data."""
+    shell = _embedded_shell(request, tmp_path_factory.mktemp("migrated"))
+    shell.run("migrate")
+    return shell
+
+
+@pytest.fixture
+def shell(request, tmp_path, migrated):
     """The embedded CLI."""
-    database = {"EVERDICT_DATABASE_URL": request.getfixturevalue("create_database")()} if services.ON_POSTGRES else {}
-    shell = Shell(tmp_path / "project", **database)
-    yield shell
-    shell.close()
+    shutil.copytree(migrated.folder, tmp_path / "project")
+    with closing(_embedded_shell(request, tmp_path / "project", migrated.env.get("EVERDICT_DATABASE_URL"))) as shell:
+        yield shell
+
+
+@pytest.fixture(scope="session")
+def start_fleet(create_database, tmp_path_factory):
+    """Each fleet gets a copy of one database, which has been migrated and has a key."""
+    require("redis-server")
+    original = create_database()
+    key = set_up_team(Shell(tmp_path_factory.mktemp("operator"), EVERDICT_DATABASE_URL=original))
+    return lambda folder: fleet_in(folder, create_database(like=original), key=key, LEASE_SEC="3")
 
 
 @pytest.fixture
-def fleet(create_database, tmp_path):
-    require("redis-server")
-    with fleet_in(tmp_path, create_database(), LEASE_SEC="3") as fleet:
+def fleet(start_fleet, tmp_path):
+    with start_fleet(tmp_path) as fleet:
         yield fleet

@@ -6,17 +6,32 @@ from collections import defaultdict
 
 import pytest
 
+from tests.support.processes import NO_JUDGES
+
 SYSTEMS = {"6b_finetuning": 146, "6b_verification": 266, "175b_finetuning": 225, "175b_verification": 371}
+# One process for all of them, since starting one takes as long as running it.
+RUN_EACH = """
+import json, pathlib
+from everdict.client import connect, load_eval
+with connect() as client:
+    for path in sorted(pathlib.Path().glob("system-*.yaml")):
+        card = client.submit(load_eval(path)).id
+        client.wait(card)
+        print(json.dumps(client.scorecard(card, inline=0).trial_summary.pass_hat_k))
+"""
+
+
+@pytest.fixture(scope="module")
+def fleet_user(start_fleet, tmp_path_factory):
+    with start_fleet(tmp_path_factory.mktemp("fleet")) as fleet:
+        fleet.add_worker(NO_JUDGES, "--concurrency", 4)
+        fleet.add_worker(NO_JUDGES, "--concurrency", 4)
+        yield fleet.user
 
 
 @pytest.fixture(params=["embedded", "fleet"])
 def user(request, real_data):
-    if request.param == "embedded":
-        return request.getfixturevalue("shell")
-    fleet = request.getfixturevalue("fleet")
-    fleet.add_worker("--concurrency", 4)
-    fleet.add_worker("--concurrency", 4)
-    return fleet.user
+    return request.getfixturevalue("shell" if request.param == "embedded" else "fleet_user")
 
 
 def test_humaneval(user, real_data):
@@ -65,7 +80,7 @@ def test_bcbench(user, real_data):
         recorded[row["system"]][row["case"]][int(row["trial"])] = row["pass"]
     published = {(row["system"], row["metric"]): float(row["published"]) for row in table("published.csv")}
     assert len(recorded) == 17
-    for system, cases in recorded.items():
+    for number, cases in enumerate(recorded.values()):
         rows = [
             {"id": case, "task": " ".join(trials[n] for n in range(5)), "expected": 1} for case, trials in cases.items()
         ]
@@ -76,7 +91,10 @@ def test_bcbench(user, real_data):
             "trials": 5,
             "concurrency": 8,
         }
-        pass_hat = user.json("run", user.write("eval.yaml", document))["trialSummary"]["passHatK"]
+        user.write(f"system-{number:02}.yaml", document)
+    done = user.python(RUN_EACH)
+    assert done.returncode == 0, done.stderr
+    for system, pass_hat in zip(recorded, map(json.loads, done.stdout.splitlines()), strict=True):
         assert [pass_hat[0], pass_hat[4]] == pytest.approx(
             [published[system, f"pass^{k}"] for k in (1, 5)], abs=0.00051
         )

@@ -13,6 +13,8 @@ import yaml
 from tests.support.services import free_port, listening, redis_server, until
 
 EVERDICT = str(Path(sys.executable).with_name("everdict"))
+# A worker starts a process for each of its queues.
+NO_JUDGES = "--queues=cases,control"
 
 
 class Shell:
@@ -81,16 +83,24 @@ class Shell:
                 raise
 
 
-class Fleet:
-    """A server, beat and workers on PostgreSQL and Redis. `user` is a shell that talks to it."""
+def set_up_team(operator):
+    """Returns the key of its admin."""
+    operator.run("migrate")
+    return operator.run("keys", "create", "--workspace", "team", "--role", "admin").stdout.strip()
 
-    def __init__(self, folder, database_url, redis_url, **variables):
+
+class Fleet:
+    """A server, beat and workers on PostgreSQL and Redis. `user` is a shell that talks to it.
+
+    A database that has been through `set_up_team` comes with its `key`.
+    """
+
+    def __init__(self, folder, database_url, redis_url, key=None, **variables):
         self.redis_url, self.database_url = redis_url, database_url
         settings = {"DATABASE_URL": database_url, "REDIS_URL": redis_url, "SECRET_KEY": "made-up"}
         settings |= {"ALLOW_LOCAL_RUNTIME": "1", "OUTBOUND_ALLOW": "127.0.0.1"} | variables
         self.operator = Shell(folder / "server", **{f"EVERDICT_{name}": value for name, value in settings.items()})
-        self.operator.run("migrate")
-        self.key = self.operator.run("keys", "create", "--workspace", "team", "--role", "admin").stdout.strip()
+        self.key = key or set_up_team(self.operator)
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         self.operator.start("serve", "--port", port)

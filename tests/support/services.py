@@ -94,13 +94,14 @@ def postgres(name="postgres", *, durable=False):
 
 @contextlib.contextmanager
 def postgres_server(*, durable=False):
-    """Yields a function that makes an empty database and returns its URL."""
+    """Yields a function that makes a database, empty or copied from the one at a URL, and returns its URL."""
     import psycopg
 
-    def create_database():
+    def create_database(like=None):
         name = f"db_{time.time_ns()}"
+        template = psycopg.conninfo.conninfo_to_dict(like)["dbname"] if like else "template1"
         with psycopg.connect(database_url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return database_url(name)
 
     with postgres(durable=durable):
