@@ -3,18 +3,16 @@
 import os
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from importlib.metadata import version
-from pathlib import Path
 
 from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from everdict.database import DATABASE_TROUBLE
-from everdict.errors import BadRequest
 from scorecards.models import Process
 
 _REPORT_SEC = 5
@@ -60,13 +58,3 @@ def announced(queue: str, threads: int) -> Iterator[None]:
         done.set()
         # A database that is away must not hold up the shutdown.
         thread.join(2)
-
-
-def toucher(path: Path) -> Callable[[], None]:
-    """One that an earlier process left must not make this one look ready."""
-    try:
-        path.touch()
-        path.unlink()
-    except OSError as error:
-        raise BadRequest(f"Cannot write the --alive-file {path}: {error.strerror}.") from None
-    return path.touch

@@ -6,7 +6,7 @@ from celery import signals
 from django.core.management import BaseCommand
 
 from scorecards.execution.worker import banner, make_beat, require_fleet
-from scorecards.operations import presence
+from scorecards.operations.alive_file import reset_alive_file
 
 
 class Command(BaseCommand):
@@ -19,7 +19,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, alive_file: Path | None, **options: Any) -> None:
         require_fleet()
         if alive_file:
-            touch = presence.toucher(alive_file)
-            signals.after_task_publish.connect(lambda **_: touch(), weak=False)
+            reset_alive_file(alive_file)
+            signals.after_task_publish.connect(lambda **_: alive_file.touch(), weak=False)
         banner.info("Beat ready.")
         make_beat().start()

@@ -1,4 +1,3 @@
-import signal
 from argparse import ArgumentParser
 from contextlib import suppress
 from typing import Any
@@ -13,6 +12,7 @@ from everdict.locks import holding, is_held
 from everdict.schemas.base import parse
 from everdict.schemas.runners import Machine
 from everdict.schemas.runtimes import RuntimeSpec
+from everdict.signals import on_stop
 from runners.container_runtimes import ContainerRuntime
 from runners.failures import TrialError
 from runners.runtimes import LocalRuntime, Runtime
@@ -37,8 +37,7 @@ class Command(BaseCommand):
         if is_held(lock):
             raise Conflict("A runner with this token is already running here. Give it a higher --max-concurrent.")
         signals: list[int] = []
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda number, _: signals.append(number))
+        on_stop(lambda number, _: signals.append(number))
         headers = {"Authorization": f"Bearer {token}"}
         with holding(lock), httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(60, connect=10)) as http:
             runtimes = _runtimes()

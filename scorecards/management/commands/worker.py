@@ -15,17 +15,19 @@ from django.core.management import BaseCommand
 
 from everdict import database
 from everdict.errors import BadRequest, EverdictError, suggest
+from everdict.signals import on_stop
 from scorecards.execution.keeper import keeper
 from scorecards.execution.usher import usher
 from scorecards.execution.worker import QUEUES, banner, make_worker, require_fleet
 from scorecards.operations import presence
+from scorecards.operations.alive_file import reset_alive_file
 
 _CONTROL_THREADS = 4
 _COMPANION = "EVERDICT_WORKER_COMPANION"
 
 
-def _repeating(name: str, seconds: float, act: Callable[[], object]) -> type[bootsteps.StartStopStep]:
-    """A step that acts from the consumer's own loop, and so only while that is connected and turning."""
+def _repeat(name: str, seconds: float, act: Callable[[], object]) -> None:
+    """Acts from the consumer's own loop, and so only while that is connected and turning."""
 
     def start(step: Any, parent: Any) -> None:
         step.timer = parent.timer.call_repeatedly(seconds, act)
@@ -34,7 +36,9 @@ def _repeating(name: str, seconds: float, act: Callable[[], object]) -> type[boo
         if timer := getattr(step, "timer", None):
             timer.cancel()
 
-    return type(name, (bootsteps.StartStopStep,), {"name": name, "start": start, "stop": stop})
+    # Celery takes a step as a class, and tells steps apart by name.
+    members = {"name": name, "start": start, "stop": stop}
+    current_app.steps["consumer"].add(type(name, (bootsteps.StartStopStep,), members))
 
 
 class Command(BaseCommand):
@@ -52,12 +56,12 @@ class Command(BaseCommand):
             raise BadRequest(f"There is no queue {unknown!r}. {suggest(unknown, QUEUES)}")
         require_fleet()
         if alive_file:
-            current_app.steps["consumer"].add(_repeating("alive", 1, presence.toucher(alive_file)))
+            reset_alive_file(alive_file)
+            _repeat("alive", 1, alive_file.touch)
         mine, *others = sorted(names, key=QUEUES.index)
         share = _take_share_of_connections(len(names))
         database.make_ready()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, _shut_down)
+        on_stop(_shut_down)
         companions = [_start_companion(queue, concurrency, share) for queue in others]
         # The processes of one worker live and die together, so that a supervisor needs to watch only the first.
         if os.environ.get(_COMPANION):
@@ -67,12 +71,12 @@ class Command(BaseCommand):
         self._work(mine, _CONTROL_THREADS if mine == "control" else concurrency)
         for companion in companions:
             companion.terminate()
-        if any([companion.wait() not in (0, -signal.SIGTERM) for companion in companions]):  # noqa: C419
+        if {companion.wait() for companion in companions} - {0, -signal.SIGTERM}:
             raise EverdictError("A process of this worker died, so the others have stopped.")
 
     def _work(self, queue: str, threads: int) -> None:
         # With prefetch off, nothing else wakes the consumer when a thread becomes free.
-        current_app.steps["consumer"].add(_repeating("tick", 0.02, lambda: None))
+        _repeat("tick", 0.02, lambda: None)
         announce = f"Worker ready: {threads} threads on the {queue} queue. Data: {settings.HOME_DIR}"
         with presence.announced(queue, threads), keeper.running(), usher.sharing(queue, threads):
             make_worker([queue], threads, ready_callback=lambda _: banner.info(announce)).start()
@@ -86,6 +90,7 @@ def _take_share_of_connections(processes: int) -> int:
 
 
 def _shut_down(*_: object) -> None:
+    # Celery's loop takes any value but None as the exit code to stop with.
     state.should_stop = 0  # type: ignore[assignment]
     keeper.stop_agents()
 

@@ -1,0 +1,18 @@
+import signal
+from functools import partial
+
+import pytest
+
+from everdict.signals import on_stop
+
+
+@pytest.mark.parametrize("hang_up", [signal.SIG_DFL, signal.SIG_IGN], ids=["in a terminal", "under nohup"])
+def test_a_hang_up_stops_a_process_unless_it_was_being_ignored(request, hang_up):
+    numbers, heard = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], []
+    for number in numbers:
+        request.addfinalizer(partial(signal.signal, number, signal.getsignal(number)))
+    signal.signal(signal.SIGHUP, hang_up)
+    on_stop(lambda number, _: heard.append(number))
+    for number in numbers:
+        signal.raise_signal(number)
+    assert heard == (numbers[:2] if hang_up == signal.SIG_IGN else numbers)
