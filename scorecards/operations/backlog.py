@@ -30,7 +30,9 @@ def _usable(plan: Orchestration, running: int, headroom: int | None) -> int:
 
 def unfinished(workspace: str | None = None) -> list[QueuedScorecard]:
     """Oldest first."""
-    cards = Scorecard.objects.filter(Scorecard.UNFINISHED, **{"workspace_id": workspace} if workspace else {})
+    cards = Scorecard.objects.filter(Scorecard.UNFINISHED)
+    if workspace:
+        cards = cards.filter(workspace_id=workspace)
     # A scorecard that stopped and is being scored again keeps the trials that it never ran.
     trials, judgments = _loads(Trial, cards.filter(Scorecard.RUNNING)), _loads(Judgment, cards)
     columns = ("pk", "workspace_id", "kind", "paused", "created_at", "orchestration", "headroom")

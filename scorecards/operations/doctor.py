@@ -132,7 +132,7 @@ def _workers() -> Results:
             yield "ok", f"{queue.name}: {counted(queue.workers, 'worker')}, {counted(queue.threads or 0, 'thread')}."
         else:
             status: Status = "broken" if queue.waiting or queue.name == "control" else "warning"
-            waiting = f", and {queue.waiting:,} waiting" * bool(queue.waiting)
+            waiting = f", and {queue.waiting:,} waiting" if queue.waiting else ""
             yield status, f"{queue.name}: no worker{waiting}. Start `everdict worker`."
     age = backlog.seconds_since_tick()
     if age is None or age > presence.SILENT_SEC:

@@ -13,7 +13,7 @@ from everdict.workspaces.access import Caller
 from runners import runtime_store
 from runners.placement import capacity
 from runners.placement.shards import shard_weights
-from runners.runtimes import HTTP, runtime_named
+from runners.runtimes import HTTP, Runtime, runtime_named
 from scorecards.budgets.forecasts import median_seconds_by_runtime
 from scorecards.placement.needs import Needs, able_runtimes
 
@@ -40,12 +40,7 @@ def seal_placement(
     pool = _registered(caller) if choices == ["auto"] else [runtime_store.pooled(caller, choice) for choice in choices]
     runtimes = {member.key: runtime_named(member.name, member.spec) for member in pool}
     for needs, case_id in cases:
-        able = able_runtimes(needs, case_id, runtimes, {member.key: member.spec.capabilities for member in pool})
-        specs = [member.spec for member in pool if member.key in able]
-        if not any(
-            capacity.within_limits(capacity.load_of(needs.sandboxes[0].resources, spec), spec) for spec in specs
-        ):
-            raise BadRequest(f"The case {case_id!r} alone is over its runtime's cpuBudget or memoryBudgetMb.")
+        _require_room(needs, case_id, pool, runtimes)
     if request.oom_auto_boost and all(member.spec.kind == "local" for member in pool):
         raise BadRequest("oomAutoBoost needs containers, since the local runtime sets no memory limit.")
     if len(pool) > 1:
@@ -61,6 +56,13 @@ def seal_placement(
         "pool": pool if placed else None,
         "oom_auto_boost": request.oom_auto_boost,
     }
+
+
+def _require_room(needs: Needs, case_id: str, pool: list[PooledRuntime], runtimes: dict[str, Runtime]) -> None:
+    able = able_runtimes(needs, case_id, runtimes, {member.key: member.spec.capabilities for member in pool})
+    specs = [member.spec for member in pool if member.key in able]
+    if not any(capacity.within_limits(capacity.load_of(needs.sandboxes[0].resources, spec), spec) for spec in specs):
+        raise BadRequest(f"The case {case_id!r} alone is over its runtime's cpuBudget or memoryBudgetMb.")
 
 
 def _listed(choice: str | RuntimeSpec | list[str]) -> list[str | RuntimeSpec]:

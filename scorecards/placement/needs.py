@@ -38,7 +38,7 @@ def able_runtimes(needs: Needs, case_id: str, pool: dict[str, Runtime], has: dic
     """The keys of those that can run the case. `has` holds each one's capabilities. Raises BadRequest if none can."""
     able, refusals = [], []
     # Where any runtime says that it has GPUs, the others are taken to have none.
-    gpu = ("gpu",) * (needs.has_gpu and any("gpu" in words for words in has.values()))
+    gpu = ["gpu"] if needs.has_gpu and any("gpu" in words for words in has.values()) else []
     for key, runtime in pool.items():
         try:
             for sandbox in needs.sandboxes:
@@ -55,7 +55,9 @@ def able_runtimes(needs: Needs, case_id: str, pool: dict[str, Runtime], has: dic
 
 def machine_lacks(needs: Needs, machine: Machine) -> Iterator[str]:
     """For a self-hosted runner, which runs a case in Docker if it has an image, and otherwise as its own process."""
-    wanted = {*needs.capabilities, needs.usual_runtime, *["gpu"] * needs.has_gpu} - {HTTP}
+    wanted = {*needs.capabilities, needs.usual_runtime} - {HTTP}
+    if needs.has_gpu:
+        wanted.add("gpu")
     yield from (f"the capability {word}" for word in sorted(wanted.difference(machine.capabilities)))
     if (os := needs.sandboxes[0].os) not in (None, "linux" if needs.has_image else machine.os):
         yield f"the operating system {os}"

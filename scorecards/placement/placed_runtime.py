@@ -1,3 +1,5 @@
+"""The runtime of one trial in a pool."""
+
 from collections.abc import Iterator
 from typing import cast
 

@@ -50,16 +50,24 @@ class Placer:
         occupancy = self._occupancy()
         closed = {key for key, line in lines.items() if not line.is_my_turn(occupancy.holding[key])}
         room = self._room(ledger, occupancy.starting)
-        count, full = count if room is None else min(count, room), set[str]()
+        if room is not None:
+            count = min(count, room)
+        full: set[str] = set()
         waiting = ledger.in_sight(count + _LOOK_AHEAD, in_hand) if lines else ledger.claimable(count, in_hand)
         placing = self._placing(waiting, occupancy, closed, full)
         placed = list(islice(placing, count))
-        wanted, credit = set(full) if len(placed) < count else set(), self._credit
-        spare, self._credit = sum(1 for _ in placing), credit
+        wanted = set(full) if len(placed) < count else set()
+        # The rest are placed only to count how many more would fit, which must not move the round-robin on.
+        credit = self._credit
+        spare = sum(1 for _ in placing)
+        self._credit = credit
         self.full = sorted(self._members[key].name for key in wanted)
         for key, line in lines.items():
             line.leave(served=any(claim.place.runtime == key for claim in placed), wants_more=key in wanted)
-        return placed, min([spare] * bool(full) + ([] if room is None else [room - len(placed)]), default=None)
+        headrooms = [spare] if full else []
+        if room is not None:
+            headrooms.append(room - len(placed))
+        return placed, min(headrooms, default=None)
 
     def _placing(self, waiting: list[Claim], occupancy: Occupancy, closed: set[str], full: set[str]) -> Iterator[Claim]:
         """Yields each trial that finds a place, and adds to `full` the runtimes that turn one away."""
@@ -89,7 +97,8 @@ class Placer:
         for key, scorecard_id, *load, unstarted in cast("list[tuple[str, str, int, int, int, int]]", rows.order_by()):
             loads[key], holding[key][scorecard_id] = loads[key].plus(Load(*load)), load[0]
             # Only a run that can be adopted records that its sandbox is up.
-            starting += unstarted * (self._members[key].spec.kind != "local" and self._pool.closure.harness.adoptable)
+            if self._members[key].spec.kind != "local" and self._pool.closure.harness.adoptable:
+                starting += unstarted
         return Occupancy(loads, holding, starting)
 
     def _room(self, ledger: Ledger, starting: int) -> int | None:
@@ -98,7 +107,8 @@ class Placer:
         pace = capacity.adaptive_concurrency(base, runtimes=len(self._members), open_breakers=broken, starting=starting)
         if pace != self._at_once:
             why = "a runtime is failing" if broken else f"{starting} sandboxes are still starting"
-            self.notes.append(f"Concurrency is now {pace}" + f", since {why}" * (pace < base) + ".")
+            since = f", since {why}" if pace < base else ""
+            self.notes.append(f"Concurrency is now {pace}{since}.")
             self._at_once = pace
         return max(0, pace - ledger.leased.count()) if pace < base else None
 
@@ -117,8 +127,8 @@ class Placer:
     def _second_chance(self, result: Finished, past: list[PastRun]) -> str:
         place = result.claim.place
         asks, failed_on = self._pool.options(result.claim, [*past, (place, result.failure)])
-        more = self._plan.oom_auto_boost and second_chances.boosted_memory(result.failure, place.memory_mb or 0)
+        more = self._pool.more_memory(place, result.failure)
         if more and asks:
             return f"runs again with {more:,} MB"
         spills = second_chances.spills_over(result.failure, list(asks), failed_on)
-        return f"spills over from {self._members[place.runtime or ''].name}" * spills
+        return f"spills over from {self._members[place.runtime or ''].name}" if spills else ""

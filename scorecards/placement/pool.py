@@ -47,13 +47,18 @@ class Pool:
         elif before.open_until and not after.failures:
             self.notes.append(f"{name} is working again.")
 
+    def more_memory(self, place: Place, failure: Failure | None) -> int | None:
+        """In MB, for the run after one that ran out of it."""
+        boosts = self.closure.plan.oom_auto_boost
+        return second_chances.boosted_memory(failure, place.memory_mb or 0) if boosts else None
+
     def options(self, claim: Claim, past: list[PastRun]) -> Options:
         case = EvalCase.model_validate_json(claim.case_document)
         needs, specs = self.closure.needs(case), {key: member.spec for key, member in self.members.items()}
         able = able_runtimes(needs, case.id, self.closure.runtimes, {key: specs[key].capabilities for key in specs})
         resources = needs.sandboxes[0].resources
-        for place, failure in past if self.closure.plan.oom_auto_boost else ():
-            if more := second_chances.boosted_memory(failure, place.memory_mb or 0):
+        for place, failure in past:
+            if more := self.more_memory(place, failure):
                 resources = (resources or Resources()).model_copy(update={"memory_mb": more})
         asks = {key: capacity.load_of(resources, specs[key]) for key in able}
         return Options(

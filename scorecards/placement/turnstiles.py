@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-from django.db.models import Count
-
 from runners.placement.fairness import must_give_way
 from scorecards.execution.ledger import Ledger
-from scorecards.models import Scorecard, Trial, Turnstile
+from scorecards.models import Turnstile
+from scorecards.placement.holdings import count_by_scorecard, leased_in
 from scorecards.self_hosted.workers import RUNNER_PREFIX
 
 # A scorecard that was turned away asks several times a second, unless its workers are full or gone.
@@ -35,7 +34,5 @@ class Line:
 
 
 def room_in_workspace(ledger: Ledger, line: Line, cap: int) -> int:
-    running = Scorecard.objects.filter(Scorecard.UNFINISHED, workspace_id=ledger.workspace_id)
-    leased = Trial.objects.filter(scorecard__in=running, state=Trial.LEASED).exclude(worker__startswith=RUNNER_PREFIX)
-    holding = dict(leased.values_list("scorecard_id").annotate(Count("pk")).order_by())
+    holding = count_by_scorecard(leased_in(ledger.workspace_id).exclude(worker__startswith=RUNNER_PREFIX))
     return max(0, cap - sum(holding.values())) if line.is_my_turn(holding) else 0

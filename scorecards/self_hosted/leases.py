@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import IO
 
 from django.conf import settings
-from django.db.models import Count, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from everdict.blobs import open_blob
@@ -24,6 +24,7 @@ from scorecards.execution.faults import failing_scorecard
 from scorecards.execution.ledger import Ledger, open_ledger
 from scorecards.execution.records import Claim, Finished
 from scorecards.models import Run, Scorecard, Trial
+from scorecards.placement.holdings import count_by_scorecard, leased_in
 from scorecards.self_hosted.pairing import machine_of, runners_for
 from scorecards.self_hosted.runner_work import LOOK_AHEAD, RunnerWork, suits
 from scorecards.self_hosted.workers import RUNNER_PREFIX, provenance_of
@@ -58,8 +59,7 @@ def _open_scorecards(caller: Caller) -> list[Scorecard]:
     """Those with the fewest trials under way come first."""
     running = Scorecard.objects.filter(Scorecard.UNFINISHED, Scorecard.RUNNING, driver="", paused=False)
     cards = [card for card in running.filter(workspace_id=caller.workspace) if card.orchestration.self_hosted]
-    leased = Trial.objects.filter(scorecard__in=cards, state=Trial.LEASED)
-    holding = dict(leased.values_list("scorecard_id").annotate(Count("pk")).order_by())
+    holding = count_by_scorecard(leased_in(caller.workspace)) if cards else {}
     return sorted(cards, key=lambda card: (holding.get(card.id, 0), card.updated_at))
 
 
@@ -96,8 +96,7 @@ def _repo_token(card: Scorecard, claim: Claim) -> str | None:
 
 
 def _held_by(caller: Caller) -> QuerySet[Trial]:
-    running = Scorecard.objects.filter(Scorecard.UNFINISHED, workspace_id=caller.workspace)
-    return Trial.objects.filter(scorecard__in=running, state=Trial.LEASED, worker=RUNNER_PREFIX + caller.subject)
+    return leased_in(caller.workspace).filter(worker=RUNNER_PREFIX + caller.subject)
 
 
 def heartbeat(caller: Caller, request: Heartbeat) -> list[str]:

@@ -69,9 +69,10 @@ def require_runners(workspace: str, choice: str, cases: Sequence[tuple[Needs, st
             f"runtime: no runner is paired for {choice!r}. An admin pairs one with `everdict runners pair`."
         )
     for needs, case_id in cases:
-        for sandbox in needs.sandboxes if needs.has_image else ():
-            ContainerRuntime(runtime, RuntimeSpec(kind="docker")).require(sandbox, case_id)
-        for missing in () if needs.has_image else local_lacks(needs.sandboxes[0]._replace(os=None)):
+        if needs.has_image:
+            for sandbox in needs.sandboxes:
+                ContainerRuntime(runtime, RuntimeSpec(kind="docker")).require(sandbox, case_id)
+        elif missing := next(local_lacks(needs.sandboxes[0]._replace(os=None)), None):
             raise BadRequest(f"The case {case_id!r} needs {missing}. Give it an image, so that it runs in Docker.")
         lacking = [list(machine_lacks(needs, machine_of(runner))) if runner.seen_at else [] for runner in runners]
         if all(lacking):

@@ -44,12 +44,15 @@ class Held:
             self.attempt.interrupt()
 
     def news(self) -> Printed | None:
-        output = self.attempt.output()._asdict() if self.attempt else dict(self._reported)
-        before, self._reported = (
-            self._reported,
-            Printed(**{name: text[-limits.LOG_BYTES :] for name, text in output.items()}),
-        )
-        return None if self._reported == before else self._reported
+        """The end of what the agent has printed, unless that is what was last reported."""
+        if self.attempt is None:
+            return None
+        stdout, stderr = self.attempt.output()
+        printed = Printed(stdout=stdout[-limits.LOG_BYTES :], stderr=stderr[-limits.LOG_BYTES :])
+        if printed == self._reported:
+            return None
+        self._reported = printed
+        return printed
 
 
 class SelfHostedRunner:
@@ -80,8 +83,7 @@ class SelfHostedRunner:
                 self._take_turn()
                 self._room_made.wait(_BEAT_SEC)
         finally:
-            for held in list(self._held.values()):
-                held.stop()
+            self._stop_all()
             for thread in self._threads:
                 thread.join()
 
@@ -95,9 +97,13 @@ class SelfHostedRunner:
             if error.status < 500:
                 raise
             logger.warning("%s", error.message)
-            # By now its trials are someone else's, and may have been cancelled.
-            for held in list(self._held.values()) if time.monotonic() - self._renewed_at > self._lease_sec else ():
-                held.stop()
+            if time.monotonic() - self._renewed_at > self._lease_sec:
+                # By now its trials are someone else's, and may have been cancelled.
+                self._stop_all()
+
+    def _stop_all(self) -> None:
+        for held in list(self._held.values()):
+            held.stop()
 
     def _heartbeat(self) -> None:
         held, sent_at = dict(self._held), time.monotonic()
