@@ -11,6 +11,7 @@ from everdict.errors import EverdictError
 from everdict.outbound.errors import OutboundError
 from everdict.outbound.http import Credential, Outbound, Response
 from everdict.outbound.policy import configured_policy
+from everdict.outbound.waits import retry_after
 from everdict.schemas.ingestion import SinkSpec, SourceSpec
 from everdict.text import decode_output, one_line
 from everdict.workspaces.secrets import secret_for_url
@@ -60,7 +61,7 @@ class Connection:
         given = urlencode({key: value for key, value in query.items() if value is not None}, doseq=True)
         content = None if body is None else json.dumps(body).encode()
         headers = {"content-type": "application/json", "accept": "application/json"}
-        response = self.send(method, path + "?" * bool(given) + given, content, headers, patient_with)
+        response = self.send(method, f"{path}?{given}" if given else path, content, headers, patient_with)
         try:
             return json.loads(response.body) if response.body or method == "GET" else {}
         except (ValueError, RecursionError):
@@ -76,18 +77,16 @@ class Connection:
             try:
                 response = self._once(method, path, body, headers)
             except OutboundError as failure:
-                error, again = (
-                    UpstreamError(failure.message, retryable=failure.retryable),
-                    failure.cause == "unreachable",
-                )
+                error = UpstreamError(failure.message, retryable=failure.retryable)
+                again = failure.cause == "unreachable"
             else:
                 if 200 <= response.status < 300:
                     return response
                 what = f"{self.name} ({method} {path.partition('?')[0]})"
                 error = UpstreamError.from_response(what, self._masked(response))
                 again = response.status in _BUSY or response.status in patient_with
-                asked = response.headers.get("retry-after", "")
-                wait = float(asked) if asked.replace(".", "", 1).isdecimal() else wait
+                asked = retry_after(response.headers)
+                wait = wait if asked is None else asked
             if not again or attempt == limits.TRIES or wait > limits.WAIT_SEC:
                 raise error
             sleep(wait)

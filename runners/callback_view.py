@@ -5,6 +5,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from everdict import limits
+from everdict.api.views import error_response
 from everdict.errors import EverdictError, TooLarge
 from everdict.text import decode_output
 from runners.harnesses.service.callbacks import receive
@@ -20,5 +21,5 @@ def front_door_callback(request: HttpRequest, run_id: str) -> HttpResponse:
             raise TooLarge(f"The callback is over the limit of {limits.in_mib(limits.REPLY_BYTES)}.")
         receive(run_id, request.GET.get("token", ""), decode_output(body))
     except EverdictError as error:
-        return JsonResponse({"code": error.code, "message": error.message, "data": error.data}, status=error.status)
+        return error_response(error)
     return JsonResponse({"ok": True})

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
 from typing import Any
 
 from everdict.schemas.results import ExecutionManifest
@@ -32,8 +32,8 @@ class HedgedSandbox:
 
     def start(self) -> ExecutionManifest:
         began, first, threads = time.monotonic(), self._winner, ThreadPoolExecutor(3)
-        starts = {threads.submit(first.start): first}
-        original = next(iter(starts))
+        original = threads.submit(first.start)
+        starts = {original: first}
         try:
             while not wait([original], _LOOK_SEC).done and len(starts) == 1:
                 if second := self._duplicate(time.monotonic() - began):
@@ -41,7 +41,7 @@ class HedgedSandbox:
                     if self._interrupted:
                         second.interrupt()
                     starts[threads.submit(second.start)] = second
-            won = _first_success(list(starts)) or original
+            won = next((start for start in as_completed(starts) if start.exception() is None), original)
             self._winner = starts[won]
             execution = won.result()
         finally:
@@ -52,16 +52,6 @@ class HedgedSandbox:
             threads.shutdown(wait=False)
         self._started(self._winner is not first, time.monotonic() - began)
         return execution
-
-
-def _first_success(starts: list[Future[ExecutionManifest]]) -> Future[ExecutionManifest] | None:
-    while starts:
-        done = wait(starts, return_when=FIRST_COMPLETED).done
-        for start in done:
-            if start.exception() is None:
-                return start
-        starts = [start for start in starts if start not in done]
-    return None
 
 
 def _remove(loser: Sandbox, start: Future[ExecutionManifest]) -> None:

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Self
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from everdict.errors import BadRequest
 
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 # Clouds hand out the machine's own credentials here, so "private addresses are fine" never covers them.
 _METADATA = [
@@ -32,6 +33,10 @@ def origin_of(url: str) -> str:
     return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{suffix}"
 
 
+def port_of(url: SplitResult) -> int:
+    return url.port or _DEFAULT_PORTS[url.scheme]
+
+
 @dataclass(frozen=True)
 class AddressPolicy:
     """With no arguments, only public addresses pass."""
@@ -48,7 +53,7 @@ class AddressPolicy:
         if source_url is None:
             return cls(hint=hint)
         source = urlsplit(origin_of(source_url))
-        return cls(allowed=(f"{source.hostname}:{source.port or _DEFAULT_PORTS[source.scheme]}",), hint=hint)
+        return cls(allowed=(f"{source.hostname}:{port_of(source)}",), hint=hint)
 
     def refusal(self, host: str, port: int, resolved: str) -> str | None:
         """Why `host`, which resolved to this address, is out of bounds."""

@@ -16,7 +16,7 @@ import httpx2
 
 from everdict.errors import BadRequest
 from everdict.limits import MIB
-from everdict.outbound.addresses import AddressPolicy, origin_of
+from everdict.outbound.addresses import LOOPBACK_HOSTS, AddressPolicy, origin_of
 from everdict.outbound.connections import GuardedNetwork, Tunnel
 from everdict.outbound.errors import OutboundError
 
@@ -135,7 +135,7 @@ def _ssl_context() -> ssl.SSLContext:
 def _proxy(origin: str) -> httpcore2.Proxy | None:
     target = httpx2.URL(origin)
     url = getproxies().get("https") if target.scheme == "https" else None
-    if not url or target.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(target.netloc.decode()):
+    if not url or target.host in LOOPBACK_HOSTS or proxy_bypass(target.netloc.decode()):
         return None
     proxy = httpx2.Proxy(url if "://" in url else f"http://{url}")
     return httpcore2.Proxy(str(proxy.url), auth=proxy.raw_auth)

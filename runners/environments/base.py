@@ -38,7 +38,7 @@ def requirements_of(
         image=None if env.build else requirements.image,
         build=Build(content_digest(env.build), partial(load, env.build), env.build_timeout_sec) if env.build else None,
         workdir=env.workdir or ".",
-        folders=_HARBOR_FOLDERS + (SOLUTION,) * (harness.kind == "oracle"),
+        folders=(*_HARBOR_FOLDERS, SOLUTION) if harness.kind == "oracle" else _HARBOR_FOLDERS,
         user=env.user,
         keep_entrypoint=True,
     )

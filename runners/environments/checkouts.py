@@ -60,7 +60,7 @@ def _fetch(repository: Repository, remote: Remote, ref: str) -> None:
     try:
         repository.git("fetch", "--quiet", "--depth=1", "--no-tags", "--", remote.url, ref, config=config)
     except GitError as error:
-        hint = " Check the URL and env.source.tokenSecret." * ("could not read Username" in error.problem)
+        hint = " Check the URL and env.source.tokenSecret." if "could not read Username" in error.problem else ""
         raise TrialError("REPO_UNAVAILABLE", f"Cannot fetch {ref} of {remote.url}: {error.problem}{hint}") from error
     sizes = (entry.split()[3] for entry in repository.git("ls-tree", "-rlz", "FETCH_HEAD").split(b"\0") if entry)
     if sum(int(size) for size in sizes if size.isdigit()) > limits.REPO_BYTES:

@@ -55,8 +55,8 @@ def repin(caller: Caller, ref: Ref, request: Repin) -> Repinned:
     pinned = request.pins.model_dump(exclude_none=True)
     if not pinned:
         raise BadRequest("pins: give at least one.")
-    for image in () if request.allow_tags else _images(pinned):
-        if not re.search(r"@sha256:[0-9a-f]{64}$", image):
+    for image in _images(pinned):
+        if not request.allow_tags and not re.search(r"@sha256:[0-9a-f]{64}$", image):
             raise BadRequest(f"A tag can move, so name {image} by its @sha256: digest, or set allowTags.")
     spec = store.resolved_spec(base, request.pins)
     unchanged = content_digest(spec) == base.digest and request.version is None

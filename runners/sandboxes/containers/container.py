@@ -9,7 +9,7 @@ from runners.failures import TrialError
 INSTALLATION_LABEL = "everdict.installation"
 SANDBOX_LABEL = "everdict.sandbox"
 GROUP_SUFFIX = "-group"
-STDOUT, STDERR = 1, 2
+STDOUT = 1
 
 Pause = Callable[[float], None]
 """Sleeps, and raises Interrupted as soon as the sandbox is."""
@@ -49,7 +49,7 @@ class Stream(ABC):
 
     @abstractmethod
     def receive(self, wait_sec: float) -> tuple[int, bytes] | None:
-        """STDOUT or STDERR and some bytes, or None if nothing came in time."""
+        """The number of a stream, such as STDOUT, and some of its bytes, or None if nothing came in time."""
 
     @abstractmethod
     def close(self) -> None: ...

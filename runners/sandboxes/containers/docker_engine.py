@@ -119,7 +119,10 @@ class DockerEngine:
             try:
                 found = self.api.inspect_image(name)
             except NotFound:
-                self._build(name, build) if build else self._pull(name)
+                if build:
+                    self._build(name, build)
+                else:
+                    self._pull(name)
                 found = self.api.inspect_image(name)
         digest = (found.get("RepoDigests") or [found["Id"]])[0].rpartition("@")[2]
         config = found.get("Config") or {}
