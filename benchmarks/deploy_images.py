@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.support.testbed import call
 
 ROOT = Path(__file__).parents[1]
-CACHE = Path("/var/tmp/everdict-deploy")
+CACHE = ROOT / ".venv/deploy"
 BASE, POSTGRES = "everdict-deploy/base:1", "everdict-deploy/postgres:2"
 REDIS = BASE
 
@@ -64,7 +64,7 @@ def _digest(files: list[Path]) -> str:
 
 
 def build_services() -> None:
-    CACHE.mkdir(exist_ok=True)
+    CACHE.mkdir(parents=True, exist_ok=True)
     if not _exists(BASE):
         _build_base()
     if not _exists(POSTGRES):
