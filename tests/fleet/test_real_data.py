@@ -12,8 +12,9 @@ SYSTEMS = {"6b_finetuning": 146, "6b_verification": 266, "175b_finetuning": 225,
 # One process for all of them, since starting one takes as long as running it.
 RUN_EACH = """
 import json, pathlib
-from everdict.client import connect, load_eval
-with connect() as client:
+from everdict.cli.process import open_client
+from everdict.client import load_eval
+with open_client(workers=True) as client:
     for path in sorted(pathlib.Path().glob("system-*.yaml")):
         card = client.submit(load_eval(path)).id
         client.wait(card)
