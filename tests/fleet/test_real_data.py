@@ -81,7 +81,10 @@ def test_bcbench(user, real_data):
         recorded[row["system"]][row["case"]][int(row["trial"])] = row["pass"]
     published = {(row["system"], row["metric"]): float(row["published"]) for row in table("published.csv")}
     assert len(recorded) == 17
-    for number, cases in enumerate(recorded.values()):
+    # The statistics are the same code wherever the trials ran, and a fleet's trials cost several times as much.
+    systems = list(recorded)[:3] if "EVERDICT_URL" in user.env else list(recorded)
+    for number, system in enumerate(systems):
+        cases = recorded[system]
         rows = [
             {"id": case, "task": " ".join(trials[n] for n in range(5)), "expected": 1} for case, trials in cases.items()
         ]
@@ -95,7 +98,7 @@ def test_bcbench(user, real_data):
         user.write(f"system-{number:02}.yaml", document)
     done = user.python(RUN_EACH)
     assert done.returncode == 0, done.stderr
-    for system, pass_hat in zip(recorded, map(json.loads, done.stdout.splitlines()), strict=True):
+    for system, pass_hat in zip(systems, map(json.loads, done.stdout.splitlines()), strict=True):
         assert [pass_hat[0], pass_hat[4]] == pytest.approx(
             [published[system, f"pass^{k}"] for k in (1, 5)], abs=0.00051
         )
