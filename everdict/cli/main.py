@@ -8,14 +8,13 @@ from typing import NoReturn
 
 from everdict.cli.exits import Exit
 from everdict.errors import EverdictError, NoBaseline
+from everdict.signals import on_stop
 
 
 def main() -> NoReturn:
     # Start-up makes many objects and no garbage, so looking for any would only slow it. `settle_memory` resumes.
     gc.disable()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+    on_stop(signal.default_int_handler)
     try:
         code = _run()
         sys.stdout.flush()

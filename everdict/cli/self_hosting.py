@@ -7,6 +7,7 @@ from everdict.cli.process import manage, open_client
 from everdict.cli.terminal import say
 from everdict.errors import BadRequest
 from everdict.home import prepare_home
+from everdict.outbound.addresses import LOOPBACK_HOSTS
 
 
 def start_runner(max_concurrent: int, capabilities: list[str]) -> None:
@@ -28,7 +29,7 @@ def _is_private_line(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.port != 0 and (
-            parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1"))
+            parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in LOOPBACK_HOSTS)
         )
     except ValueError as error:
         raise BadRequest(f"EVERDICT_URL is not a URL: {error}.") from None

@@ -20,9 +20,10 @@ def act(client, action, card):
 
 
 def test_every_page_opens_and_keeps_users_text_as_text(card, admin_client):
-    for model in admin.site._registry:
+    for model, model_admin in admin.site._registry.items():
         listing = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
-        pages = [listing, f"{listing}?q=broken", *(f"{listing}{row.pk}/change/" for row in model.objects.all())]
+        rows = model_admin.get_queryset(None)
+        pages = [listing, f"{listing}?q=broken", *(f"{listing}{row.pk}/change/" for row in rows)]
         for path in pages:
             page = admin_client.get(path)
             assert (page.status_code, MARKUP in page.text, "gAAAA" in page.text) == (200, False, False), path

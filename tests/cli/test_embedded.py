@@ -14,7 +14,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 STUBBORN = "trap '' TERM INT; (setsid sleep MARK &); (cd /; setsid env -i sleep MARK &); sleep MARK"
 
 
-def test_init_then_run_works_beside_a_users_own_modules(shell):
+def test_init_then_run_works_beside_a_users_own_modules(new_shell):
+    shell = new_shell
     for name in ("config", "judges", "celery", "yaml"):
         shell.write(f"{name}.py", "raise SystemExit('the user's module was imported')")
     shell.run("init")
@@ -123,7 +124,8 @@ def test_resume_finishes_after_kill_9(shell, tmp_path, janitor_dies_too):
     assert "no unfinished scorecard" in shell.run("resume", expect=2).stderr
 
 
-def test_processes_that_share_data_each_drive_only_their_own_scorecard(shell):
+def test_processes_that_share_data_each_drive_only_their_own_scorecard(new_shell):
+    shell = new_shell
     for who in ("one", "two", "three"):
         env = {"KEY": {"secretRef": "TOKEN"}, "WHO": who}
         shell.write(f"{who}.yaml", an_eval('sleep 0.1; [ "$KEY" = "$WHO" ] && echo {{task}}', 30, harness={"env": env}))
