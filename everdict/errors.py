@@ -84,3 +84,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
 def listed(names: Iterable[str], most: int = 25) -> str:
     every = [name[:60] for name in names]
     return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
+
+
+def crash_message(error: Exception) -> str:
+    """A fault's own text may hold a secret or a path, so users get only its type."""
+    return f"everdict failed with {type(error).__name__}. The worker's log has the details."

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any
 
+from everdict.errors import crash_message
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.results import (
     BrowserSnapshot,
@@ -230,6 +231,6 @@ def _doubted(grader: Grader, score: Score) -> Score:
 def _cause_of(error: Exception, run_id: str) -> Failure:
     if not isinstance(error, TrialError):
         logger.error("The run %s crashed.", run_id, exc_info=error)
-        return failure("INTERNAL", f"everdict failed with {type(error).__name__}. The worker's log has the details.")
+        return failure("INTERNAL", crash_message(error))
     # A sandbox that runs out of memory blames the agent, but here the agent had not started.
     return failure("HARNESS_INSTALL_FAILED", str(error)) if error.failure.fault == "agent" else error.failure

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from django.utils import timezone
 
 from everdict.database import DATABASE_TROUBLE
-from everdict.errors import EverdictError, StorageUnavailable
+from everdict.errors import EverdictError, StorageUnavailable, crash_message
 from everdict.schemas.scorecards import Phase, ScorecardError
 from scorecards.execution import settlement
 from scorecards.models import Step
@@ -24,7 +24,7 @@ def failing_scorecard(scorecard_id: str, phase: Phase) -> Iterator[None]:
     except Exception as error:
         if not isinstance(error, EverdictError):
             logger.exception("The scorecard %s failed.", scorecard_id)
-            error = EverdictError(f"everdict failed with {type(error).__name__}. The worker's log has the details.")
+            error = EverdictError(crash_message(error))
         cause = ScorecardError(code=error.code, message=error.message, phase=phase)
         if settlement.fail(scorecard_id, cause) or abandon_pass(scorecard_id, error.message):
             return

@@ -8,6 +8,7 @@ from typing import Any
 from django.db import connection
 
 from everdict.database import DATABASE_TROUBLE
+from everdict.errors import crash_message
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.ingestion import Trace
 from everdict.schemas.results import Evidence, Failure, Findings
@@ -59,7 +60,7 @@ class Reading:
             return None
         except Exception as error:
             logger.exception("The run %s crashed.", self.claim.run_id)
-            cause = failure("INTERNAL", f"everdict failed with {type(error).__name__}. The worker's log has more.")
+            cause = failure("INTERNAL", crash_message(error))
             findings, evidence = ungraded(cause), no_evidence(cause)
         finally:
             connection.close()

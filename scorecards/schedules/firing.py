@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from everdict.database import DATABASE_TROUBLE
-from everdict.errors import BadRequest, EverdictError, Forbidden, NotFound
+from everdict.errors import BadRequest, EverdictError, Forbidden, NotFound, crash_message
 from everdict.ids import new_id
 from everdict.schemas.schedules import PullTemplate
 from everdict.text import one_line
@@ -124,7 +124,7 @@ def _start(fire: Fire) -> None:
     except Exception as error:
         if not isinstance(error, EverdictError):
             logger.exception("Cannot start the fire %s.", fire.id, extra={"schedule": fire.schedule_id})
-            error = EverdictError(f"everdict failed with {type(error).__name__}. The worker's log has the details.")
+            error = EverdictError(crash_message(error))
         _refused(fire, error)
     else:
         starting.update(status=Status.RUNNING, scorecard=card)
