@@ -1,6 +1,11 @@
+import io
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+from everdict.errors import BadRequest
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -8,6 +13,20 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 def storable(text: str) -> str:
     """PostgreSQL refuses NUL, and half a surrogate pair is not UTF-8."""
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+@contextmanager
+def must_be_utf8(name: object) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20].decode(errors="replace")
+        raise BadRequest(f"{name} is not UTF-8 text, near {near!r}. Save it as UTF-8.") from None
+
+
+def text_of(content: bytes, name: object) -> str:
+    with must_be_utf8(name):
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
 
 
 def decode_output(data: bytes | bytearray) -> str:

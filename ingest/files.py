@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import re
 import tempfile
 import zlib
@@ -68,7 +67,7 @@ def read_trace(content: bytes, name: str, mapping: SpanAttrMapping | None = None
 
 
 def is_protobuf(head: bytes) -> bool:
-    return bool(_PROTOBUF.match(head[:_HEAD_BYTES])) and not head.startswith(b"\n\x00")
+    return bool(_PROTOBUF.match(head[:_HEAD_BYTES]))
 
 
 def _read(stream: IO[bytes], name: str, spool: Spool, parts: Parts) -> Iterator[Written]:
@@ -86,6 +85,8 @@ def _read(stream: IO[bytes], name: str, spool: Spool, parts: Parts) -> Iterator[
                     parts.add(item, name)
                 else:
                     yield item.write()
+                if isinstance(place, Records):
+                    place.release()
             spool.flush()
         if isinstance(place, Records) and place.has_next_page:
             spool.paged.add(name)
@@ -101,7 +102,7 @@ def _open(stream: IO[bytes], name: str) -> tuple[str, object, Iterable[Draft | S
         from ingest.formats.otlp_protobuf import spans_in
 
         return "otlp", name, spans_in(stream)
-    records = Records(io.TextIOWrapper(stream, json.detect_encoding(head), newline=""), name)
+    records = Records(io.TextIOWrapper(stream, "utf-8-sig", newline=""), name)
     with malformed(records, "JSON"):
         format = recognise(records)
     return format.name, records, format.read(records)

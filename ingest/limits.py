@@ -2,7 +2,7 @@
 
 from everdict.limits import MIB
 
-# One record of a file: a span, a sample, a conversation or a protobuf export. Files have no limit, since they stream.
+# One record of a file: a span, a sample, a transcript or a protobuf export. Files have no limit, since they stream.
 RECORD_BYTES = 128 * MIB
 SPANS_PER_TRACE = 50_000
 # Spans repeat the whole conversation in each model call, so they weigh far more than the events made of them.

@@ -25,7 +25,14 @@ class Eval:
 
 
 def read_document(path: Path) -> Any:
-    return (parse_json if path.suffix.lower() == ".json" else parse_yaml)(read_text(path), str(path))
+    return _parsed(read_text(path), path)
+
+
+def _parsed(text: str, path: Path) -> Any:
+    document = (parse_json if path.suffix.lower() == ".json" else parse_yaml)(text, str(path))
+    if document is None:
+        raise BadRequest(f"{path} is empty.")
+    return document
 
 
 def load_judges(path: str | Path) -> list[JudgeChoice]:
@@ -43,7 +50,7 @@ def load_judges(path: str | Path) -> list[JudgeChoice]:
 def load_eval(path: str | Path, **overrides: Any) -> Eval:
     """`overrides` replace keys of the file, where they are not None."""
     path = Path(path)
-    text, document = read_text(path), read_document(path)
+    document = _parsed(text := read_text(path), path)
     if not isinstance(document, dict):
         raise BadRequest(f"{path} must be a mapping with 'dataset' and 'harness'. `everdict init` writes an example.")
     document |= {key: value for key, value in overrides.items() if value is not None}

@@ -1,5 +1,6 @@
 """An ingest request from an eval file and local trace files."""
 
+import glob
 import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -53,9 +54,9 @@ def _grading_of(path: Path, local: LocalFiles) -> dict[str, Any]:
 
 
 def _files_under(path: Path) -> list[Path]:
-    found = sorted(file for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
     if path.is_file():
         return [path]
+    found = sorted(path / name for name in glob.iglob("**", root_dir=path, recursive=True) if (path / name).is_file())
     if not found:
         raise BadRequest(f"There is no file {'in' if path.is_dir() else 'called'} {path}.")
     return found

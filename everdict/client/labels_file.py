@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from everdict.client.local_files import opened
 from everdict.datasets.files import file_rows
 from everdict.datasets.tables import Row
 from everdict.errors import BadRequest, listed
@@ -40,10 +41,8 @@ def _rows(path: Path) -> list[Row]:
     columns = ""
     for name in _LABEL_COLUMNS:
         try:
-            with path.open("rb") as file:
+            with opened(path) as file:
                 return list(file_rows(file, path.name, Columns(task=name)))
-        except OSError as error:
-            raise BadRequest(f"Cannot read {path}: {error.strerror}.") from None
         except BadRequest as error:
             _, lacks_it, columns = error.message.partition("(fields.task). ")
             if not lacks_it:

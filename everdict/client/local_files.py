@@ -2,15 +2,18 @@
 
 import glob
 import hashlib
+import io
 import os
 import re
 import shlex
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from everdict import limits
 from everdict.errors import BadRequest, TooLarge, suggest
+from everdict.text import text_of
 
 _NEVER_SWEPT_UP = {"__pycache__", "node_modules"}
 
@@ -31,9 +34,9 @@ class LocalFiles:
 
     def upload(self, path: Path, name: str) -> dict[str, Any]:
         """The file as a request names it."""
-        if path.stat().st_size > limits.BLOB_BYTES:
-            raise TooLarge(f"{path} is over the limit of {limits.in_mib(limits.BLOB_BYTES)} for one file.")
-        with path.open("rb") as file:
+        with opened(path) as file:
+            if path.stat().st_size > limits.BLOB_BYTES:
+                raise TooLarge(f"{path} is over the limit of {limits.in_mib(limits.BLOB_BYTES)} for one file.")
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         self.uploads[digest] = path
         return {"path": name, "blob": digest, "executable": bool(path.stat().st_mode & 0o100)}
@@ -97,12 +100,19 @@ def _names_in(command: str) -> Iterator[str]:
         return
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedReader]:
     try:
-        if path.stat().st_size > limits.BODY_BYTES:
-            raise TooLarge(f"{path} is over the limit of {limits.in_mib(limits.BODY_BYTES)}.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise BadRequest(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
-        raise BadRequest(f"Cannot read {path}: {error.strerror}.") from None
+        raise BadRequest(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def read_text(path: Path) -> str:
+    with opened(path) as file:
+        # A pipe has no size to ask for.
+        content = file.read(limits.BODY_BYTES + 1)
+    if len(content) > limits.BODY_BYTES:
+        raise TooLarge(f"{path} is over the limit of {limits.in_mib(limits.BODY_BYTES)}.")
+    return text_of(content, path)

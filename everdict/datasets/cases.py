@@ -32,13 +32,17 @@ def read_cases(rows: Callable[[], Iterable[Row]], name: str, fields: Columns) ->
         raise BadRequest(f"{name} has no cases.")
 
 
+def refuse_too_many(count: int, name: str) -> None:
+    if count > limits.CASES:
+        raise TooLarge(f"{name} has more than {limits.CASES:,} cases.")
+
+
 def _case_fields(rows: Iterable[Row], name: str, fields: Columns) -> Iterator[tuple[str, dict[str, Any]]]:
     columns: tuple[str, ...] = ()
     roles: dict[str, str] = {}
     unfilled = set(fields.model_dump(exclude_none=True))
     for count, (where, row) in enumerate(rows, 1):
-        if count > limits.CASES:
-            raise TooLarge(f"{name} has more than {limits.CASES:,} cases.")
+        refuse_too_many(count, name)
         if not roles or tuple(row) != columns:
             columns = tuple(row)
             try:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from everdict.documents import with_numbers
@@ -17,9 +16,11 @@ USUAL_NAMES = {
     "id": ("id",),
     "tags": ("tags",),
     "image": (),
+    "timeoutSec": ("timeoutsec", "timeout sec", "timeout_sec"),
 }
 # These keys are settings of the case only when they hold a structure; as plain cells they are the user's own data.
 _STRUCTURED = {"graders": list, "milestones": list, "vars": dict, "placement": dict, "resources": dict, "network": dict}
+_QUOTED = re.compile(r"\B'[^']*'|\"[^\"]*\"")
 
 
 def folded(name: str) -> str:
@@ -46,7 +47,7 @@ def assign_roles(columns: Sequence[str], fields: Columns) -> dict[str, str]:
         if len(found) > 1:
             raise BadRequest(
                 f"both {found[0]!r} and {found[1]!r} could be the {role}. The columns are: {listed(columns)}. "
-                f"Choose one with fields: {{{role}: {found[0]}}}."
+                + (f"Choose one with fields: {{{role}: {found[0]}}}." if role in Columns.model_fields else "Keep one.")
             )
         if found:
             roles[role] = found[0]
@@ -70,7 +71,7 @@ def case_fields(row: dict[str, Any], roles: dict[str, str]) -> dict[str, Any]:
     extras = {}
     for column, value in row.items():
         if _is_setting(column, value):
-            case[column] = value if value != "" else None
+            case[column] = value
         elif column not in roles.values():
             extras[column] = _cell_text(value)
     if extras:
@@ -86,7 +87,7 @@ def case_fields(row: dict[str, Any], roles: dict[str, str]) -> dict[str, Any]:
 def _is_setting(column: str, value: Any) -> bool:
     if column == "env":
         return isinstance(value, dict) and "kind" in value
-    return column == "timeoutSec" or _STRUCTURED.get(column) is type(value)
+    return _STRUCTURED.get(column) is type(value)
 
 
 def _cell_text(value: Any) -> str:
@@ -96,9 +97,12 @@ def _cell_text(value: Any) -> str:
 
 
 def _tags(value: Any) -> list[str]:
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        with suppress(ValueError, RecursionError):
+    if isinstance(value, str) and (written_list := re.fullmatch(r"\s*\[(.*)\]\s*", value, re.DOTALL)):
+        try:
             value = json.loads(value)
+        except (ValueError, RecursionError):
+            # pandas saves a list as Python or NumPy prints it: ['a', 'b'] or ['a' 'b'].
+            value = [item[1:-1] for item in _QUOTED.findall(value)] or written_list[1]
     if isinstance(value, list):
         return [_cell_text(item) for item in value]
     return [tag.strip() for tag in re.split("[,;]", _cell_text(value)) if tag.strip()]

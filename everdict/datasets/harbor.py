@@ -13,8 +13,10 @@ from everdict.schemas.base import parse
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import Environment
 from everdict.schemas.registry import UploadedFile
+from everdict.text import storable, text_of
 
 Read = Callable[[UploadedFile], bytes]
+_SCRIPTS = ("tests/test.sh", "solution/solve.sh")
 _UNSUPPORTED_FILES = {
     "environment/docker-compose.yaml": "Docker Compose (environment/docker-compose.yaml)",
     "environment/docker-compose.yml": "Docker Compose (environment/docker-compose.yml)",
@@ -46,8 +48,9 @@ def _case(name: str, files: dict[str, UploadedFile], read: Read, allowed: Enviro
         raise BadRequest(f"The task {name} has no task.toml.{old}")
     try:
         document = tomllib.loads(_text(files["task.toml"], read))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadRequest(f"{name}/task.toml: {error}.") from None
+    except (ValueError, RecursionError) as error:
+        cause = "values are nested too deep" if isinstance(error, RecursionError) else error
+        raise BadRequest(f"{name}/task.toml: {cause}.") from None
     settings = TaskSettings(document, allowed, f"{name}/task.toml")
     settings.unsupported += [what for path, what in _UNSUPPORTED_FILES.items() if path in files]
     has_dockerfile = "environment/Dockerfile" in files
@@ -58,6 +61,9 @@ def _case(name: str, files: dict[str, UploadedFile], read: Read, allowed: Enviro
             raise BadRequest(f"The task {name} has no {'tests/test.sh' if task.strip() else 'text in instruction.md'}.")
         if not (settings.image or has_dockerfile):
             raise BadRequest(f"The task {name} has neither environment/Dockerfile nor a docker_image in task.toml.")
+        for script in (files[path] for path in _SCRIPTS if path in files):
+            if read(script).partition(b"\n")[0].endswith(b"\r"):
+                raise BadRequest(f"{script.path} has Windows line ends, which a shell cannot run. Save it with LF.")
     environment = _folder(files, "environment")
     env = settings.environment | {
         "kind": "harbor",
@@ -72,10 +78,7 @@ def _case(name: str, files: dict[str, UploadedFile], read: Read, allowed: Enviro
 
 
 def _text(file: UploadedFile, read: Read) -> str:
-    try:
-        return read(file).decode("utf-8-sig").replace("\r\n", "\n").replace("\0", "\ufffd")
-    except UnicodeDecodeError:
-        raise BadRequest(f"{file.path} is not UTF-8 text. Save it as UTF-8.") from None
+    return storable(text_of(read(file), file.path))
 
 
 def _folder(files: dict[str, UploadedFile], folder: str) -> list[UploadedFile]:

@@ -1,72 +1,107 @@
+"""The rows of an xlsx workbook, read as a stream so that a stray cell costs no memory."""
+
 import re
+import warnings
 import zipfile
 from collections.abc import Iterator
-from datetime import date, time
-from functools import reduce
+from contextlib import contextmanager
+from datetime import date, datetime, time
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from openpyxl import Workbook, load_workbook
+from openpyxl.utils.escape import unescape
 
 from everdict import limits
-from everdict.datasets.tables import HEADER_SEARCH_LINES, Line, Row, find_header, table_rows
-from everdict.errors import BadRequest, TooLarge, listed, suggest
+from everdict.datasets.tables import HEADER_SEARCH_LINES, Line, Row, filled_lines, find_header, table_rows
+from everdict.errors import BadRequest, EverdictError, TooLarge, listed, suggest
 from everdict.schemas.cases import Columns
 from everdict.text import storable
 
-_MOST_CELLS = 20_000_000
-_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]*(?<!/)>""")
+# It warns of each feature that it could not write back, and nothing is written here.
+warnings.filterwarnings("ignore", module="openpyxl")
+
+_PERCENT = re.compile(r"[#,0]+(\.[0#]+)? ?%(;.*)?")
 
 
 def spreadsheet_rows(file: IO[bytes], name: str, fields: Columns, sheet: str | None) -> Iterator[Row]:
+    with _readable(name):
+        _refuse_large(file, name)
+        workbook = load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        yield from table_rows(_lines(_choose_sheet(workbook, name, fields, sheet), name), f"{name}, row", fields)
+
+
+@contextmanager
+def _readable(name: str) -> Iterator[None]:
+    """The reader has no error of its own: a damaged file raises whatever the damage leads to."""
     try:
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limits.WHOLE_DATASET_BYTES:
-                raise TooLarge(f"{name} unpacks to over {limits.in_mib(limits.WHOLE_DATASET_BYTES)}. Save it as CSV.")
-            if any(_area(archive.read(part)) > _MOST_CELLS for part in archive.namelist() if "worksheets/" in part):
-                raise TooLarge(f"{name} spans over {_MOST_CELLS:,} cells. Look for a stray one far from the table.")
-        file.seek(0)
-        chosen = _choose_sheet(CalamineWorkbook.from_filelike(file), name, fields, sheet)
-        yield from table_rows(_lines(chosen), f"{name}, row", fields)
-    except (zipfile.BadZipFile, CalamineError) as error:
-        raise BadRequest(f"{name} is not a readable xlsx file: {error}.") from error
+        yield
+    except EverdictError:
+        raise
+    except Exception as error:
+        raise BadRequest(
+            f"{name} is not a readable xlsx file ({str(error)[:200]}). Save it again as xlsx or CSV, with no password."
+        ) from error
 
 
-def _area(sheet_xml: bytes) -> int:
-    """The reader lays out the whole rectangle in memory, however few of its cells are filled."""
-    columns, last_row = {b"A"}, 0
-    for cell in _FILLED_CELL.finditer(sheet_xml):
-        columns.add(cell[1].upper())
-        last_row = max(last_row, int(cell[2]))
-    return last_row * max(reduce(lambda width, letter: width * 26 + letter - 64, column, 0) for column in columns)
+def _refuse_large(file: IO[bytes], name: str) -> None:
+    with zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limits.WHOLE_DATASET_BYTES:
+            raise TooLarge(f"{name} unpacks to over {limits.in_mib(limits.WHOLE_DATASET_BYTES)}. Save it as CSV.")
+        parts = map(archive.read, archive.infolist())
+        if sum(part.count(b"<") - part.count(b"</") for part in parts) > limits.DOCUMENT_VALUES:
+            raise TooLarge(f"{name} holds over {limits.DOCUMENT_VALUES:,} XML elements. Save it as CSV.")
 
 
-def _choose_sheet(workbook: CalamineWorkbook, name: str, fields: Columns, wanted: str | None) -> CalamineSheet:
+def _choose_sheet(workbook: Workbook, name: str, fields: Columns, wanted: str | None) -> Any:
     if wanted is not None:
-        if wanted not in workbook.sheet_names:
-            raise BadRequest(f"{name} has no sheet {wanted!r}. {suggest(wanted, workbook.sheet_names)}")
-        return workbook.get_sheet_by_name(wanted, load_merged_cells=False)
-    shown = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    sheets = [workbook.get_sheet_by_name(title, load_merged_cells=False) for title in shown or workbook.sheet_names]
-    with_cases = [
-        sheet for sheet in sheets if find_header(list(islice(_lines(sheet), HEADER_SEARCH_LINES)), fields) is not None
-    ]
+        if wanted not in workbook.sheetnames:
+            raise BadRequest(f"{name} has no sheet {wanted!r}. {suggest(wanted, workbook.sheetnames)}")
+        return workbook[wanted]
+    sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"] or workbook.worksheets
+    heads = (list(islice(filled_lines(_lines(sheet, name)), HEADER_SEARCH_LINES)) for sheet in sheets)
+    with_cases = [sheet for sheet, head in zip(sheets, heads, strict=True) if find_header(head, fields) is not None]
     if len(with_cases) > 1:
-        titles = listed(sheet.name for sheet in with_cases)
+        titles = listed(sheet.title for sheet in with_cases)
         raise BadRequest(f"{name} has cases on several sheets ({titles}). Choose one with dataset.sheet.")
     return (with_cases or sheets)[0]
 
 
-def _lines(sheet: CalamineSheet) -> Iterator[Line]:
-    if sheet.start is not None:
-        for number, cells in enumerate(sheet.iter_rows(), 1):
-            yield number, [_as_shown(cell) for cell in cells]
+def _lines(sheet: Any, name: str) -> Iterator[Line]:
+    # Some programs state a wrong size for a sheet, and rows outside it would be dropped.
+    sheet.reset_dimensions()
+    width = cell_count = size = 0
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells = [_as_shown(cell) for cell in row]
+        width = max(width, len(cells))
+        cell_count, size = cell_count + width, size + sum(map(len, cells))
+        if cell_count > limits.SHEET_CELLS or number > limits.SHEET_ROWS:
+            most = f"{limits.SHEET_CELLS:,} cells or {limits.SHEET_ROWS:,} rows"
+            raise TooLarge(f"{name} spans over {most}. Look for a stray cell far from the table.")
+        # A text that many cells share is in the file only once.
+        if size > limits.WHOLE_DATASET_BYTES:
+            raise TooLarge(f"{name} holds over {limits.in_mib(limits.WHOLE_DATASET_BYTES)} of text. Save it as CSV.")
+        yield number, (cells + [""] * (width - len(cells)) if cells else [])
 
 
-def _as_shown(cell: object) -> str:
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    if isinstance(cell, float):
-        # Spreadsheets show 15 digits, which hides the noise in a result such as 0.1 + 0.2.
-        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else f"{cell:.15g}"
-    return cell.isoformat() if isinstance(cell, date | time) else storable(str(cell))
+def _as_shown(cell: Any) -> str:
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        return _number_as_shown(value, cell.number_format)
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    return value.isoformat() if isinstance(value, date | time) else storable(unescape(str(value)))
+
+
+def _number_as_shown(value: float, number_format: str) -> str:
+    """Whoever typed 50% or 007 sees that in the cell, though it holds 0.5 or 7. No digit is rounded away."""
+    if _PERCENT.fullmatch(number_format):
+        return f"{value * 100:.15g}%"
+    if value % 1 == 0 and abs(value) < 1e16:
+        return str(int(value)).zfill(0 if number_format.strip("0") else len(number_format))
+    # Spreadsheets show 15 digits, which hides the noise in a result such as 0.1 + 0.2.
+    return f"{value:.15g}"

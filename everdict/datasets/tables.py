@@ -11,7 +11,7 @@ from typing import Any
 
 from everdict import limits
 from everdict.datasets.columns import names_the_task, no_column
-from everdict.errors import BadRequest
+from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.cases import Columns
 from everdict.text import storable
 
@@ -27,6 +27,8 @@ csv.field_size_limit(limits.CASE_BYTES)
 
 def delimited_rows(lines: Iterator[str], name: str, fields: Columns) -> Iterator[Row]:
     head = list(islice(lines, HEADER_SEARCH_LINES))
+    if head and head[0].startswith("```"):
+        raise BadRequest(f"{name}, line 1: remove the lines of the Markdown fence.")
     if head and re.fullmatch(r"sep=.\s*", head[0]):
         separator, head[0] = head[0][4], ""
     else:
@@ -53,19 +55,24 @@ def _header_fit(head: list[str], separator: str, fields: Columns) -> tuple[bool,
 
 
 def _split(lines: Iterable[str], separator: str, padded: bool, name: str) -> Iterator[Line]:
-    reader = csv.reader(map(storable, lines), delimiter=separator, strict=True, skipinitialspace=padded)
-    start = 1
+    start, size = 1, 0
+
+    def counted(line: str) -> str:
+        nonlocal size
+        if (size := size + len(line)) > limits.CASE_BYTES:
+            most = limits.in_mib(limits.CASE_BYTES)
+            raise TooLarge(f"{name}, line {start}: this row is over {most}, or a quote is never closed.")
+        return storable(line)
+
+    reader = csv.reader(map(counted, lines), delimiter=separator, strict=True, skipinitialspace=padded)
     try:
         for cells in reader:
             if separator == "\t" and any(_swallows_rows(cell, len(cells)) for cell in cells):
                 raise BadRequest(f"{name}, line {start}: a quote here swallows the next rows. Save the file as CSV.")
             yield start, cells
-            start = reader.line_num + 1
+            start, size = reader.line_num + 1, 0
     except csv.Error as error:
-        if "field limit" in str(error):
-            cause = f"a cell is over {limits.in_mib(limits.CASE_BYTES)}, or a quote is never closed"
-        else:
-            cause = 'a quote is not closed, or text follows it. Inside a quoted cell, write " as ""'
+        cause = 'a quote is not closed, or text follows it. Inside a quoted cell, write " as ""'
         raise BadRequest(f"{name}, line {start}: {cause}.") from error
 
 
@@ -89,15 +96,21 @@ def find_header(lines: list[Line], fields: Columns) -> int | None:
     return None
 
 
+def filled_lines(lines: Iterable[Line]) -> Iterator[Line]:
+    return (line for line in lines if "".join(line[1]).strip())
+
+
 def table_rows(lines: Iterable[Line], place: str, fields: Columns) -> Iterator[Row]:
-    filled = (line for line in lines if any(map(str.strip, line[1])))
+    filled = filled_lines(lines)
     head = list(islice(filled, HEADER_SEARCH_LINES))
     if not head:
         return
     position = find_header(head, fields)
     if position is None:
         number, cells = max(head[:5], key=lambda line: _filled(line[1]))
-        raise BadRequest(f"{place} {number}: {no_column('task', filter(None, cells), fields)}")
+        titled = len(head) == HEADER_SEARCH_LINES and _filled(cells) == 1
+        hint = f" At most {HEADER_SEARCH_LINES - 1} lines may be above the header." if titled else ""
+        raise BadRequest(f"{place} {number}: {no_column('task', filter(None, cells), fields)}{hint}")
     number, header_cells = head[position]
     header = [cell.strip() for cell in header_cells]
     for column, count in Counter(filter(None, header)).items():

@@ -8,8 +8,10 @@ from typing import IO, Any
 
 from pydantic_core import from_json
 
+from everdict.documents import refuse_crowded_json
 from everdict.errors import BadRequest, TooLarge
 from everdict.limits import MIB, in_mib
+from everdict.text import must_be_utf8
 from ingest import limits
 from ingest.values import Json
 
@@ -35,7 +37,7 @@ class Records:
         self.list_number = 0
         self.has_next_page = False
         self._text, self._buffer, self._at, self._counted, self._dropped = text, "", 0, 0, 0
-        self._singly_until = 0
+        self._singly_until = self._released = 0
         self._all = self._records()
         self._ahead: list[Any] = []
 
@@ -52,6 +54,10 @@ class Records:
             self._ahead.append(record)
             return record
         raise BadRequest(f"{self.name} holds no trace.")
+
+    def release(self) -> None:
+        """Says that nothing read so far is still held, so the limit counts from here."""
+        self._released = self._dropped + self._at
 
     def _records(self) -> Iterator[Any]:
         while mark := self._peek():
@@ -131,6 +137,8 @@ class Records:
                 value, end = _DECODE(self._buffer, self._at)
             except json.JSONDecodeError as error:
                 cut = error.pos > len(self._buffer) - 16 or error.msg.startswith("Unterminated")
+                if cut:
+                    refuse_crowded_json(self._buffer[self._at :])
                 if not (cut and self._read_more()):
                     self._at = error.pos
                     self._refuse(error.msg)
@@ -141,10 +149,13 @@ class Records:
                     return value
 
     def _read_more(self) -> bool:
-        held = len(self._buffer) - self._at
-        if held > limits.RECORD_BYTES:
-            raise TooLarge(f"{self}: one record is over the limit of {in_mib(limits.RECORD_BYTES)}.")
-        if more := self._text.read(max(_BUFFER_CHARS, held)):
+        # A transcript of many records is in memory all at once, just as one long record is.
+        room = limits.RECORD_BYTES - (self._dropped + len(self._buffer) - self._released)
+        if room < 0:
+            raise TooLarge(f"{self}: one record or transcript is over the limit of {in_mib(limits.RECORD_BYTES)}.")
+        with must_be_utf8(self.name):
+            more = self._text.read(min(max(_BUFFER_CHARS, len(self._buffer) - self._at), room + 1))
+        if more:
             self._count_lines(self._at)
             self._dropped += self._at
             self._buffer, self._at, self._counted = self._buffer[self._at :] + more, 0, 0

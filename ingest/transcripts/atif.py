@@ -43,7 +43,8 @@ def _add_steps(draft: Draft, trajectory: Json, zero: int, parent: str | None) ->
     for step in trajectory["steps"]:
         if step.get("timestamp") and zero:
             draft.t = max(draft.t, (nanoseconds(step["timestamp"]) - zero) / 1e6)
-        role = _ROLES[step["source"]]
+        if (role := _ROLES.get(step["source"])) is None:
+            raise ValueError(f"a step's source is {step['source']!r}, which is none of {', '.join(_ROLES)}")
         text = turn_of({"role": role, "content": step.get("message")}, role).text
         if step.get("is_copied_context"):
             draft.say(Turn("user" if role == "user" and not parent else "context", text), parentId=parent)

@@ -74,7 +74,8 @@ class _Thread:
         args: Any = {key: item.get(key)} if (key := _ARGUMENTS.get(kind)) else item.get("arguments", item)
         self.calls[item["id"]]["args"] = args
         if done:
-            ok = item.get("status", "completed") == "completed" and not item.get("exit_code") and not item.get("error")
+            failed = int(item.get("exit_code") or 0) or item.get("error")
+            ok = item.get("status", "completed") == "completed" and not failed
             self.draft.add(
                 "tool_result", id=item["id"], ok=ok, output=first(item, "aggregated_output", "result", "error")
             )

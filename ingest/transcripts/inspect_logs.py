@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import IO, Any
 
+from everdict.documents import refuse_crowded_json
 from everdict.limits import in_mib
 from everdict.text import as_text
 from ingest import limits
@@ -15,6 +16,8 @@ from ingest.formats.records import Records
 from ingest.values import Json, amount, count
 
 _ATTACHMENT = "attachment://"
+# The rest of a model's event repeats the whole conversation so far.
+_EVENT_KEYS = ("event", "type", "output", "id", "function", "arguments", "error", "result")
 
 
 def read_json(records: Records) -> Iterator[Draft]:
@@ -34,7 +37,8 @@ def read_archive(stream: IO[bytes], name: str) -> Iterator[Draft]:
     def member(path: str) -> Any:
         if archive.getinfo(path).file_size > limits.RECORD_BYTES:
             raise ValueError(f"it is over the limit of {in_mib(limits.RECORD_BYTES)}")
-        return json.loads(archive.read(path))
+        refuse_crowded_json(text := archive.read(path).decode())
+        return json.loads(text)
 
     try:
         with zipfile.ZipFile(stream) as archive:
@@ -53,7 +57,7 @@ def read_archive(stream: IO[bytes], name: str) -> Iterator[Draft]:
 
 
 def _sample(stored: Json, log: Json, name: str) -> Draft:
-    sample = _resolved({**stored, "attachments": None}, stored.get("attachments") or {})
+    sample = _with_attachments(stored)
     epoch, target, given = sample.get("epoch", 1), sample.get("target"), sample["input"]
     if type(target) is list and len(target) == 1:
         [target] = target
@@ -116,11 +120,20 @@ def _add_call(draft: Draft, model: str | None, usage: Json | None) -> None:
     draft.add("llm_call", model=model, cost=cost)
 
 
-def _resolved(value: Any, attachments: Json) -> Any:
-    if type(value) is dict:
-        return {key: _resolved(item, attachments) for key, item in value.items()}
-    if type(value) is list:
-        return [_resolved(item, attachments) for item in value]
-    if type(value) is str and value.startswith(_ATTACHMENT):
-        return attachments.get(value.removeprefix(_ATTACHMENT), value)
-    return value
+def _with_attachments(stored: Json) -> Any:
+    attachments, room = stored.get("attachments") or {}, limits.RECORD_BYTES
+
+    def resolved(value: Any) -> Any:
+        nonlocal room
+        if type(value) is dict:
+            return {key: resolved(item) for key, item in value.items()}
+        if type(value) is list:
+            return [resolved(item) for item in value]
+        if type(value) is str and value.startswith(_ATTACHMENT):
+            value = attachments.get(value.removeprefix(_ATTACHMENT), value)
+            if (room := room - len(value)) < 0:
+                raise ValueError(f"with its attachments, a sample is over the limit of {in_mib(limits.RECORD_BYTES)}")
+        return value
+
+    events = [{key: event[key] for key in _EVENT_KEYS if key in event} for event in stored.get("events") or ()]
+    return resolved({**stored, "attachments": None, "events": events})

@@ -70,6 +70,8 @@ def test_a_task_that_cannot_run_is_refused_by_name_and_the_others_can_run(idle_a
         ({"task.toml": None, "task.yaml": ""}, "Terminal-Bench 1"),
         ({"tests/test.sh": None}, "no tests/test.sh"),
         ({"instruction.md": b"\xff"}, "not UTF-8"),
+        ({"tests/test.sh": b"#!/bin/sh\r\ntrue\r\n"}, "odd/tests/test.sh has Windows line ends"),
+        ({"task.toml": "a = " + "9" * 5000}, "odd/task.toml: Exceeds the limit"),
     ],
 )
 def test_a_broken_task_is_named(idle_api, tmp_path, files, words):

@@ -3,7 +3,9 @@ import gzip
 import io
 import json
 import zipfile
+from datetime import date
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,29 +25,27 @@ def read(content, name="cases.csv", sheet=None, **fields):
     return [case for _, case in read_cases(lambda: file_rows(io.BytesIO(data), name, columns, sheet), name, columns)]
 
 
-def workbook(**sheets):
-    def cell(value):
-        if isinstance(value, bytes):
-            return value.decode()
-        return f"<c t='inlineStr'><is><t>{value}</t></is></c>" if isinstance(value, str) else f"<c><v>{value}</v></c>"
-
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        listing = "".join(f"<sheet name='{name}' r:id='{name}'/>" for name in sheets)
-        links = "".join(
-            f"<Relationship Id='{name}' Type='{RELATION}/worksheet' Target='worksheets/{name}.xml'/>" for name in sheets
-        )
-        root = f"<Relationship Id='w' Type='{RELATION}/officeDocument' Target='xl/workbook.xml'/>"
-        archive.writestr("_rels/.rels", f"<Relationships>{root}</Relationships>")
-        archive.writestr("xl/workbook.xml", f"<workbook xmlns:r='{RELATION}'><sheets>{listing}</sheets></workbook>")
-        archive.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
-        for name, rows in sheets.items():
-            body = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
-            archive.writestr(f"xl/worksheets/{name}.xml", f"<worksheet><sheetData>{body}</sheetData></worksheet>")
+def workbook(formats=(), **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+        for place, number_format in dict(formats).items():
+            sheet[place].number_format = number_format
+    book.save(file := io.BytesIO())
     return file.getvalue()
 
 
-RELATION = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+def edited(content, old, new):
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        assert any(old in source.read(name) for name in source.namelist())
+        for name in source.namelist():
+            archive.writestr(name, source.read(name).replace(old, new))
+    return file.getvalue()
+
+
 ROWS = 'a,"What, now?",007\nb,"Two\nlines",1.10\n'
 OBJECTS = ['{"id":"a","input":"What, now?","target":"007"}', '{"id":"b","input":"Two\\nlines","target":1.10}']
 
@@ -80,14 +80,29 @@ def test_yaml_values_stay_as_typed(text):
     assert read(f"- task: t\n  expected: {text}", "cases.yaml")[0].expected == text
 
 
-def test_spreadsheet_numbers_read_as_shown():
-    rows = [["task", "expected"], ["a", 7], ["b", 0.1 + 0.2]]
-    assert [case.expected for case in read(workbook(one=rows), "cases.xlsx")] == ["7", "0.3"]
+def test_spreadsheet_cells_read_as_shown():
+    values = [7, 0.1 + 0.2, 0.07, 7, 1234.56, True, date(2024, 3, 5), "#DIV/0!", "a_x000D_b", None]
+    rows = [["task", "expected"], *([f"t{number}", value] for number, value in enumerate(values))]
+    content = workbook({"B4": "0%", "B5": "000", "B6": "0"}, one=rows)
+    shown = ["7", "0.3", "7%", "007", "1234.56", "TRUE", "2024-03-05", "#DIV/0!", "a\rb", None]
+    assert [case.expected for case in read(content, "cases.xlsx")] == shown
 
 
-def test_a_stray_cell_far_away_is_refused_before_it_fills_memory():
-    with pytest.raises(TooLarge, match="far from the table"):
-        read(workbook(one=[["task"], ["a", b'<c r="XFD1048576"><v>1</v></c>']]), "cases.xlsx")
+def test_no_row_is_dropped_from_a_sheet_that_understates_its_size():
+    content = edited(workbook(one=[["task"], ["a"], ["b"]]), b'ref="A1:A3"', b'ref="A1:A2"')
+    assert [case.task for case in read(content, "cases.xlsx")] == ["a", "b"]
+
+
+@pytest.mark.parametrize("place", [b'<row r="3"><c r="A3"', b"<sheetData>", b"<sheets>"])
+def test_a_damaged_workbook_is_named(place):
+    with pytest.raises(BadRequest, match=r"cases\.xlsx is not a readable xlsx file"):
+        read(edited(workbook(one=[["task"], ["a"], ["b"]]), place, b"<"), "cases.xlsx")
+
+
+def test_a_stray_cell_far_away_is_named_and_fills_no_memory():
+    content = edited(workbook(one=[["task"], ["a"], ["b"]]), b'<row r="3"><c r="A3"', b'<row r="900"><c r="XFD900"')
+    with pytest.raises(BadRequest, match=r"row 900: this row has 16384 cells"):
+        read(content, "cases.xlsx")
 
 
 def test_several_sheets_of_cases_need_a_choice():
@@ -112,7 +127,17 @@ def test_several_sheets_of_cases_need_a_choice():
         ("c.csv", "task,expected\na,1\ntask,expected\n", r"line 3: the header appears again"),
         ("c.csv", "task,expected\n,1\n", r"line 2: the task \(column 'task'\) is empty"),
         ("c.csv", "task,expected\n", r"c.csv has no cases"),
-        ("c.csv", "task\nok\ncafé\n".encode("cp1252"), r"line 3: this is not UTF-8"),
+        ("c.csv", "task\nok\ncafé\n".encode("cp1252"), r"c.csv is not UTF-8 text, near '.*caf\ufffd"),
+        ("c.json", "[]".encode("utf-16"), r"c.json is not UTF-8 text"),
+        ("c.csv", "```csv\ntask\na\n```\n", r"line 1: remove the lines of the Markdown fence"),
+        ("c.csv", "title\n" * 30 + "task,expected\na,b\n", r"At most 29 lines may be above the header"),
+        ("c.csv", "task,timeoutSec,timeout_sec\na,1,2\n", r"could be the timeoutSec.* Keep one"),
+        ("c.yaml", "```yaml\n- task: a\n```\n", r"line 1: .* Markdown fence"),
+        ("c.yaml", "cases:\n\t- task: '{{a}}'\n", r"line 2: .* spaces, not tabs"),
+        ("c.yaml", "- id:\xa01\n  task: a\n", r"no-break space"),
+        ("c.yaml", "- task: {{a}} b\n", r"Put quotes around"),
+        ("c.yaml", "- task: !!int [1]\n", r"line 1: not valid YAML"),
+        ("c.yaml", "- !!map [1]\n", r"line 1: not valid YAML"),
         ("c.csv.gz", gzip.compress(b"task\na\n", mtime=0)[:-6], r"not a complete gzip file"),
         ("c.jsonl", '{"task": "a"}\n{"task": }\n', r"c.jsonl, line 2: not valid JSON"),
         ("c.jsonl", '{"task": "a", "task": "b"}\n', r"line 1: the key 'task' is given twice"),
@@ -135,6 +160,73 @@ def test_a_bad_file_is_refused_with_its_place_and_cause(name, content, message):
 def test_a_small_archive_cannot_unpack_past_the_limit():
     with pytest.raises(TooLarge, match="line 1"):
         read(gzip.compress(b"x" * (limits.CASE_BYTES + 2)), "c.jsonl.gz")
+
+
+def aliases(first, each):
+    return f"a0: &a0 {first}\n" + "".join(
+        f"a{n + 1}: &a{n + 1} {each % ', '.join([f'*a{n}'] * 10)}\n" for n in range(9)
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (aliases("x", "[%s]"), "more than 5,000,000 values"),
+        (aliases("{x: 1}", "{<<: [%s]}"), "more than 5,000,000 values"),
+        (aliases("x" * 100_000, "[%s]"), "aliases stand for over 128 MiB"),
+    ],
+    ids=["lists", "merges", "text"],
+)
+def test_yaml_aliases_count_as_what_they_stand_for(content, message):
+    with pytest.raises(BadRequest, match=message):
+        read(content, "c.yaml")
+
+
+def test_yaml_aliases_and_merges_are_read():
+    cases = read("- &first {id: a, task: &task t, expected: x}\n- {<<: *first, id: b, note: *task}", "c.yaml")
+    assert (cases[1].id, cases[1].expected, cases[1].vars) == ("b", "x", {"note": "t"})
+
+
+# Each starts with a bad case, which would be the error if parsing came first.
+@pytest.mark.parametrize(
+    ("limit", "name", "content", "message"),
+    [
+        ("DATASET_BYTES", "c.jsonl.gz", gzip.compress(b"no" + b" " * 99), "holds over"),
+        ("DATASET_LINES", "c.csv", "no" + "\r" * 21, "more than 20 lines"),
+        ("CASES", "c.csv", "id,task\n" + "1,a\n" * 21, "more than 20 cases"),
+        ("CASES", "c.jsonl", "no\n" * 21, "more than 20 cases"),
+        ("CASES", "c.json", json.dumps([1] * 21), "more than 20 cases"),
+        ("DOCUMENT_VALUES", "c.json", "[no" + ",[]" * 21, "more than 5,000,000 values"),
+        ("DOCUMENT_VALUES", "c.xlsx", workbook(one=[["no"]]), "over 20 XML elements"),
+        ("SHEET_CELLS", "c.xlsx", workbook(one=[["no", "no", "no"]] * 7), "spans over 20 cells"),
+        ("SHEET_ROWS", "c.xlsx", workbook(one=[["no"]] * 21), "or 20 rows"),
+        ("CASE_BYTES", "c.csv", "task\n" + '"\n",' * 9, "line 2: this row is over"),
+    ],
+    ids=lambda value: str(value)[:15],
+)
+def test_a_file_past_a_limit_is_refused_before_its_cases_are_made(monkeypatch, limit, name, content, message):
+    monkeypatch.setattr(limits, limit, 20)
+    with pytest.raises((BadRequest, TooLarge), match=message):
+        read(content, name)
+
+
+def test_only_cases_and_values_count_toward_their_limits(monkeypatch):
+    monkeypatch.setattr(limits, "CASES", 2)
+    monkeypatch.setattr(limits, "DOCUMENT_VALUES", 6)
+    assert len(read("\ufeffid,task,expected\n\n,,\n" + ROWS)) == 2
+    assert len(read(json.dumps([{"task": '",[{' * 9, "tags": []}, {"task": "\\", "vars": {}}]), "c.json")) == 2
+
+
+@pytest.mark.parametrize("header", ["timeoutSec", "TIMEOUTSEC", "Timeout Sec", "timeout_sec"])
+def test_the_timeout_column_is_known_in_any_spelling(header):
+    assert [(case.timeout_sec, case.vars) for case in read(f"task,{header}\na,1.50\nb,\n")] == [(1.5, {}), (None, {})]
+
+
+@pytest.mark.parametrize(
+    "cell", ['["a b", "it\'s"]', "['a b', \"it's\"]", "['a b' \"it's\"]", "[a b, it's]", "a b;it's"]
+)
+def test_tags_are_a_list_however_it_was_printed(cell):
+    assert read(json.dumps({"task": "t", "tags": cell}), "c.jsonl")[0].tags == ["a b", "it's"]
 
 
 def test_fields_choose_columns_and_the_rest_become_vars():

@@ -29,7 +29,7 @@ VALUES = st.recursive(
 def test_each_format_is_known_by_its_content_however_it_was_saved(name):
     text = kit.lines(*samples.ALL[name])
     pretty = "\r\n".join(json.dumps(record, indent=1, sort_keys=True) for record in samples.ALL[name])
-    for content in (text, f"\n{pretty}", text.encode("utf-8-sig"), text.encode("utf-16"), gzip.compress(text.encode())):
+    for content in (text, f"\n{pretty}", text.encode("utf-8-sig"), gzip.compress(text.encode())):
         trace = kit.one(content)
         assert (trace.format, kit.gist(trace), trace.failure, trace.gaps) == (name, kit.GIST, None, None)
 
@@ -103,7 +103,9 @@ def test_any_damage_gives_a_trace_that_can_be_stored_or_an_error_that_names_the_
         (kit.protobuf(EXPORT)[:-5], "file0: not valid otlp: it ends too soon"),
         (gzip.compress(b"{}" * 9000)[:-9], "file0: cannot be read"),
         (b"PK\x03\x04 and no more", "file0: not valid inspect"),
-        (b'{"kind": "\xff"}', "can't decode byte 0xff"),
+        (b'{"kind": "\xff"}', "file0 is not UTF-8 text"),
+        (kit.lines(EXPORT).encode("utf-16"), "file0 is not UTF-8 text"),
+        ({"schema_version": "ATIF", "steps": [{"source": "bot"}]}, "source is 'bot', which is none of agent"),
         ("[" * 100_000, "nested too deep"),
         ({"data": samples.ALL["jaeger"][0]["data"], "errors": [{"msg": "down"}]}, "this reply is not whole"),
     ],
@@ -133,11 +135,40 @@ def test_a_file_that_is_not_there(tmp_path):
 
 def test_limits_refuse(monkeypatch):
     monkeypatch.setattr(limits, "SPANS_PER_TRACE", 3)
-    monkeypatch.setattr(limits, "RECORD_BYTES", 100)
     with pytest.raises(TooLarge, match="over the limit of 3 spans"):
         kit.read(EXPORT)
-    with pytest.raises(TooLarge, match="one record is over the limit"):
-        kit.read({"messages": "x" * 3_000_000})
+    monkeypatch.setattr(limits, "RECORD_BYTES", 100)
+    with pytest.raises(TooLarge, match="one record or transcript is over the limit"):
+        kit.read({"messages": "x" * 200})
+
+
+@pytest.mark.parametrize("name", ["everdict", "codex", "claude-code"])
+def test_the_limit_is_on_a_whole_transcript_and_not_on_a_file(monkeypatch, name):
+    monkeypatch.setattr(limits, "RECORD_BYTES", 3000)
+    assert len(kit.read(kit.lines(*[{"messages": samples.MESSAGES}] * 50))) == 50
+    with pytest.raises(TooLarge, match="one record or transcript is over the limit"):
+        kit.read(kit.lines(*samples.ALL[name], *[samples.ALL[name][1]] * 100))
+
+
+def test_a_record_of_too_many_values_is_refused_before_all_of_it_is_parsed(monkeypatch):
+    monkeypatch.setattr("everdict.limits.DOCUMENT_VALUES", 50)
+    monkeypatch.setattr(records, "_BUFFER_CHARS", 100)
+    with pytest.raises(BadRequest, match=r"more than .* values"):
+        kit.read({"messages": [[]] * 500})
+
+
+def test_attachments_count_each_time_that_a_sample_uses_them(monkeypatch):
+    monkeypatch.setattr(limits, "RECORD_BYTES", 5000)
+    messages = [{"role": "user", "content": "attachment://a"}] * 6
+    sample = {"id": 1, "input": "t", "attachments": {"a": "x" * 1000}, "messages": messages}
+    with pytest.raises(BadRequest, match="with its attachments, a sample is over the limit"):
+        kit.read({**samples.INSPECT_LOG, "samples": [sample]})
+
+
+def test_a_model_that_has_two_names_in_one_session_is_counted_once():
+    *events, result = samples.ALL["claude-code"]
+    renamed = {f"eu.{model}": usage for model, usage in result["modelUsage"].items()}
+    assert kit.gist(kit.one(kit.lines(*events, {**result, "modelUsage": renamed}))) == kit.GIST
 
 
 def test_text_that_a_database_would_refuse_is_mended():
