@@ -46,12 +46,7 @@ def _case(name: str, files: dict[str, UploadedFile], read: Read, allowed: Enviro
             "task.yaml" in files
         )
         raise BadRequest(f"The task {name} has no task.toml.{old}")
-    try:
-        document = tomllib.loads(_text(files["task.toml"], read))
-    except (ValueError, RecursionError) as error:
-        cause = "values are nested too deep" if isinstance(error, RecursionError) else error
-        raise BadRequest(f"{name}/task.toml: {cause}.") from None
-    settings = TaskSettings(document, allowed, f"{name}/task.toml")
+    settings = TaskSettings(_toml(files["task.toml"], read), allowed, f"{name}/task.toml")
     settings.unsupported += [what for path, what in _UNSUPPORTED_FILES.items() if path in files]
     has_dockerfile = "environment/Dockerfile" in files
     task = _text(files["instruction.md"], read) if "instruction.md" in files else ""
@@ -75,6 +70,17 @@ def _case(name: str, files: dict[str, UploadedFile], read: Read, allowed: Enviro
     }
     grader = {"id": "reward-file", "config": {"cmd": "/tests/test.sh"} | settings.verifier}
     return settings.case | {"id": name, "task": task, "env": env, "graders": [grader]}
+
+
+def _toml(file: UploadedFile, read: Read) -> dict[str, Any]:
+    # The parser's memory grows with the square of the parts of a dotted key.
+    if (text := _text(file, read)).count(".") > limits.TASK_TOML_DOTS:
+        raise TooLarge(f"{file.path} is over the limit of {limits.TASK_TOML_DOTS:,} dots.")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = "values are nested too deep" if isinstance(error, RecursionError) else error
+        raise BadRequest(f"{file.path}: {cause}.") from None
 
 
 def _text(file: UploadedFile, read: Read) -> str:

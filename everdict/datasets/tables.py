@@ -108,7 +108,7 @@ def table_rows(lines: Iterable[Line], place: str, fields: Columns) -> Iterator[R
     position = find_header(head, fields)
     if position is None:
         number, cells = max(head[:5], key=lambda line: _filled(line[1]))
-        titled = len(head) == HEADER_SEARCH_LINES and _filled(cells) == 1
+        titled = head[-1][0] >= HEADER_SEARCH_LINES and _filled(cells) == 1
         hint = f" At most {HEADER_SEARCH_LINES - 1} lines may be above the header." if titled else ""
         raise BadRequest(f"{place} {number}: {no_column('task', filter(None, cells), fields)}{hint}")
     number, header_cells = head[position]
@@ -124,7 +124,7 @@ def table_rows(lines: Iterable[Line], place: str, fields: Columns) -> Iterator[R
 
 def _named(header: list[str], cells: list[str], where: str) -> dict[str, str]:
     if len(cells) != len(header) and (any(header[len(cells) :]) or any(map(str.strip, cells[len(header) :]))):
-        hint = " Put quotes around a cell that contains the separator." if len(cells) > len(header) else ""
+        hint = " Remove the stray cell, or quote one that holds the separator." if len(cells) > len(header) else ""
         raise BadRequest(f"{where}: this row has {len(cells)} cells but the header has {len(header)}.{hint}")
     row = dict(zip(header, cells, strict=False))
     if "" in row:

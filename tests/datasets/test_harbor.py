@@ -2,7 +2,7 @@
 
 import pytest
 
-from everdict.errors import BadRequest
+from everdict.errors import BadRequest, TooLarge
 from tests.support.harbor import PREBUILT, harbor_eval, write_task
 
 TERMINAL_BENCH = """version = "1.0"
@@ -71,12 +71,13 @@ def test_a_task_that_cannot_run_is_refused_by_name_and_the_others_can_run(idle_a
         ({"tests/test.sh": None}, "no tests/test.sh"),
         ({"instruction.md": b"\xff"}, "not UTF-8"),
         ({"tests/test.sh": b"#!/bin/sh\r\ntrue\r\n"}, "odd/tests/test.sh has Windows line ends"),
+        ({"task.toml": "a." * 5001 + "a = 1"}, "odd/task.toml is over the limit of 5,000 dots"),
         ({"task.toml": "a = " + "9" * 5000}, "odd/task.toml: Exceeds the limit"),
     ],
 )
 def test_a_broken_task_is_named(idle_api, tmp_path, files, words):
     write_task(tmp_path, "odd", files=files)
-    with pytest.raises(BadRequest, match=words):
+    with pytest.raises((BadRequest, TooLarge), match=words):
         idle_api.client.plan(harbor_eval(tmp_path))
 
 
