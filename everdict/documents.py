@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -106,8 +106,6 @@ def parse_yaml(text: str, source: str) -> Any:
         number = error.problem_mark.line if error.problem_mark else 0
         line = "".join(text.split("\n", number + 1)[number : number + 1])
         hint = next((hint for sign, hint in _YAML_HINTS if sign in line), "")
-        if ":\xa0" in text:
-            hint = " A colon in this file has a no-break space after it. Type a plain space there."
         raise BadRequest(f"{source}, line {number + 1}: not valid YAML ({error.problem}).{hint}") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise BadRequest(f"{source}: {_TOO_DEEP if isinstance(error, RecursionError) else error}.") from error
@@ -122,6 +120,7 @@ def _refuse_large_yaml(text: str) -> None:
         if isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
             if isinstance(event, yaml.ScalarEvent):
                 anchors[event.anchor] = (1, len(event.value))
+                _refuse_lost_key(event)
             more_values, more_size = anchors.get(event.anchor, (1, 0))
             values, size = values + more_values, size + more_size
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -136,6 +135,13 @@ def _refuse_large_yaml(text: str) -> None:
             raise ValueError(f"{_TOO_MANY}, counting keys and what aliases stand for")
         if size > limits.WHOLE_DATASET_BYTES:
             raise ValueError(f"its aliases stand for over {limits.in_mib(limits.WHOLE_DATASET_BYTES)} of text")
+
+
+def _refuse_lost_key(scalar: yaml.ScalarEvent) -> None:
+    """Text copied from a web page may have a no-break space after a key, which makes key and value one text."""
+    if ":\xa0" in scalar.value and not scalar.style and re.match(r"[\w-]+:\xa0", scalar.value):
+        problem = "a no-break space follows the colon. Type a plain space, or put the text in quotes"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, scalar.start_mark))
 
 
 def tidy(document: Any) -> Any:

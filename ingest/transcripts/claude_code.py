@@ -100,9 +100,10 @@ class _Session:
     def _add_totals(self, result: Json) -> None:
         """Events undercount output, and `usage` leaves out subagents. `modelUsage` has everything."""
         by_model = result.get("modelUsage") or {}
+        known = {name for model in by_model for name in (model, model.partition("[")[0])}
         for call in self.draft.calls():
-            # Where events name a model otherwise, its tokens would count under both names.
-            if by_model and not any(call["model"] in (model, model.partition("[")[0]) for model in by_model):
+            # Where events give a model a shorter name, its tokens would count under both.
+            if call["model"] not in known and any(str(call["model"]) in model for model in by_model):
                 call["cost"] = {"inputTokens": 0, "outputTokens": 0}
         for model, usage in by_model.items():
             # Events leave out the suffix of a name such as `sonnet[1m]`.
