@@ -87,6 +87,9 @@ def parse(shape: type[ShapeT], data: Any, where: str = "") -> ShapeT:
     try:
         return shape.model_validate(data)
     except ValidationError as error:
+        # Listing them would take gigabytes.
+        if (count := error.error_count()) > limits.EXPLAINED_PROBLEMS:
+            raise BadRequest(f"{where or 'The input'} has {count:,} wrong keys or values.") from None
         # A misspelt key also reads as a missing one, and the misspelling is the cause.
         details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")[:5]
         problems = [_explain(shape, detail) for detail in details]
@@ -101,6 +104,8 @@ def _explain(root: type[Shape], detail: ErrorDetails) -> str:
     if detail["type"] == "missing":
         return f"{_path(steps)!r} is required."
     message = detail["msg"].removeprefix("Value error, ").replace("Input should", "should").rstrip(".")
+    if detail["type"] == "too_long" and isinstance(detail["input"], str):
+        message = f"should have at most {detail['ctx']['max_length']:,} characters"
     if detail["type"] in ("model_type", "model_attributes_type", "dict_type"):
         message = "should be a mapping of keys to values"
     return f"{_path(steps)}: " * bool(steps) + message + ("" if message.endswith("?") else ".")

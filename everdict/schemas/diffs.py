@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
+from everdict.documents import with_numbers
 from everdict.schemas.base import Shape
 from everdict.schemas.policy import CriticalCase, PolicyStamp
 from everdict.schemas.scores import Direction
@@ -13,7 +14,7 @@ SideName = Literal["baseline", "candidate"]
 Axis = Literal["dataset_content", "grading_plan", "judge_set", "harness_model", "execution_world"]
 Comparability = Literal["full", "partial", "none"]
 Change = Literal["broke", "fixed", "unmeasured", "same"]
-Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]
+Fraction = Annotated[float, Field(ge=0, le=1, strict=True), BeforeValidator(with_numbers)]
 
 
 class Significance(Shape):
