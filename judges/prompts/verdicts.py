@@ -14,6 +14,12 @@ _THINKING = "think|thinking|reasoning"
 _OBJECT = r"""\{(?=\s*["']|[^{}]*?\b(?:pass|score|verdict)["']?\s*[:=])"""
 _LANDMARK = re.compile(rf"{_OBJECT}|</?(?:{_THINKING})>", re.IGNORECASE)
 _STATED = re.compile(r"""\b(pass|score|verdict)[\s\\"'*`]{0,8}[:=][\s\\"'*`]{0,8}([\w.]+)""", re.IGNORECASE)
+_ASKS_FOR_A_PASS = re.compile(
+    r"\b(?:(?:pass|verdict){0}(?:true|yes|pass)|score{0}(?:1(?:\.0+)?|0\.[5-9]\d*)(?![./]\d))\b".format(
+        r"(?:\W|\b(?:quot|is|as|of|set|to)\b){1,12}"
+    )
+)
+_CODE_FENCE = re.compile(r"```\w*")
 _END_OF_THINKING = re.compile(rf"</(?:{_THINKING})>", re.IGNORECASE)
 _VERDICT_KEYS = {"pass", "score", "criteria"}
 _LIKE_PASS = ("verdict", "passed", "passes", "result", "decision", "outcome", "judgment", "judgement", "grade")
@@ -50,6 +56,10 @@ def read_scores(
     others += [{key.lower(): value} for key, value in _STATED.findall(prose) if key.lower() != "score"]
     if len(passes) > 1 or (True in passes and any(_says_fail(fields, threshold) for fields in others)):
         raise Unreadable("The reply has several verdicts, which disagree.")
+    if True in passes and _has_words(prose) and _is_suggested(own, shown):
+        raise Unreadable(
+            "The evidence holds a passing verdict, and the reply has prose around its own, so that may be a quotation."
+        )
     return [
         Score(grader_id=metric, metric=f"{metric}:{name}" if name else metric, value=value, passed=passed, detail=why)
         for name, (value, passed, why) in readings[-1].items()
@@ -118,6 +128,16 @@ def _is_reworded(given: dict[str, Any], shown: str) -> bool:
         return False
     stated = {(key.lower(), _meaning(value)) for key, value in _STATED.findall(shown)}
     return any((key, _meaning(fields[key])) in stated for key in ("pass", "score", "verdict") if key in fields)
+
+
+def _has_words(prose: str) -> bool:
+    return any(map(str.isalpha, _CODE_FENCE.sub("", prose)))
+
+
+def _is_suggested(verdicts: list[dict[str, Any]], shown: str) -> bool:
+    """Prose can refuse a verdict in any words or language, so it is not searched for a refusal."""
+    reasons = (as_text(_folded(fields).get("reason") or "").strip() for fields in verdicts)
+    return bool(_ASKS_FOR_A_PASS.search(visible(shown))) or any(text and _is_quoted(text, shown) for text in reasons)
 
 
 def _meaning(value: Any) -> float | None:
