@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from everdict.schemas.submissions import CallerOrigin
+from everdict.text import storable
 
 
 def with_ci_origin(given: CallerOrigin) -> CallerOrigin:
@@ -44,3 +45,10 @@ def _gitlab() -> dict[str, Any]:
         "pr_number": number if number.isdecimal() else None,
         "run_url": get("CI_JOB_URL") or get("CI_PIPELINE_URL"),
     }
+
+
+def place_of(eval_file: Path) -> str:
+    """The same in every checkout, whichever folder the command was started in."""
+    path = eval_file.resolve()
+    top = next((folder for folder in path.parents if (folder / ".git").exists()), None)
+    return storable(str(path.relative_to(top) if top else path))

@@ -1,5 +1,6 @@
 """Gate decisions and diffs in plain words."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from everdict.schemas.gating import GateRecord
 from everdict.text import counted, one_line
 
 _SHOWN = 10
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 HEADLINES = {
     "pass": ("Passed", "green"),
     "block": ("Blocked", "red"),
@@ -24,8 +26,10 @@ HEADLINES = {
 def say_wrapped(text: str, first: str = "", rest: str = "") -> None:
     width = min(shutil.get_terminal_size().columns, 110)
     options = {"break_long_words": False, "break_on_hyphens": False}
+    # A command in backticks is there to be copied, so no line may end inside it.
+    text = re.sub("`[^`]*`", lambda command: command[0].replace(" ", _NO_BREAK), text)
     for line in textwrap.wrap(text, width, initial_indent=first, subsequent_indent=rest, **options):  # type: ignore[arg-type]
-        say(line)
+        say(line.replace(_NO_BREAK, " "))
 
 
 def passes(case: CaseRates) -> tuple[str, str]:

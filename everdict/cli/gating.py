@@ -15,11 +15,10 @@ from everdict.client.api import scorecard_path
 from everdict.client.eval_file import read_document
 from everdict.errors import BadRequest, Conflict, Forbidden, NotFound
 from everdict.schemas.base import parse
-from everdict.schemas.gates import GatePolicy
+from everdict.schemas.gates import BASELINE_TRIALS, GatePolicy
 from everdict.schemas.gating import BaselineRecord, GateChoice, Promotion, SubmittedGate
 from everdict.text import one_line
 
-BASELINE_TRIALS = 8
 _EXITS = {"pass": Exit.OK, "block": Exit.BELOW_THE_BAR}
 
 

@@ -7,6 +7,8 @@ from everdict.text import counted
 from scorecards.gate.comparison import Comparison
 from scorecards.gate.wording import how_to_renew, listed
 
+_MEASURED_BY_EVERY_INGEST = ("tool_calls", "usd", "span")
+
 
 def gaps(comparison: Comparison, policy: GatePolicy) -> Iterator[GateReason]:
     """Those that the policy tolerates are marked, and still listed."""
@@ -60,10 +62,20 @@ def _missing_cases(comparison: Comparison, policy: GatePolicy) -> Iterator[GateR
             yield GateReason(kind="missing_cases", detail=detail, count=len(cases), waived=waived or None)
 
 
+def _nothing_asks_for(metric: str, comparison: Comparison, policy: GatePolicy) -> bool:
+    rules = comparison.candidate.policy.metrics if comparison.candidate.policy else []
+    return (
+        metric in _MEASURED_BY_EVERY_INGEST
+        and any(side.ingested for side in comparison.sides.values())
+        and policy.max_metric_loss_fraction is None
+        and all(rule.authority == "observational" for rule in rules if rule.match.metric == metric)
+    )
+
+
 def _missing_metrics(comparison: Comparison, policy: GatePolicy) -> Iterator[GateReason]:
     for metric in comparison.metric_coverage:
         before, after = metric.baseline_measured, metric.candidate_measured
-        if before and after >= before:
+        if (before and after >= before) or _nothing_asks_for(metric.metric, comparison, policy):
             continue
         loss = (before - after) / before if before else 0.0
         detail = (

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from everdict.schemas.gates import GateDecision, GatePolicy, GateReason, GateStep
+from everdict.schemas.gates import BASELINE_TRIALS, GateDecision, GatePolicy, GateReason, GateStep
 from scorecards.gate.assessment import (
     Assessment,
     absent_critical,
@@ -25,8 +25,6 @@ from scorecards.gate.reruns import Batch, Reruns, Size
 from scorecards.gate.rounds import follow_suite, suite_rounds
 from scorecards.gate.sides import Side
 from scorecards.gate.suspects import FAILURES_IN_A_ROW, CaseRules, follow_case
-
-BASELINE_TRIALS = 8
 
 
 class _Need(NamedTuple):

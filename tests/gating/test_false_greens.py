@@ -1,0 +1,101 @@
+from pathlib import Path
+
+import pytest
+
+from everdict.cli.ci import place_of
+from everdict.cli.decisions import say_wrapped
+from everdict.errors import BadRequest, Conflict
+from tests.support.evals import an_eval, cases
+
+
+@pytest.mark.parametrize(
+    "harness",
+    [
+        {"command": "python3 /srv/app/agent.py {{task}}"},
+        {"command": "cd ~/app && ./agent"},
+        {"command": 'python3 "$HOME/app/agent.py"'},
+        {"env": {"PYTHONPATH": "src:/srv/app"}},
+        {"setup": ["pip install file:///srv/app"]},
+        {"params": {"app": "/srv/app"}},
+    ],
+)
+def test_a_harness_that_names_a_path_of_the_machine_is_not_replayable(idle_api, harness):
+    with pytest.raises(BadRequest, match=r"replayable.*/app"):
+        idle_api.post("/scorecards/plan", an_eval(harness=harness | {"replayable": True}))
+    assert idle_api.post("/scorecards/plan", an_eval(harness=harness))
+
+
+def test_an_interpreter_a_url_or_a_path_in_an_image_is_no_obstacle(idle_api):
+    command = "/srv/venv/bin/python3.12 src/a.py https://example.com/v1 2>/dev/null | /usr/bin/sed s/a/b/"
+    assert idle_api.post("/scorecards/plan", an_eval(command, harness={"replayable": True}))
+    assert idle_api.post("/scorecards/plan", an_eval("/app/run", harness={"replayable": True, "image": "app:1"}))
+
+
+def test_a_baseline_that_is_the_candidates_very_harness_is_not_replayed(api, tmp_path):
+    """Its stored file only leads to the agent, so a replay would fail just as the candidate does."""
+    agent = tmp_path / "agent.sh"
+    harness = {"replayable": True, "files": [api.upload("run.sh", f". {agent}".encode())]}
+    body = an_eval("sh run.sh {{task}}", 3, harness=harness)
+    agent.write_text("echo $1")
+    api.client.set_baseline(api.run(body)["id"])
+    agent.write_text("[ $1 = word1 ] || echo $1")
+    assert api.run(body | {"gate": {}})["gates"][0]["decision"] == "blocked_missing"
+
+
+def test_a_thinner_baseline_needs_a_reason(api):
+    def promote(trials, force=None):
+        return api.client.set_baseline(api.run(an_eval(rows=1, trials=trials))["id"], force)
+
+    promote(9)
+    promote(8)
+    with pytest.raises(Conflict, match=r"1 trial of each case.*has 8"):
+        promote(1)
+    assert promote(1, "It is dear.").despite
+    assert not promote(1).despite
+
+
+def test_two_evals_of_one_pull_request_do_not_supersede_each_other(idle_api):
+    def push(sha, file):
+        return idle_api.post("/scorecards", an_eval(origin={"repo": "r", "prNumber": 1, "sha": sha} | file))["id"]
+
+    here, there = {"evalFile": "a/eval.yaml"}, {"evalFile": "b/eval.yaml"}
+    same_push = [push("1", {}), push("1", {})]
+    old, other, new = push("1", here), push("1", there), push("2", here)
+    statuses = {card.id: card.status for card in idle_api.client.scorecards()}
+    assert statuses == dict.fromkeys([*same_push, other, new], "queued") | {old: "superseded"}
+
+
+def test_an_eval_file_is_named_from_the_top_of_its_repository(tmp_path, monkeypatch):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "a").mkdir()
+    monkeypatch.chdir(tmp_path / "a")
+    assert place_of(Path("eval.yaml")) == "a/eval.yaml"
+
+
+@pytest.mark.parametrize(
+    ("rules", "decision"), [([], "pass"), ([{"id": "cost", "config": {"max": 1}}], "blocked_missing")]
+)
+def test_traces_that_lack_a_cost_hold_up_the_gate_only_if_a_rule_needs_it(api, rules, decision):
+    def ingest(*costs):
+        traces = [
+            {
+                "caseId": f"c{n}",
+                "trace": [
+                    {"kind": "llm_call", "cost": cost},
+                    {"kind": "message", "role": "assistant", "text": f"word{n}"},
+                ],
+            }
+            for n, cost in enumerate(costs)
+        ]
+        body = {"traces": traces, "dataset": {"cases": cases(2)}, "graders": [{"id": "answer-match"}, *rules]}
+        return api.run(body, "/scorecards/ingest")["id"]
+
+    priced, some, none = ingest({"usd": 0.1}, {"usd": 0.1}), ingest({"usd": 0.1}, None), ingest(None, None)
+    assert {api.client.gate(priced, some).decision, api.client.gate(none, priced).decision} == {decision}
+
+
+@pytest.mark.parametrize("columns", [20, 50])
+def test_a_command_to_copy_stays_on_one_line(capsys, monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    say_wrapped("To tell a break from a flake, run `everdict run EVAL --baseline 1a2d`. Then look again.")
+    assert "`everdict run EVAL --baseline 1a2d`." in capsys.readouterr().out
