@@ -41,7 +41,7 @@ def _samples(card: Scorecard, most: int = _SAMPLES_PER_SCORECARD) -> list[Sample
 def _history(workspace: str, harness: str) -> QuerySet[Scorecard]:
     ran_agents = Meter.objects.filter(workspace_id=workspace, runs_agents=True).values("pk")
     cards = Scorecard.objects.filter(workspace_id=workspace, harness__name=harness, status="succeeded", parent=None)
-    return cards.filter(pk__in=ran_agents).only("orchestration").order_by("-pk")
+    return cards.filter(pk__in=ran_agents).only("orchestration", "unpriced").order_by("-pk")
 
 
 def estimate(
@@ -65,6 +65,7 @@ def estimate(
         # Costs are skewed, so a total from the median would be too low.
         usd=round(fmean(sample.usd for sample in samples) * runs, 6),
         judge_usd=round(judging["usd"] / judging["runs"] * runs * judged, 6),
+        at_least=any(card.unpriced for card in cards) or None,
         wall_seconds=ceil(ceil(runs / concurrency) * seconds),
     )
     return Estimate(basis=basis, per_case=PerCase(usd_median=usd, duration_sec_median=seconds), estimate=projection)

@@ -9,6 +9,7 @@ from everdict.errors import BudgetExceeded
 from everdict.ids import new_id
 from everdict.schemas.budgets import Metered, UsageQuery, WorkspaceBudget, WorkspaceLimits, WorkspaceUsage
 from everdict.schemas.judgments import Judgment
+from everdict.schemas.submissions import Budget
 from scorecards.models import Allowance, Meter
 
 
@@ -20,23 +21,37 @@ def open_meter(workspace: str, meter_id: str | None = None, *, runs_agents: bool
 def used_by(judgments: Iterable[Judgment]) -> dict[str, float]:
     calls = [call for judgment in judgments for call in judgment.calls]
     tokens = sum((call.input_tokens or 0) + (call.output_tokens or 0) for call in calls)
-    return {"judge_calls": len(calls), "judge_tokens": tokens, "judge_usd": sum(call.usd or 0 for call in calls)}
+    return {
+        "judge_calls": len(calls),
+        "judge_tokens": tokens,
+        "judge_usd": sum(call.usd or 0 for call in calls),
+        "judge_unpriced": sum(call.unpriced for call in calls),
+    }
+
+
+def dollar_limit(budget: Budget | None, limits: WorkspaceLimits | None) -> str | None:
+    """The name of a limit that an unknown cost would get past."""
+    if budget and budget.usd:
+        return "budget.usd"
+    return "The workspace's limit in dollars" if limits and limits.usd is not None else None
 
 
 def usage_of_workspace(workspace: str, days: UsageQuery | None = None) -> WorkspaceUsage:
     window = {"day__gte": days.since, "day__lte": days.until} if days else {}
     meters = Meter.objects.filter(workspace_id=workspace, **{bound: day for bound, day in window.items() if day})
-    sums = {name: Sum(name, filter=Q(runs_agents=True), default=0) for name in ("runs", "agent_usd", "agent_tokens")}
-    sums |= {name: Sum(name, default=0) for name in ("judge_calls", "judge_usd", "judge_tokens")}
-    runs, agent_usd, agent_tokens, calls, judge_usd, judge_tokens = meters.aggregate(
+    of_agents = ("runs", "agent_usd", "agent_tokens", "agent_unpriced")
+    sums = {name: Sum(name, filter=Q(runs_agents=True), default=0) for name in of_agents}
+    sums |= {name: Sum(name, default=0) for name in ("judge_calls", "judge_usd", "judge_tokens", "judge_unpriced")}
+    runs, agent_usd, agent_tokens, agent_unpriced, calls, judge_usd, judge_tokens, judge_unpriced = meters.aggregate(
         **{f"all_{name}": total for name, total in sums.items()}
     ).values()
     return WorkspaceUsage(
         runs=runs,
         usd=round(agent_usd + judge_usd, 9),
         tokens=agent_tokens + judge_tokens,
-        agents=Metered(usd=round(agent_usd, 9), tokens=agent_tokens),
-        judges=Metered(usd=round(judge_usd, 9), tokens=judge_tokens),
+        unpriced=agent_unpriced + judge_unpriced or None,
+        agents=Metered(usd=round(agent_usd, 9), tokens=agent_tokens, unpriced=agent_unpriced or None),
+        judges=Metered(usd=round(judge_usd, 9), tokens=judge_tokens, unpriced=judge_unpriced or None),
         judge_calls=calls,
     )
 
