@@ -1,4 +1,8 @@
-"""Spans received over OTLP. A trace may come in any number of exports, in any order, and more than once."""
+"""Spans received over OTLP. A trace may come in any number of exports, in any order, and more than once.
+
+Those that the agent of a run sends may hold its secrets, which are masked only after grading. So they are stored
+encrypted, and only a run reads them.
+"""
 
 import json
 from collections import Counter, defaultdict
@@ -10,6 +14,7 @@ from django.utils import timezone
 
 from everdict.database import insert_rows, stored_time, update_rows
 from everdict.text import storable
+from everdict.workspaces.secrets import decrypted, encrypted
 from ingest import limits
 from ingest.models import ReceivedSpan, Trajectory
 from ingest.spans.span import RUN_ID, UNFINISHED, Span
@@ -20,7 +25,7 @@ _OVERFLOWED = "their trace is over the limit on spans"
 _TRACES_AT_ONCE = 200
 
 
-def receive(workspace: str, spans: Iterable[Span]) -> Counter[str]:
+def receive(workspace: str, spans: Iterable[Span], *, of_run: bool = False) -> Counter[str]:
     """Returns how many spans were refused, by reason. A repeat is no refusal."""
     by_trace: dict[str, dict[str, Span]] = defaultdict(dict)
     for span in spans:
@@ -29,22 +34,19 @@ def receive(workspace: str, spans: Iterable[Span]) -> Counter[str]:
     # In order, so that two exports which share traces cannot deadlock.
     keys = sorted(by_trace)
     for start in range(0, len(keys), _TRACES_AT_ONCE):
-        refused += _store(workspace, {key: by_trace[key] for key in keys[start : start + _TRACES_AT_ONCE]})
+        refused += _store(workspace, {key: by_trace[key] for key in keys[start : start + _TRACES_AT_ONCE]}, of_run)
     return refused
 
 
 @transaction.atomic
-def _store(workspace: str, by_trace: dict[str, dict[str, Span]]) -> Counter[str]:
-    now = timezone.now()
+def _store(workspace: str, by_trace: dict[str, dict[str, Span]], of_run: bool) -> Counter[str]:
+    now, origin = timezone.now(), Trajectory.Origin.RUN if of_run else Trajectory.Origin.OTLP
     starts = {
         key: min((moment_of(s.start) for s in spans.values() if s.start), default=now)
         for key, spans in by_trace.items()
     }
     Trajectory.objects.bulk_create(
-        [
-            Trajectory(workspace_id=workspace, key=key, origin=Trajectory.Origin.OTLP, started_at=at)
-            for key, at in starts.items()
-        ],
+        [Trajectory(workspace_id=workspace, key=key, origin=origin, started_at=at) for key, at in starts.items()],
         ignore_conflicts=True,
     )
     locked = Trajectory.objects.filter(workspace_id=workspace, key__in=by_trace).select_for_update()
@@ -63,7 +65,7 @@ def _store(workspace: str, by_trace: dict[str, dict[str, Span]]) -> Counter[str]
         if overflows := count > limits.SPANS_PER_TRACE or size > limits.SPAN_BYTES_PER_TRACE:
             refused[_OVERFLOWED] += len(fresh)
             count, size, documents = row.span_count, row.span_bytes, []
-        added += documents
+        added += [(*ids, encrypted(text)) for *ids, text in documents] if of_run else documents
         start = stored_time(min(row.started_at, starts[row.key]))
         changed.append((row.run_id or _run_id(fresh), start, count, size, row.overflowed or overflows, row.pk))
     insert_rows(ReceivedSpan, ["trajectory_id", "span_id", "document"], added)
@@ -76,16 +78,19 @@ def _run_id(spans: list[Span]) -> str:
     return storable(str(next(filter(None, named), "")))[: limits.KEY_CHARS]
 
 
-def traces_of(workspace: str, id: str) -> QuerySet[Trajectory]:
+def traces_of(workspace: str, id: str, *, for_run: bool = False) -> QuerySet[Trajectory]:
     """A run's id is the W3C trace id that its agent is given, and also a resource attribute."""
-    rows = Trajectory.objects.filter(workspace_id=workspace, origin=Trajectory.Origin.OTLP)
+    origins = [Trajectory.Origin.OTLP, *[Trajectory.Origin.RUN] * for_run]
+    rows = Trajectory.objects.filter(workspace_id=workspace, origin__in=origins)
     return rows.filter(Q(key=id.lower()) | Q(run_id=id)) if id else rows.none()
 
 
-def spans_in(trajectories: QuerySet[Trajectory]) -> list[Span]:
+def spans_in(trajectories: QuerySet[Trajectory], *, for_run: bool = False) -> list[Span]:
     rows = ReceivedSpan.objects.filter(trajectory__in=trajectories).order_by("pk")
-    spans = [Span._make(json.loads(text)) for text in rows.values_list("document", flat=True)]
-    if trajectories.filter(overflowed=True).exists():
+    stored = list(rows.values_list("document", flat=True))
+    texts = [text if text[0] == "[" else decrypted(text, "A span") for text in stored if for_run or text[0] == "["]
+    spans = [Span._make(json.loads(text)) for text in texts]
+    if len(spans) < len(stored) or trajectories.filter(overflowed=True).exists():
         return [span._replace(resource=span.resource | {UNFINISHED: True}) for span in spans]
     return spans
 
