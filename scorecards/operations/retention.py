@@ -3,10 +3,12 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import chain, islice
+from itertools import islice
+from typing import Any
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
@@ -30,6 +32,18 @@ _REFERENCE = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{12})\b")
 Deleted = Iterator[tuple[str, int]]
 
 
+@dataclass
+class _Gone:
+    """What a dry run takes as deleted, since each deletion can set others free."""
+
+    scorecards: set[str] = field(default_factory=set)
+    entries: set[int] = field(default_factory=set)
+
+    def leaves_unused(self, entry: int) -> bool:
+        users = Scorecard.objects.filter(Q(dataset=entry) | Q(harness=entry))
+        return all(pk in self.scorecards for (pk,) in scan(users))
+
+
 def _cutoff(what: str) -> datetime | None:
     days = settings.KEEP_DAYS[what]
     return timezone.now() - timedelta(days=days) if days else None
@@ -47,17 +61,23 @@ def prune() -> Deleted:
 
 def due() -> Counter[str]:
     counts: Counter[str] = Counter()
+    gone = _Gone()
     if cutoff := _cutoff("scorecards"):
-        counts["scorecard"] = sum(1 for _ in _old_scorecards(cutoff))
+        for card in _old_scorecards(cutoff, gone):
+            counts["scorecard"] += 1
+            gone.scorecards |= {card.id, *card.children.values_list("pk", flat=True)}
+            if deletion.owns_its_dataset(card) and gone.leaves_unused(card.dataset_id):
+                gone.entries.add(card.dataset_id)
     if cutoff := _cutoff("traces"):
         counts["trace"] = _old_traces(cutoff).count()
     if cutoff := _cutoff("uploads"):
-        counts["inline version"] = len(_unused_entries(cutoff))
-        counts["upload"] = len(_sort_blobs(cutoff)[1])
+        counts["inline version"] = len(unused := _unused_entries(cutoff, gone))
+        gone.entries.update(unused)
+        counts["upload"] = len(_sort_blobs(cutoff, gone)[1])
     return counts
 
 
-def _old_scorecards(cutoff: datetime) -> Iterator[Scorecard]:
+def _old_scorecards(cutoff: datetime, gone: _Gone) -> Iterator[Scorecard]:
     old = Scorecard.objects.filter(parent=None, settled_at__lt=cutoff, updated_at__lt=cutoff)
     # People's labels cannot be made again, and what is owed would never be sent.
     old = old.exclude(Exists(Label.objects.filter(trial__scorecard=OuterRef("pk"))))
@@ -65,12 +85,12 @@ def _old_scorecards(cutoff: datetime) -> Iterator[Scorecard]:
     # Newest first, which frees a former baseline in the same pass as the scorecards gated against it.
     for pk in list(old.order_by("-pk").values_list("pk", flat=True)):
         card = old.filter(pk=pk).first()
-        if card and not deletion.is_audited(card) and not deletion.why_needed(card):
+        if card and not deletion.is_audited(card) and not deletion.why_needed(card, gone.scorecards):
             yield card
 
 
 def _prune_scorecards(cutoff: datetime) -> Deleted:
-    for card in _old_scorecards(cutoff):
+    for card in _old_scorecards(cutoff, _Gone()):
         erased = False
         # Something may have come to need it since.
         with suppress(Conflict, IntegrityError):
@@ -82,7 +102,7 @@ def _prune_scorecards(cutoff: datetime) -> Deleted:
 
 def _old_traces(cutoff: datetime) -> QuerySet[Trajectory]:
     """An import is a scorecard's evidence, and goes with it."""
-    received = Trajectory.objects.filter(origin=Trajectory.Origin.OTLP, started_at__lt=cutoff)
+    received = Trajectory.objects.filter(started_at__lt=cutoff).exclude(origin=Trajectory.Origin.IMPORT)
     return received.filter(Q(sealed_at=None) | Q(sealed_at__lt=cutoff))
 
 
@@ -93,42 +113,44 @@ def _prune_traces(cutoff: datetime) -> Deleted:
         yield "trace", len(batch)
 
 
-def _references(*, by_cases: bool) -> set[str]:
+def _references(gone: _Gone, *, by_cases: bool) -> set[str]:
     """Read from the documents' text, so that no kind of reference, present or future, can be overlooked."""
-    sources = [
-        (Entry.objects.all(), "document"),
-        (ScoringRevision.objects.all(), "panel"),
-        (Schedule.objects.all(), "spec"),
-        (Fire.objects.filter(Fire.OPEN), "spec"),
-        *[(Case.objects.filter(document__contains='"blob"'), "document")] * by_cases,
+    sources: list[tuple[QuerySet[Any], str, str, Collection[object]]] = [
+        (Entry.objects.all(), "document", "id", gone.entries),
+        (ScoringRevision.objects.all(), "panel", "scorecard_id", gone.scorecards),
+        (Schedule.objects.all(), "spec", "id", ()),
+        (Fire.objects.filter(Fire.OPEN), "spec", "id", ()),
+        *[(Case.objects.filter(document__contains='"blob"'), "document", "dataset_id", gone.entries)] * by_cases,
     ]
-    texts = chain.from_iterable(
-        scan(rows.annotate(text=Cast(column, TextField())), "text", at_once=_AT_ONCE) for rows, column in sources
-    )
-    return {reference for _, text in texts for reference in _REFERENCE.findall(text)}
+    return {
+        reference
+        for rows, column, owner, deleted in sources
+        for _, key, text in scan(rows.annotate(text=Cast(column, TextField())), owner, "text", at_once=_AT_ONCE)
+        if key not in deleted
+        for reference in _REFERENCE.findall(text)
+    }
 
 
-def _unused_entries(cutoff: datetime) -> list[int]:
+def _unused_entries(cutoff: datetime, gone: _Gone) -> list[int]:
     """The newest version of an id stays, since `latest` may mean it."""
     same_id = {column: OuterRef(column) for column in ("workspace", "kind", "name")}
-    newer = Entry.objects.filter(pk__gt=OuterRef("pk"), deleted_at=None, **same_id)
+    newer = Entry.objects.filter(pk__gt=OuterRef("pk"), deleted_at=None, **same_id).exclude(pk__in=gone.entries)
     old = Entry.objects.filter(Exists(newer), kind__in=["dataset", "harness"], inline=True, created_at__lt=cutoff)
-    for column in ("dataset", "harness"):
-        old = old.exclude(Exists(Scorecard.objects.filter(**{column: OuterRef("pk")})))
-    versions = {pk: version for pk, version, tags in old.values_list("pk", "version", "tags") if not tags}
-    named = _references(by_cases=False) if versions else set()
+    rows = old.exclude(pk__in=gone.entries).values_list("pk", "version", "tags")
+    versions = {pk: version for pk, version, tags in rows if not tags and gone.leaves_unused(pk)}
+    named = _references(gone, by_cases=False) if versions else set()
     return [pk for pk, version in versions.items() if version not in named]
 
 
-def _sort_blobs(cutoff: datetime) -> tuple[list[int], list[int]]:
+def _sort_blobs(cutoff: datetime, gone: _Gone) -> tuple[list[int], list[int]]:
     """Of those not used lately: the ones that something names, and the rest."""
     stale = dict(Blob.objects.filter(used_at__lt=cutoff).values_list("pk", "sha256"))
-    named = _references(by_cases=True) if stale else set()
+    named = _references(gone, by_cases=True) if stale else set()
     return [pk for pk in stale if stale[pk] in named], [pk for pk in stale if stale[pk] not in named]
 
 
 def _prune_uploads(cutoff: datetime) -> Deleted:
-    for pk in _unused_entries(cutoff):
+    for pk in _unused_entries(cutoff, _Gone()):
         deleted = 0
         # A submit that has just taken it up protects it.
         with suppress(IntegrityError), transaction.atomic():
@@ -136,7 +158,7 @@ def _prune_uploads(cutoff: datetime) -> Deleted:
                 deletion.delete_entry(pk)
                 deleted = 1
         yield "inline version", deleted
-    needed, unneeded = _sort_blobs(cutoff)
+    needed, unneeded = _sort_blobs(cutoff, _Gone())
     # This spares the search for references until they are old again.
     for start in range(0, len(needed), _AT_ONCE):
         Blob.objects.filter(pk__in=needed[start : start + _AT_ONCE]).update(used_at=timezone.now())

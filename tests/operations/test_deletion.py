@@ -46,7 +46,7 @@ def test_deleting_takes_the_gates_trials_and_the_bundles_but_never_a_baseline_in
         delete(api, former)
     with pytest.raises(Conflict, match="goes with"):
         delete(api, {"id": card["gate"]["scorecards"][0]})
-    present = api.run(an_eval())
+    present = api.run(an_eval(trials=8))
     api.client.set_baseline(present["id"])
     with pytest.raises(Conflict, match=f"{card['id']} was gated"):
         delete(api, former)
@@ -110,7 +110,7 @@ def test_retention_deletes_nothing_by_default_and_then_only_what_nothing_needs(a
     with pytest.raises(BadRequest, match="All is kept"):
         call_command("prune")
     settings.KEEP_DAYS = dict.fromkeys(settings.KEEP_DAYS, 30)
-    assert call_command("prune", dry_run=True).startswith("Would delete 1 scorecard, 1 trace, 1 upload.")
+    assert call_command("prune", dry_run=True) == "Would delete 1 scorecard, 1 trace, 1 inline version, 2 uploads."
     assert call_command("prune") == "Deleted 1 scorecard, 1 trace, 1 inline version, 2 uploads."
 
     assert set(Scorecard.objects.values_list("pk", flat=True)) == set(cards[1:])
@@ -126,3 +126,16 @@ def test_a_failure_half_way_deletes_nothing(api, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         deletion.erase(card["id"])
     assert api.get(f"/scorecards/{card['id']}")["caseRuns"] == card["caseRuns"]
+
+
+def test_a_dry_run_counts_what_only_other_deletions_set_free(api, settings):
+    old = api.run(an_eval(rows=1, trials=2))
+    api.run(an_eval("echo no", 1, gate={"baseline": old["id"]}))
+    for prompt in ("one", "two"):
+        api.run({"task": {"prompt": prompt}, "harness": {"id": "agent", "command": "true"}}, "/groups")
+    until(lambda: not backlog.owed().exists())
+    Scorecard.objects.update(settled_at=LONG_AGO, updated_at=LONG_AGO)
+    Entry.objects.update(created_at=LONG_AGO)
+    settings.KEEP_DAYS = dict.fromkeys(settings.KEEP_DAYS, 30)
+    assert call_command("prune", dry_run=True) == "Would delete 4 scorecards, 2 inline versions."
+    assert call_command("prune") == "Deleted 4 scorecards, 2 inline versions."
