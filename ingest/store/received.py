@@ -53,7 +53,8 @@ def _store(workspace: str, by_trace: dict[str, dict[str, Span]], of_run: bool) -
     rows = list(locked.defer("document").order_by("key"))
     known = set(ReceivedSpan.objects.filter(trajectory__in=rows).values_list("trajectory_id", "span_id"))
     refused: Counter[str] = Counter()
-    added, changed = [], []
+    added: list[tuple[object, ...]] = []
+    changed = []
     for row in rows:
         fresh = [span for span in by_trace[row.key].values() if (row.pk, span.span_id) not in known]
         if row.sealed_at:
