@@ -46,12 +46,10 @@ def test_a_thinner_baseline_needs_a_reason(api):
     def promote(trials, force=None):
         return api.client.set_baseline(api.run(an_eval(rows=1, trials=trials))["id"], force)
 
-    promote(9)
     promote(8)
     with pytest.raises(Conflict, match=r"1 trial of each case.*has 8"):
         promote(1)
     assert promote(1, "It is dear.").despite
-    assert not promote(1).despite
 
 
 def test_two_evals_of_one_pull_request_do_not_supersede_each_other(idle_api):

@@ -129,8 +129,8 @@ def test_a_failure_half_way_deletes_nothing(api, monkeypatch):
 
 
 def test_a_dry_run_counts_what_only_other_deletions_set_free(api, settings):
-    old = api.run(an_eval(rows=1, trials=2))
-    api.run(an_eval("echo no", 1, gate={"baseline": old["id"]}))
+    old = api.run(an_eval(rows=1, trials=8))
+    assert api.run(an_eval("echo no", 1, gate={"baseline": old["id"]}))["gate"]["scorecards"]
     for prompt in ("one", "two"):
         api.run({"task": {"prompt": prompt}, "harness": {"id": "agent", "command": "true"}}, "/groups")
     until(lambda: not backlog.owed().exists())
