@@ -143,6 +143,7 @@ CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 # Browsers share cookies between ports, and two projects may be served on one machine.
 SESSION_COOKIE_NAME = "everdict" if FLEET else f"everdict-{zlib.crc32(bytes(HOME_DIR)):x}"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+AUTHENTICATION_BACKENDS = ["everdict.workspaces.passwords.LimitedGuesses"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},

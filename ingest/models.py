@@ -13,6 +13,7 @@ class Trajectory(models.Model):
     class Origin(models.TextChoices):
         OTLP = "otlp"
         IMPORT = "import"
+        RUN = "run"
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
     key = models.CharField(max_length=limits.KEY_CHARS, help_text="For OTLP, the trace id.")

@@ -5,7 +5,7 @@ import threading
 
 from everdict.errors import EverdictError
 from everdict.schemas.judges import SealedJudge
-from everdict.schemas.judgments import Judgment, Preview
+from everdict.schemas.judgments import JudgeCall, Judgment, Preview
 from judges.evidence import JudgeEvidence
 from judges.graders.base import CannotMeasure
 from judges.hosting import NoCap, OpenSandbox, Permit
@@ -56,6 +56,9 @@ class JudgeRunner:
             if stop.is_set():
                 raise Interrupted from None
             judgment.scores = [unmeasured(self.sealed, self._cause(error), judgment.reply)]
+        if (model := self.sealed.model) and judgment.reply is not None and not judgment.calls:
+            # A program was given the model, and its calls cannot be seen from here.
+            judgment.calls.append(JudgeCall(model=model.spec.model))
         return self._redactor.storable(judgment)
 
     def close(self) -> None:

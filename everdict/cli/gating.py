@@ -17,7 +17,7 @@ from everdict.errors import BadRequest, Conflict, Forbidden, NotFound
 from everdict.schemas.base import parse
 from everdict.schemas.gates import BASELINE_TRIALS, GatePolicy
 from everdict.schemas.gating import BaselineRecord, GateChoice, Promotion, SubmittedGate
-from everdict.text import one_line
+from everdict.text import counted, one_line
 
 _EXITS = {"pass": Exit.OK, "block": Exit.BELOW_THE_BAR}
 
@@ -91,7 +91,13 @@ def record(eval_file: Path, force: str | None, as_json: bool, **overrides: Any) 
 
 
 def _promoted(baseline: BaselineRecord) -> str:
-    return f"{baseline.scorecard} is now the baseline for {baseline.harness.id} on {baseline.dataset.id}."
+    news = f"{baseline.scorecard} is now the baseline for {baseline.harness.id} on {baseline.dataset.id}."
+    if baseline.trials >= BASELINE_TRIALS:
+        return news
+    thin = (
+        f"It has {counted(baseline.trials, 'trial')} of each case. With {BASELINE_TRIALS}, a gate sees smaller drops."
+    )
+    return f"{news}\n{thin}"
 
 
 def promote(scorecard_id: str, force: str | None, as_json: bool) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from everdict.cli.ci import with_ci_origin
+from everdict.cli.ci import place_of, with_ci_origin
 from everdict.cli.exits import Exit, Outcome, outcome_of
 from everdict.cli.process import open_client
 from everdict.cli.progress import progress_display
@@ -68,6 +68,8 @@ def add_ci_settings(request: "Submission | IngestOptions", baseline: str | None)
 def prepare(eval_file: Path, limit: int | None, baseline: str | None, overrides: dict[str, Any]) -> Eval:
     loaded = load_eval(eval_file, **overrides)
     add_ci_settings(loaded.body, baseline)
+    if (origin := loaded.body.origin).pr_number:
+        origin.eval_file = origin.eval_file or place_of(eval_file)
     if limit:
         loaded.body.cases = (loaded.body.cases or CaseSelection()).model_copy(update={"limit": limit})
     return loaded
@@ -98,6 +100,7 @@ def _forecast(forecast: Estimate) -> str:
         return "none yet: no scorecard of this dataset and harness has succeeded"
     costs = [f"${expected.usd:,.2f} for the agent" if expected.usd else "no cost reported by the agent"]
     costs += [f"${expected.judge_usd:,.2f} for judges"] * bool(expected.judge_usd)
+    costs += ["and costs that are unknown"] * bool(expected.at_least)
     basis = counted(forecast.basis.samples, "earlier run")
     return f"about {rough_time(expected.wall_seconds)}, {', '.join(costs)} (from {basis})"
 

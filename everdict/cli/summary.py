@@ -118,7 +118,7 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
             )
         )
     if card.spent.usd:
-        rows.append(("Cost", f"${card.spent.usd:,.4f}"))
+        rows.append(("Cost", _cost(card)))
     if replaced := card.origin.replaced_verdicts:
         rows.append(("Biased", (f"retries replaced {counted(replaced, 'failing verdict')}", "yellow")))
     if card.error:
@@ -141,6 +141,14 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
     if card.superseded_by:
         rows.append(("Replaced by", card.superseded_by))
     return rows
+
+
+def _cost(card: ScorecardRecord) -> str:
+    total = f"${card.spent.usd:,.4f}"
+    if unpriced := card.spent.unpriced:
+        return f"at least {total}: it is unknown for {unpriced:,} of the runs and judges' calls"
+    traced = card.orchestration.tracing or card.orchestration.ingest
+    return total if traced else f"{total} for judges; the agent reports none"
 
 
 def _errors(card: ScorecardRecord) -> Span:

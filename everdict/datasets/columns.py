@@ -87,14 +87,10 @@ def case_fields(row: dict[str, Any], roles: dict[str, str]) -> dict[str, Any]:
 def _is_setting(column: str, value: Any) -> bool:
     if column == "env":
         return isinstance(value, dict) and "kind" in value
-<<<<<<< HEAD
     if column == "fixtures" and isinstance(value, list):
         # No store is seeded, so such a case must be refused rather than run without its data.
         return any(isinstance(item, dict) and {"store", "seed"} <= item.keys() for item in value)
-    return column == "timeoutSec" or _STRUCTURED.get(column) is type(value)
-=======
     return _STRUCTURED.get(column) is type(value)
->>>>>>> robust
 
 
 def _cell_text(value: Any) -> str:

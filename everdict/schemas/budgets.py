@@ -18,10 +18,9 @@ class WorkspaceLimits(Shape):
 
 
 class Metered(Shape):
-    """A cost that nobody reported counts as nothing."""
-
     usd: float = 0
     tokens: int = 0
+    unpriced: int | None = Field(default=None, description="Runs and judges' calls whose cost `usd` lacks.")
 
 
 class WorkspaceUsage(Metered):
@@ -68,6 +67,7 @@ class Projection(Shape):
     concurrency: int
     usd: float = Field(description="For the agent.")
     judge_usd: float = Field(description="If it has the judges that the earlier scorecards had.")
+    at_least: bool | None = Field(default=None, description="Some of the earlier costs are unknown.")
     wall_seconds: int
 
 

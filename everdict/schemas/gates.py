@@ -7,6 +7,7 @@ from pydantic import Field
 from everdict.schemas.base import Count, Positive, Shape
 from everdict.schemas.diffs import Axis, Capped, CaseRates, Comparability, Fraction, SideName, Significance, SuiteTest
 
+BASELINE_TRIALS = 8
 Ruling = Literal["pass", "block", "blocked_missing", "not_comparable"]
 ReasonKind = Literal[
     "input_diverged",

@@ -54,6 +54,11 @@ class JudgeCall(Shape):
     usd: float | None = None
     error: str | None = None
 
+    @property
+    def unpriced(self) -> bool:
+        """A call that failed before the model answered costs nothing."""
+        return self.usd is None and (self.error is None or self.input_tokens is not None)
+
 
 class Judgment(Shape):
     """What one judge made of one run. The overall score comes first."""

@@ -198,6 +198,7 @@ class ScoringRecord(Shape):
 class Spending(Shape):
     runs: int
     usd: float
+    unpriced: int | None = Field(default=None, description="Runs and judges' calls whose cost `usd` lacks.")
 
 
 class Progress(Shape):

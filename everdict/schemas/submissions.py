@@ -59,6 +59,7 @@ class CallerOrigin(Shape):
     ref: Text | None = None
     pr_number: Positive | None = None
     run_url: Text | None = None
+    eval_file: Text | None = Field(default=None, description="Tells apart evals with the same ids on one pull request.")
 
 
 class RunOptions(Shape):

@@ -96,6 +96,7 @@ class Usage(Shape):
     total_tokens: int
     usd: float
     calls: int
+    unpriced_calls: int | None = Field(default=None, description="Those that `usd` leaves out.")
 
 
 def final_answer(trace: list[TraceEvent]) -> str | None:
@@ -112,6 +113,6 @@ def usage_of(trace: list[TraceEvent]) -> Usage | None:
     prompt = sum(cost.input_tokens or 0 for cost in costs)
     completion = sum(cost.output_tokens or 0 for cost in costs)
     usd = sum(cost.usd or 0 for cost in costs)
-    return Usage(
-        prompt_tokens=prompt, completion_tokens=completion, total_tokens=prompt + completion, usd=usd, calls=len(calls)
-    )
+    unpriced = len(calls) - sum(cost.usd is not None for cost in costs)
+    tokens = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+    return Usage(**tokens, usd=usd, calls=len(calls), unpriced_calls=unpriced or None)

@@ -21,6 +21,18 @@ def _cipher(*, with_fallback: bool = True) -> MultiFernet:
     return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in derived])
 
 
+def encrypted(text: str) -> str:
+    """For text that may hold a secret, and must wait in the database before it can be masked."""
+    return _cipher().encrypt(text.encode()).decode()
+
+
+def decrypted(ciphertext: str, what: str) -> str:
+    try:
+        return _cipher().decrypt(ciphertext).decode()
+    except InvalidToken:
+        raise BadRequest(f"{what} was stored under another EVERDICT_SECRET_KEY.") from None
+
+
 def secrets_under_other_keys(*, with_fallback: bool) -> list[Secret]:
     cipher, closed = _cipher(with_fallback=with_fallback), []
     for secret in Secret.objects.order_by("workspace", "name"):
@@ -47,7 +59,7 @@ def set_secret(*, workspace: str, name: str, secret: SecretValue) -> None:
         workspace_id=workspace,
         name=name,
         defaults={
-            "ciphertext": _cipher().encrypt(secret.value.encode()).decode(),
+            "ciphertext": encrypted(secret.value),
             "sandbox": not secret.origins if secret.sandbox is None else secret.sandbox,
             "origins": [origin_of(origin) for origin in secret.origins],
         },
@@ -91,7 +103,4 @@ def _for_sandbox(workspace: str, name: str) -> Secret:
 
 
 def _reveal(secret: Secret) -> str:
-    try:
-        return _cipher().decrypt(secret.ciphertext).decode()
-    except InvalidToken:
-        raise BadRequest(f"The secret {secret.name} was stored under another EVERDICT_SECRET_KEY.") from None
+    return decrypted(secret.ciphertext, f"The secret {secret.name}")

@@ -40,7 +40,7 @@ def export_traces(caller: Caller, upload: Iterator[bytes]) -> HttpResponse:
                 raise TooLarge(f"The export is over the limit of {limits.OTLP_SPANS:,} spans. Send smaller batches.")
             if not (0 <= span.start < 2**63 and 0 <= span.end < 2**63):
                 raise ValueError(f"the span {span.span_id} has a time that is out of range")
-    return _reply(receive(caller.workspace, spans), binary=binary)
+    return _reply(receive(caller.workspace, spans, of_run=caller.only is not None), binary=binary)
 
 
 def _unpacked(upload: Iterator[bytes]) -> bytes:

@@ -15,7 +15,10 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("key", models.CharField(help_text="For OTLP, the trace id.", max_length=500)),
-                ("origin", models.CharField(choices=[("otlp", "Otlp"), ("import", "Import")], max_length=10)),
+                (
+                    "origin",
+                    models.CharField(choices=[("otlp", "Otlp"), ("import", "Import"), ("run", "Run")], max_length=10),
+                ),
                 ("run_id", models.CharField(blank=True, max_length=500)),
                 ("started_at", models.DateTimeField()),
                 ("sealed_at", models.DateTimeField(null=True)),

@@ -18,9 +18,9 @@ _KINDS: dict[str, type[RemoteSource]] = {
 }
 
 
-def open_source(workspace: str, source: str | SourceSpec, *, patient: bool = True) -> Source:
+def open_source(workspace: str, source: str | SourceSpec, *, patient: bool = True, for_run: bool = False) -> Source:
     """Takes a registered name, `everdict` or a spec. Close what it returns. Inside a request, do not be `patient`."""
     if source == OWN_SOURCE:
-        return OwnedSource(workspace)
+        return OwnedSource(workspace, for_run=for_run)
     spec = source_named(workspace, source) if isinstance(source, str) else source
     return _KINDS[spec.kind](workspace, spec, patient=patient)

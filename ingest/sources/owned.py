@@ -23,8 +23,8 @@ class OwnedSource(Source):
 
     kind = OWN_SOURCE
 
-    def __init__(self, workspace: str) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: str, *, for_run: bool = False) -> None:
+        self._workspace, self._for_run = workspace, for_run
 
     def close(self) -> None:
         """It holds nothing open."""
@@ -37,7 +37,8 @@ class OwnedSource(Source):
             return imports.sealed(self._workspace, id)
         trace = self._trace(spans, mapping)
         # More may have arrived between the reading and the seal.
-        if not trace.unfinished and received.seal_received(received.traces_of(self._workspace, id)) != len(spans):
+        rows = received.traces_of(self._workspace, id, for_run=self._for_run)
+        if not trace.unfinished and received.seal_received(rows) != len(spans):
             trace = self._trace(self._spans(id, None), mapping)
         return self._whole_or_failed(trace)
 
@@ -51,10 +52,10 @@ class OwnedSource(Source):
         return InspectedTrace(**dict(imported)) if imported else super().inspect(id, mapping)
 
     def _spans(self, id: str, correlate: Correlation | None) -> list[Span]:
-        rows = received.traces_of(self._workspace, id)
+        rows = received.traces_of(self._workspace, id, for_run=self._for_run)
         if (rows.aggregate(size=Sum("span_bytes"))["size"] or 0) > limits.SPAN_BYTES_PER_TRACE:
             raise TooLarge(f"The spans of the run {id} are over the limit of {in_mib(limits.SPAN_BYTES_PER_TRACE)}.")
-        return received.spans_in(rows)
+        return received.spans_in(rows, for_run=self._for_run)
 
     def _trace(self, spans: list[Span], mapping: SpanAttrMapping | None) -> Trace:
         return with_artifacts(Normaliser(mapping).trace_of(spans, "otlp", OWN_SOURCE))
@@ -62,8 +63,8 @@ class OwnedSource(Source):
     def _page(self, window: Window) -> tuple[list[TraceSummary], Any]:
         """Imports are listed only when asked for: they are copies of traces that were judged already."""
         origin = window.scope or Trajectory.Origin.OTLP
-        if origin not in Trajectory.Origin.values:
-            raise BadRequest(f"The scope of {OWN_SOURCE} is {' or '.join(Trajectory.Origin.values)}.")
+        if origin not in (Trajectory.Origin.OTLP, Trajectory.Origin.IMPORT):
+            raise BadRequest(f"The scope of {OWN_SOURCE} is otlp or import.")
         if type(window.position or 0) is not int:
             raise BadRequest("The cursor is not one that this list gave out.")
         rows = Trajectory.objects.filter(workspace_id=self._workspace, origin=origin, pk__gt=window.position or 0)

@@ -41,12 +41,12 @@ def from_reply(steps: Any, path: str | None, mapping: SpanAttrMapping | None) ->
     return from_file(text.encode(), "The trace in the agent's reply", mapping)
 
 
-def collect(workspace: str, tracing: Tracing, id: str, *, tries: int) -> Trace | Failure:
+def collect(workspace: str, tracing: Tracing, id: str, *, tries: int, for_run: bool = True) -> Trace | Failure:
     """A failure is retryable if the trace may yet arrive."""
     from ingest.sources.catalog import open_source
 
     try:
-        with closing(open_source(workspace, tracing.source or OWN_SOURCE)) as source:
+        with closing(open_source(workspace, tracing.source or OWN_SOURCE, for_run=for_run)) as source:
             trace = source.collect(id, tracing.mapping, tries)
     except EverdictError as error:
         return _owed(error.message, retryable=getattr(error, "retryable", False))
@@ -73,7 +73,7 @@ def forget(workspace: str, tracing: Tracing, id: str) -> None:
 
     if tracing.source is None:
         with closing(connection):
-            traces_of(workspace, id).delete()
+            traces_of(workspace, id, for_run=True).delete()
 
 
 def _owed(message: str, *, retryable: bool) -> Failure:

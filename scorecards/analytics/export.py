@@ -67,7 +67,7 @@ def _row(result: CaseResult, case: EvalCase, metrics: list[str]) -> list[object]
         failure.fault if failure else None,
         failure.code if failure else None,
         (usage.total_tokens or None) if usage else None,
-        (usage.usd or None) if usage else None,
+        (usage.usd or None) if usage and not usage.unpriced_calls else None,
         result.run_id,
         result.harness,
         *(sum(measured) / len(measured) if measured else None for measured in values),

@@ -37,6 +37,7 @@ _LEDGER_COLUMNS = (
     "revision",
     "runs_started",
     "spent_usd",
+    "unpriced",
 )
 _WorkspaceBudget = tuple[WorkspaceLimits, WorkspaceUsage]
 _CLAIM_COLUMNS = ("pk", "lease", "case__key", "number", "retries_used", "source")
@@ -73,6 +74,7 @@ class Ledger:
     revision: int
     runs_started: int
     spent_usd: float
+    unpriced: int
     changes: dict[str, Any] = field(default_factory=dict)
     lease_sec: float = field(default_factory=lambda: settings.LEASE_SEC)
     _unmetered: dict[str, float] = field(default_factory=dict)
@@ -105,7 +107,8 @@ class Ledger:
         """The names are those of a Meter's columns."""
         self.runs_started += int(used.get("runs", 0))
         self.spent_usd += used.get("agent_usd", 0) + used.get("judge_usd", 0)
-        self.changes |= {"runs_started": self.runs_started, "spent_usd": self.spent_usd}
+        self.unpriced += int(used.get("agent_unpriced", 0) + used.get("judge_unpriced", 0))
+        self.changes |= {"runs_started": self.runs_started, "spent_usd": self.spent_usd, "unpriced": self.unpriced}
         for name, amount in used.items():
             self._unmetered[name] = self._unmetered.get(name, 0) + amount
 
@@ -217,7 +220,13 @@ class Ledger:
         update_rows(Trial, ["state", "lease", "worker", "due_at"], outcomes)
         self.spend(agent_usd=sum(r.usd for r in results), agent_tokens=sum(r.tokens for r in results))
 
+    @cached_property
+    def _agent_is_traced(self) -> bool:
+        plan = Scorecard.objects.only("orchestration").get(pk=self.scorecard_id).orchestration
+        return plan.tracing is not None and plan.ingest is None
+
     def _store_runs(self, results: Sequence[Finished]) -> None:
+        self.spend(agent_unpriced=sum(r.cost_unknown or (r.cut_short and self._agent_is_traced) for r in results))
         runs, starts, steps = [], [], []
         for result in results:
             claim, ended = result.claim, stored_time(result.finished_at)

@@ -89,13 +89,18 @@ class Finished:
         self.finished_at = datetime.now(UTC)
         self.started_at = started_at
         self.step_status, self.step_message = step_for(self.outcome, findings)
-        unpriced = usage and any(e.kind == "llm_call" and (not e.cost or e.cost.usd is None) for e in evidence.trace)
-        self.cost_unknown = bool(unpriced) or (self.failure is not None and self.failure.code == "TRACE_COLLECT_FAILED")
+        self.unpriced = bool(usage and usage.unpriced_calls)
+        self.cost_unknown = self.unpriced or (self.failure is not None and self.failure.code == "TRACE_COLLECT_FAILED")
         self.traits = traits_of(evidence, self.failure, usage.usd if usage and not self.cost_unknown else None)
 
     def goes_again(self, retries: int) -> bool:
         retryable = self.failure is not None and self.failure.retryable and self.claim.retries_used < retries
         return retryable or bool(self.second_chance)
+
+    @property
+    def cut_short(self) -> bool:
+        """Its agent was stopped, or died, before it could say what it had spent."""
+        return self.usage is None and self.failure is not None and self.failure.stage == "run"
 
     def await_judges(self) -> None:
         self.state, self.step_status, self.step_message = "judging", "info", "Ran, and goes to the judges."

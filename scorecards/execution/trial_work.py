@@ -10,6 +10,7 @@ from everdict.database import DATABASE_TROUBLE
 from everdict.schemas.scorecards import ScorecardError
 from everdict.text import counted
 from runners.failures import failure
+from scorecards.budgets.metering import dollar_limit
 from scorecards.execution import settlement, slots
 from scorecards.execution.attempt import Attempt
 from scorecards.execution.closure import Closure
@@ -95,8 +96,19 @@ class TrialWork(Work):
         self._write_notes(ledger)
         if interrupted:
             ledger.requeue(interrupted, failure("INTERRUPTED", "The run was interrupted."))
-        if self._plan.budget and self._plan.budget.usd and self._plan.tracing:
-            self._unpriced = self._unpriced or next((r.claim.case_id for r in results if r.cost_unknown), None)
+        if self._plan.tracing and not self._unpriced:
+            self._unpriced = self._why_a_limit_cannot_be_kept(ledger, results)
+
+    def _why_a_limit_cannot_be_kept(self, ledger: Ledger, results: list[Finished]) -> str | None:
+        """A trace that is missing now and then stops only a scorecard with a budget of its own."""
+        own = self._plan.budget and self._plan.budget.usd
+        for result in results:
+            timed_out = result.cut_short and result.failure and result.failure.code == "TIMEOUT"
+            unknown = (result.cost_unknown or timed_out) if own else (result.unpriced and not self._plan.ingest)
+            if unknown and (limit := dollar_limit(self._plan.budget, ledger.workspace_limits)):
+                case = result.claim.case_id
+                return f"{limit} cannot be kept: the trace of the case {case!r} does not say what it cost."
+        return None
 
     def renew(self, ledger: Ledger, leases: list[str]) -> None:
         ledger.leased.filter(lease__in=leases).update(due_at=ledger.lease_end)
@@ -153,8 +165,7 @@ class TrialWork(Work):
         return bool(ledger.affordable(1, self._plan.budget)) and ledger.trials.filter(state=Trial.PENDING).exists()
 
     def after_turn(self) -> None:
-        if self._unpriced:
-            message = f"budget.usd cannot be kept: the trace of the case {self._unpriced!r} does not say what it cost."
+        if message := self._unpriced:
             settlement.fail(self._scorecard_id, ScorecardError(code="COST_UNKNOWN", message=message, phase="dispatch"))
         elif queues := [slots.JUDGES] * self._judges_have_work + [slots.CASES] * self._let_through:
             self._judges_have_work = self._let_through = False

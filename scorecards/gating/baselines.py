@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from everdict.errors import BadRequest, Conflict, NoBaseline
-from everdict.schemas.gates import BASELINE_TRIALS, GatePolicy
+from everdict.schemas.gates import GatePolicy
 from everdict.schemas.registry import LATEST
 from everdict.text import counted
 from everdict.workspaces.access import Caller
@@ -64,20 +64,8 @@ def _objections(card: Scorecard) -> Iterator[str]:
     if card.origin.replaced_verdicts:
         yield "retries replaced some of its failing verdicts"
     present = _present(card)
-    if present is None or present.id == card.id:
-        return
-    if (trials := _trials_a_case(card)) < min(before := _trials_a_case(present), BASELINE_TRIALS):
-        yield (
-            f"it has {counted(trials, 'trial')} of each case where the present baseline {present.id} has {before}, "
-            "so the gate would miss more regressions"
-        )
-    if regression := _regression(present, card):
+    if present and present.id != card.id and (regression := _regression(present, card)):
         yield f"the gate would block it against the present baseline {present.id}. {regression.rstrip('.')}"
-
-
-def _trials_a_case(card: Scorecard) -> int:
-    """On average, since an ingest has as many as it was given traces."""
-    return round(card.requested / card.case_count)
 
 
 def _regression(present: Scorecard, card: Scorecard) -> str | None:

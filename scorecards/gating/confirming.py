@@ -74,9 +74,7 @@ def on_stored_trials(
 
 
 def _planner(baseline: Scorecard, sides: tuple[Side, Side], policy: GatePolicy) -> Planner:
-    # If the harness is the same, whatever changed lies outside it, and a replay would run that change too.
-    differs = len({side.manifest and side.manifest.harness.spec_digest for side in sides}) > 1
-    return Planner(*sides, policy, replayable=differs and bool((agent := agent_of(baseline)) and agent.replayable))
+    return Planner(*sides, policy, replayable=bool((agent := agent_of(baseline)) and agent.replayable))
 
 
 def _unfinished(decision: GateDecision, candidate: Scorecard) -> GateDecision:

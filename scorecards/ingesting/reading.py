@@ -75,7 +75,7 @@ class Reading:
         if link.external_id is None or link.key is None:
             return failure("TRACE_COLLECT_FAILED", "Its sealed trace is no longer in the store.")
         assert closure.plan.tracing
-        found = collect(closure.workspace, closure.plan.tracing, link.external_id, tries=1)
+        found = collect(closure.workspace, closure.plan.tracing, link.external_id, tries=1, for_run=False)
         return found if isinstance(found, Failure) else next(seal(closure.workspace, [(link.key, found)]))[1]
 
     def _read(self) -> tuple[Findings, Evidence]:

@@ -152,6 +152,10 @@ class Migration(migrations.Migration):
                 ),
                 ("runs_started", models.PositiveIntegerField(default=0)),
                 ("spent_usd", models.FloatField(default=0)),
+                (
+                    "unpriced",
+                    models.PositiveIntegerField(default=0, help_text="Runs and judges' calls whose cost is unknown."),
+                ),
                 ("revision", models.PositiveIntegerField(default=0, help_text="The current scoring revision, or 0.")),
                 (
                     "open_revision",
@@ -244,6 +248,8 @@ class Migration(migrations.Migration):
                 ("runs", models.BigIntegerField(default=0)),
                 ("agent_usd", models.FloatField(default=0)),
                 ("agent_tokens", models.BigIntegerField(default=0)),
+                ("agent_unpriced", models.BigIntegerField(default=0)),
+                ("judge_unpriced", models.BigIntegerField(default=0)),
                 ("judge_calls", models.BigIntegerField(default=0)),
                 ("judge_usd", models.FloatField(default=0)),
                 ("judge_tokens", models.BigIntegerField(default=0)),

@@ -26,6 +26,8 @@ class Meter(models.Model):
     runs = models.BigIntegerField(default=0)
     agent_usd = models.FloatField(default=0)
     agent_tokens = models.BigIntegerField(default=0)
+    agent_unpriced = models.BigIntegerField(default=0)
+    judge_unpriced = models.BigIntegerField(default=0)
     judge_calls = models.BigIntegerField(default=0)
     judge_usd = models.FloatField(default=0)
     judge_tokens = models.BigIntegerField(default=0)

@@ -1,7 +1,7 @@
 """Deleting a scorecard, with its runs, its gate's trials, its sealed traces and its stored bundles."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from django.core.files.storage import default_storage
@@ -37,7 +37,8 @@ def is_audited(card: Scorecard) -> bool:
     return card.gates.exclude(override_at=None).exists() or card.promotions.exclude(forced="").exists()
 
 
-def why_needed(card: Scorecard) -> str | None:
+def why_needed(card: Scorecard, gone: Collection[str] = ()) -> str | None:
+    """`gone` holds scorecards to take as deleted."""
     if card.parent_id:
         return f"It holds extra trials of the gate of {card.parent_id}, and goes with that scorecard."
     if card.unfinished or card.children.filter(Scorecard.UNFINISHED).exists():
@@ -47,8 +48,9 @@ def why_needed(card: Scorecard) -> str | None:
         newest = Baseline.objects.filter(scorecard__in=Scorecard.objects.filter(**same)).latest("pk")
         if newest.scorecard_id == card.id:
             return "It is the present baseline. Promote another first."
-    if gate := Gate.objects.filter(baseline=card).exclude(candidate=card).first():
-        return f"It is the baseline that {gate.candidate_id} was gated against. Delete such scorecards first."
+    gated = Gate.objects.filter(baseline=card).exclude(candidate=card).values_list("candidate_id", flat=True)
+    if candidate := next((pk for pk in gated if pk not in gone), None):
+        return f"It is the baseline that {candidate} was gated against. Delete such scorecards first."
     if schedule := Schedule.objects.filter(workspace_id=card.workspace_id, spec__contains=f'"{card.id}"').first():
         return f"It is the baseline of the schedule {schedule.id}."
     if Fire.objects.filter(scorecard=card, status=Fire.Status.RUNNING).exists():
@@ -75,10 +77,14 @@ def erase(scorecard_id: str) -> bool:
     kin = Scorecard.objects.filter(dataset_id=card.dataset_id)
     if (ingest := card.orchestration.ingest) and not kin.filter(orchestration__contains=ingest.store_prefix).exists():
         discard(card.workspace_id, ingest.store_prefix)
-    # Such a dataset is only a copy of the scorecard's own prompts.
-    if card.dataset.inline and card.dataset.name in (TRACES, AD_HOC) and not kin.exists():
+    if owns_its_dataset(card) and not kin.exists():
         delete_entry(card.dataset_id)
     return True
+
+
+def owns_its_dataset(card: Scorecard) -> bool:
+    """Such a dataset is only a copy of the scorecard's own prompts."""
+    return card.dataset.inline and card.dataset.name in (TRACES, AD_HOC)
 
 
 def delete_in_batches(rows: QuerySet[Any]) -> None:

@@ -71,7 +71,7 @@ def _header(card: Scorecard, *, live: bool) -> dict[str, Any]:
         "parent_id": card.parent_id,
         "revision": card.revision or None,
         "scoring_pass": card.open_revision if card.revision else None,
-        "spent": Spending(runs=card.runs_started, usd=round(card.spent_usd, 9)),
+        "spent": Spending(runs=card.runs_started, usd=round(card.spent_usd, 9), unpriced=card.unpriced or None),
         "verdict_policy": card.policy_stamp,
         "policy_resolution": PolicyResolution(status="resolved")
         if resolved

@@ -10,11 +10,13 @@ from django.db.models import Q
 
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.results import Evidence
+from everdict.schemas.scorecards import ScorecardError
 from judges.evidence import JudgeEvidence, evidence_of
 from judges.runner import JudgeRunner
 from runners.failures import Interrupted
 from runners.sandboxes.base import Sandbox
-from scorecards.execution import orphans
+from scorecards.budgets.metering import dollar_limit
+from scorecards.execution import orphans, settlement
 from scorecards.execution.ledger import Ledger
 from scorecards.execution.work import Work
 from scorecards.models import ModelTurnstile, Scorecard, Trial
@@ -94,6 +96,7 @@ class JudgeWork(Work):
         self._plane = plane = ScorePlane(card, card.open_revision)
         self._budget = card.orchestration.budget if plane.row.revision == 1 else None
         self.metered = bool(self._budget and self._budget.usd)
+        self._unpriced: str | None = None
         self._pauses: dict[str | None, _Pause] = {}
         self._runners = {}
         self._claimed_at = time.monotonic()
@@ -121,9 +124,19 @@ class JudgeWork(Work):
         books = self._books(ledger)
         books.commit(results)
         books.give_back(unstarted + interrupted)
+        judge = next((r.claim.judge for r in results if any(call.unpriced for call in r.judgment.calls)), None)
+        if judge and not ledger.revision and (limit := dollar_limit(self._budget, ledger.workspace_limits)):
+            self._unpriced = (
+                f"{limit} cannot be kept: the cost of the judge {judge!r} is unknown. "
+                "A model judge needs 'prices' on its model, which may be 0. Other kinds cannot be given any."
+            )
         for key in sorted(filter(None, self._pauses)):
             if (left := self._pauses[key].until - time.monotonic()) > 0:
                 books.close_turnstile(key, left)
+
+    def after_turn(self) -> None:
+        if message := self._unpriced:
+            settlement.fail(self._plane.card.id, ScorecardError(code="COST_UNKNOWN", message=message, phase="judges"))
 
     def needs_turn(self) -> bool:
         return any(pause.until > time.monotonic() for pause in self._pauses.values())
@@ -132,7 +145,7 @@ class JudgeWork(Work):
         self._books(ledger).renew(leases)
 
     def claim(self, ledger: Ledger, count: int, in_hand: set[str]) -> list[JudgeClaim]:
-        if ledger.out_of_money(self._budget):
+        if self._unpriced or ledger.out_of_money(self._budget):
             return []
         if claims := self._books(ledger).claim(count, self._worker):
             self._claimed_at = time.monotonic()

@@ -1,6 +1,5 @@
 """Everything about a submission that can be found wrong before anything runs."""
 
-import re
 from typing import Any
 
 from everdict.errors import BadRequest
@@ -16,14 +15,13 @@ from judges.graders.catalog import with_folders
 from runners.commands.placeholders import FOR_GRADERS, require_values
 from runners.environments.base import requirements_of
 from runners.harnesses.catalog import harness_for
+from runners.harnesses.replaying import require_self_contained
 from runners.sandboxes.base import Requirements
 from scorecards.placement.choosing import seal_placement
 from scorecards.placement.needs import Needs
 from scorecards.submission.grading import Declarations, normal_form
 
 _NOTHING = Needs((Requirements(),), ())
-_PATH = re.compile(r"""(?:(?<![^\s'"=:,;<>|&(])(?:/(?=[\w.])|~\w*/)|\$\{?HOME\b|\bfile://)[^\s'":,;<>|&)]*""")
-_OF_THE_SYSTEM = re.compile(r"/(?:dev|etc|s?bin|usr/s?bin)(?:/.*)?|.*/bin/(?:python[\d.]*|node|(?:ba)?sh)")
 
 
 class Review:
@@ -90,19 +88,9 @@ class Review:
         if "root" in self._placeholders and (request.root is None or elsewhere):
             raise BadRequest("{{root}} needs the local runtime and a 'root', which the CLI sets to the eval's folder.")
         if spec.replayable and not self.placement.get("runtime_spec") and not spec.image:
-            _require_self_contained(spec)
+            require_self_contained(spec)
         if request.needs_verdicts and not (self.declarations.decides or request.judges):
             raise BadRequest("Nothing in this eval can pass or fail a case. Add a grader, such as answer-match.")
-
-
-def _require_self_contained(spec: HarnessSpec) -> None:
-    texts = [spec.command, *spec.setup, *spec.params.values(), *spec.env.values()]
-    for path in (path for text in texts if isinstance(text, str) for path in _PATH.findall(text)):
-        if not _OF_THE_SYSTEM.fullmatch(path):
-            raise BadRequest(
-                f"harness.replayable: it names {path}, where a replay would find today's files and so hide a "
-                "regression. Put what it needs in harness.files, or remove 'replayable'."
-            )
 
 
 def require_matches(critical_cases: list[CriticalCase], case_ids: list[str]) -> None:

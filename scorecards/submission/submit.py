@@ -172,7 +172,8 @@ def _supersede_key(card: Scorecard) -> str:
     origin = card.origin
     if not (origin.repo and origin.pr_number):
         return ""
-    return content_digest([card.kind, origin.repo.casefold(), origin.pr_number, card.dataset.name, card.harness.name])
+    which_eval = [card.kind, card.dataset.name, card.harness.name, origin.eval_file]
+    return content_digest([origin.repo.casefold(), origin.pr_number, *which_eval])
 
 
 def _supersede_older(card: Scorecard) -> list[str]:
@@ -183,5 +184,10 @@ def _supersede_older(card: Scorecard) -> list[str]:
     rivals = Scorecard.objects.filter(
         Scorecard.UNFINISHED, workspace_id=card.workspace_id, supersede_key=card.supersede_key
     )
-    older = rivals.exclude(pk=card.pk).values_list("pk", flat=True)
+    # Different agents of one commit, as in a matrix, are not each other's successors.
+    older = [
+        pk
+        for pk, origin, harness in rivals.exclude(pk=card.pk).values_list("pk", "origin", "harness_id")
+        if not origin.sha or origin.sha != card.origin.sha or harness == card.harness_id
+    ]
     return [stopped for pk in older for stopped in settlement.call_off(pk, "superseded", superseded_by=card.id)]

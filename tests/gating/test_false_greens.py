@@ -4,7 +4,7 @@ import pytest
 
 from everdict.cli.ci import place_of
 from everdict.cli.decisions import say_wrapped
-from everdict.errors import BadRequest, Conflict
+from everdict.errors import BadRequest
 from tests.support.evals import an_eval, cases
 
 
@@ -16,51 +16,35 @@ from tests.support.evals import an_eval, cases
         {"command": 'python3 "$HOME/app/agent.py"'},
         {"env": {"PYTHONPATH": "src:/srv/app"}},
         {"setup": ["pip install file:///srv/app"]},
-        {"params": {"app": "/srv/app"}},
+        {"params": {"app": "/srv/app/main.js"}},
+        {"command": "/srv/app/agent {{task}}"},
+        {"command": "PYTHONPATH=/srv/app python3 -m agent"},
     ],
 )
-def test_a_harness_that_names_a_path_of_the_machine_is_not_replayable(idle_api, harness):
+def test_a_harness_that_runs_code_of_the_machine_is_not_replayable(idle_api, harness):
     with pytest.raises(BadRequest, match=r"replayable.*/app"):
         idle_api.post("/scorecards/plan", an_eval(harness=harness | {"replayable": True}))
     assert idle_api.post("/scorecards/plan", an_eval(harness=harness))
 
 
-def test_an_interpreter_a_url_or_a_path_in_an_image_is_no_obstacle(idle_api):
-    command = "/srv/venv/bin/python3.12 src/a.py https://example.com/v1 2>/dev/null | /usr/bin/sed s/a/b/"
+def test_an_interpreter_a_url_a_log_or_a_path_in_an_image_is_no_obstacle(idle_api):
+    command = (
+        "/srv/venv/bin/python3.12 src/a.py https://example.com/v1 --cache /srv/models 2>/srv/log | /usr/bin/sed s/a/b/"
+    )
     assert idle_api.post("/scorecards/plan", an_eval(command, harness={"replayable": True}))
     assert idle_api.post("/scorecards/plan", an_eval("/app/run", harness={"replayable": True, "image": "app:1"}))
 
 
-def test_a_baseline_that_is_the_candidates_very_harness_is_not_replayed(api, tmp_path):
-    """Its stored file only leads to the agent, so a replay would fail just as the candidate does."""
-    agent = tmp_path / "agent.sh"
-    harness = {"replayable": True, "files": [api.upload("run.sh", f". {agent}".encode())]}
-    body = an_eval("sh run.sh {{task}}", 3, harness=harness)
-    agent.write_text("echo $1")
-    api.client.set_baseline(api.run(body)["id"])
-    agent.write_text("[ $1 = word1 ] || echo $1")
-    assert api.run(body | {"gate": {}})["gates"][0]["decision"] == "blocked_missing"
-
-
-def test_a_thinner_baseline_needs_a_reason(api):
-    def promote(trials, force=None):
-        return api.client.set_baseline(api.run(an_eval(rows=1, trials=trials))["id"], force)
-
-    promote(8)
-    with pytest.raises(Conflict, match=r"1 trial of each case.*has 8"):
-        promote(1)
-    assert promote(1, "It is dear.").despite
-
-
 def test_two_evals_of_one_pull_request_do_not_supersede_each_other(idle_api):
-    def push(sha, file):
-        return idle_api.post("/scorecards", an_eval(origin={"repo": "r", "prNumber": 1, "sha": sha} | file))["id"]
+    def push(sha, file, agent="echo"):
+        origin = {"repo": "r", "prNumber": 1, "sha": sha} | file
+        return idle_api.post("/scorecards", an_eval(agent, origin=origin))["id"]
 
     here, there = {"evalFile": "a/eval.yaml"}, {"evalFile": "b/eval.yaml"}
-    same_push = [push("1", {}), push("1", {})]
+    repeated, *matrix = push("1", {}), push("1", {}), push("1", {}, "true")
     old, other, new = push("1", here), push("1", there), push("2", here)
     statuses = {card.id: card.status for card in idle_api.client.scorecards()}
-    assert statuses == dict.fromkeys([*same_push, other, new], "queued") | {old: "superseded"}
+    assert statuses == dict.fromkeys([*matrix, other, new], "queued") | dict.fromkeys([old, repeated], "superseded")
 
 
 def test_an_eval_file_is_named_from_the_top_of_its_repository(tmp_path, monkeypatch):

@@ -16,6 +16,7 @@ from everdict.digests import text_digest
 from everdict.errors import NotFound
 from everdict.models import Callback
 from everdict.schemas.completions import Completion
+from everdict.workspaces.secrets import decrypted, encrypted
 from runners.harnesses.base import Mailbox
 from runners.harnesses.exporting import CALLBACKS, loopback_receiver
 
@@ -35,7 +36,7 @@ def receive(run_id: str, token: str, text: str) -> None:
     if (completion := waiting.values_list("completion", flat=True).first()) is None:
         raise NotFound("No run is waiting for this callback.")
     if reply_of(text).ends(Completion.model_validate_json(completion)):
-        waiting.filter(body=None).update(body=text)
+        waiting.filter(body=None).update(body=encrypted(text))
 
 
 class StoredCallbacks:
@@ -58,5 +59,6 @@ class StoredCallbacks:
 
 def _look(key: str) -> str | None:
     with suppress(*DATABASE_TROUBLE), closing(connection):
-        return Callback.objects.filter(pk=key).values_list("body", flat=True).first()
+        body = Callback.objects.filter(pk=key).values_list("body", flat=True).first()
+        return body and decrypted(body, "The callback")
     return None

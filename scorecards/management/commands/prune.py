@@ -23,7 +23,7 @@ class Command(BaseCommand):
             raise BadRequest("All is kept. Set EVERDICT_KEEP_SCORECARDS_DAYS, _TRACES_DAYS or _UPLOADS_DAYS first.")
         database.make_ready()
         if dry_run:
-            return f"Would delete {_in_words(retention.due())}. That may free more."
+            return f"Would delete {_in_words(retention.due())}."
         deleted: Counter[str] = Counter()
         for noun, count in retention.prune():
             deleted[noun] += count
