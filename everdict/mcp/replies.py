@@ -11,6 +11,8 @@ REPLY_CHARS = 30_000
 _MILD_CUT = (2000, 30)
 _CUTS = ((20_000, 200), (8000, 100), _MILD_CUT, (600, 10), (200, 4), (60, 2))
 _MOST_FIELDS = 60
+# For the note and the cursor.
+_AROUND_ITEMS = 400
 _NOTE = "Parts marked [cut ...] were too long. A read-only tool returns one if you pass its `part`."
 
 
@@ -18,8 +20,14 @@ def as_text(reply: Any) -> str:
     return json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
 
 
-def fits_mildly(reply: Any) -> bool:
-    return len(as_text(reply)) <= REPLY_CHARS or len(as_text(_cut(reply, "", *_MILD_CUT))) <= REPLY_CHARS
+def items_that_fit(items: list[Any]) -> int:
+    """How many of a page's first items fit with no more than a mild cut. One always does."""
+    room = REPLY_CHARS - _AROUND_ITEMS
+    for index, item in enumerate(items):
+        room -= len(as_text(_cut(item, f"items/{index}", *_MILD_CUT))) + 1
+        if room < 0:
+            return max(index, 1)
+    return len(items)
 
 
 def fitted(reply: Any, part: str = "") -> str:

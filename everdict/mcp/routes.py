@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from everdict.client import Client
 from everdict.errors import BadRequest, suggest
 from everdict.mcp.files import with_files_uploaded
-from everdict.mcp.replies import fits_mildly, fitted, part_of
+from everdict.mcp.replies import fitted, items_that_fit, part_of
 from everdict.mcp.shapes import Schema, Shapes
 
 # The routes' own defaults suit a program, which reads everything.
@@ -70,10 +70,10 @@ class RouteTool:
         body = self._body_of(client, arguments)
         query = self._defaults | query
         reply = client.call(self._method, path, body, query, headers)
-        while (
-            self._method == "GET" and "cursor" in self._in_query and len(reply["items"]) > 1 and not fits_mildly(reply)
-        ):
-            reply = client.call("GET", path, None, query | {"limit": len(reply["items"]) // 2}, {})
+        paged = self._method == "GET" and "cursor" in self._in_query
+        if paged and (fitting := items_that_fit(reply["items"])) < len(reply["items"]):
+            # Only the route knows the cursor that follows a shorter page.
+            reply = client.call("GET", path, None, query | {"limit": fitting}, {})
         return fitted(part_of(reply, part), part) if part else fitted({"ok": True} if reply is None else reply)
 
     def _body_of(self, client: Client, rest: dict[str, Any]) -> Any:

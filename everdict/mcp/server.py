@@ -9,6 +9,7 @@ from mcp.server.lowlevel import Server
 
 from everdict.client import Client
 from everdict.errors import EverdictError
+from everdict.mcp.advice import in_terms_of_tools
 from everdict.mcp.replies import fitted
 from everdict.mcp.toolbox import Toolbox
 
@@ -23,7 +24,7 @@ everdict runs a dataset of cases against an agent (a harness) and grades the res
    The command runs in a fresh folder that holds `files`, and prints its answer. list_graders has the other graders.
 2. wait_for_scorecard, then get_scorecard. `succeeded` means that it ran, not that it passed: read verdictSummary.
    An error has no verdict, and is neither a pass nor a failure.
-3. list_scorecard_results with outcome "failed" or "error" gives the reasons.
+3. list_scorecard_verdicts with outcome "failed" or "error" gives the reasons, and get_run the trace of one.
 4. gate_scorecards says whether a candidate may ship. Only the decision `pass` means yes.
 
 Lists take the `cursor` that the page before gave as nextCursor. A long reply is cut, and each cut names a `part`: call
@@ -50,7 +51,7 @@ def build_server(toolbox: Toolbox, client: Client) -> Server[Any]:
             text = await to_thread.run_sync(toolbox.call, client, params.name, params.arguments or {})
         except EverdictError as error:
             # A result and no protocol error, so that the model reads it and can put its call right.
-            refusal = fitted({"code": error.code, "message": error.message})
+            refusal = fitted({"code": error.code, "message": in_terms_of_tools(error.message)})
             return types.CallToolResult(content=[types.TextContent(text=refusal)], is_error=True)
         return types.CallToolResult(content=[types.TextContent(text=text)])
 

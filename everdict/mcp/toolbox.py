@@ -85,8 +85,8 @@ class Toolbox:
 def _wait(client: Client, arguments: dict[str, Any]) -> str:
     wait, started = parse(_Wait, arguments), time.monotonic()
     while True:
-        progress = client.request("GET", scorecard_path(wait.id, "progress"))
         waited = time.monotonic() - started
+        progress = client.request("GET", scorecard_path(wait.id, "progress"), eta=waited >= wait.seconds)
         if progress["status"] not in UNSETTLED or progress["interrupted"] or waited >= wait.seconds:
             return fitted(progress)
         time.sleep(min(0.05 + waited / 10, 1))
