@@ -12,7 +12,7 @@ from xml.sax.saxutils import quoteattr
 from everdict.cli.exits import Exit, Outcome
 from everdict.client import Client
 from everdict.explanations import in_one_line, reasons
-from everdict.schemas.results import CaseResult
+from everdict.schemas.results import TrialVerdict
 from everdict.schemas.scorecards import ScorecardRecord
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -45,15 +45,15 @@ def _tests(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
     # A reporter fails the job for any failure, and the gate has the last word on which ones matter.
     passed = card.decision is not None and outcome.code == Exit.OK
     flaky = {case.case_id for case in card.decision.evidence.flaky or ()} if card.decision else set()
-    for result in client.results(card.id):
+    for result in client.verdicts(card.id):
         yield _trial(card, result, excused=passed or (result.verdict is False and result.case_id in flaky))
 
 
-def _trial(card: ScorecardRecord, result: CaseResult, *, excused: bool) -> Element:
+def _trial(card: ScorecardRecord, result: TrialVerdict, *, excused: bool) -> Element:
     name = result.case_id + f" (trial {result.trial})" * (card.orchestration.trials > 1)
     test = Element("testcase", classname=card.dataset.id, name=name)
-    if result.trace:
-        test.set("time", f"{max(result.trace[-1].t - result.trace[0].t, 0) / 1000:.3f}")
+    if result.trace_ms is not None:
+        test.set("time", f"{result.trace_ms / 1000:.3f}")
     if result.outcome == "unmeasured" and not card.orchestration.decides:
         SubElement(test, "skipped", message="Not graded.")
     elif not result.verdict:

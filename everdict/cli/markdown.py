@@ -47,11 +47,11 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
         for title, cases, total in case_groups(decision.evidence):
             yield f"\n### {title} ({total:,})\n\n| Case | Baseline | Now | A failure |\n|---|---|---|---|"
             for case in cases[:_ROWS]:
-                why = "".join(map(in_one_line, client.results(card.id, 1, outcome="failed", case_id=case.case_id)))
+                why = "".join(map(in_one_line, client.verdicts(card.id, 1, outcome="failed", case_id=case.case_id)))
                 yield f"| {_plain(case.case_id, 80)} | {' | '.join(passes(case))} | {_plain(why)} |"
     elif card.outcomes and card.outcomes.failed:
         yield f"\n### Failures ({card.outcomes.failed:,})\n\n| Case | Why |\n|---|---|"
-        for result in client.results(card.id, _ROWS, outcome="failed"):
+        for result in client.verdicts(card.id, _ROWS, outcome="failed"):
             yield f"| {_plain(result.case_id, 80)} | {_plain(in_one_line(result))} |"
     if card.outcomes:
         yield "\n| | This run |\n|---|---|"

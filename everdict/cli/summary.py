@@ -1,11 +1,14 @@
 """What `run` ends with: the rate, the errors, the flaky cases and the first failures."""
 
+from itertools import islice
+
 from everdict.cli.decisions import print_decision
 from everdict.cli.terminal import Span, say, say_table
 from everdict.client import Client
+from everdict.client.api import scorecard_path
 from everdict.errors import listed
 from everdict.explanations import percent, rate_in_words, reasons
-from everdict.schemas.results import CaseResult, Outcome
+from everdict.schemas.results import CaseResult, Outcome, TrialVerdict
 from everdict.schemas.scorecards import Movement, ScorecardRecord
 from everdict.schemas.summaries import CaseTally, MetricSummary, TrialSummary
 from everdict.text import clip, counted, one_line
@@ -189,14 +192,21 @@ def _print_first(client: Client, card: ScorecardRecord, outcome: Outcome, total:
     if not total:
         return
     seen: set[object] = set()
-    for result in client.results(card.id, min(_SHOWN * card.orchestration.trials, 100), outcome=outcome):
-        key = result.case_id if outcome == "failed" else tuple(reasons(result))
+    for verdict in client.verdicts(card.id, min(_SHOWN * card.orchestration.trials, 100), outcome=outcome):
+        key = verdict.case_id if outcome == "failed" else tuple(reasons(verdict))
         if key not in seen and len(seen) < _SHOWN:
             seen.add(key)
             say()
-            print_result(result, repeats=card.orchestration.trials > 1)
+            print_result(_opening(client, card.id, verdict), repeats=card.orchestration.trials > 1)
     if total > len(seen):
         say((f"\n{total - len(seen):,} more: everdict results {card.id} --outcome {outcome}", "dim"))
+
+
+def _opening(client: Client, scorecard_id: str, verdict: TrialVerdict) -> CaseResult:
+    """Its result with only the trace's first message, which is all that a summary shows of it."""
+    item = next(client.items(scorecard_path(scorecard_id, "results"), 1, caseId=verdict.case_id, trial=verdict.trial))
+    item["trace"] = list(islice((event for event in item["trace"] if event["kind"] == "message"), 1))
+    return CaseResult.model_validate(item, extra="ignore")
 
 
 def print_result(result: CaseResult, *, repeats: bool, whole: bool = False) -> None:

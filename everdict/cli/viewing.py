@@ -1,6 +1,7 @@
 """The commands that need no workers."""
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import to_json
@@ -13,7 +14,7 @@ from everdict.client.api import scorecard_path
 from everdict.errors import NotFound
 from everdict.explanations import in_one_line, percent
 from everdict.schemas.base import Shape
-from everdict.schemas.results import Outcome
+from everdict.schemas.results import CaseResult, Outcome
 from everdict.schemas.scorecards import ScorecardSummary
 from everdict.text import one_line
 
@@ -84,14 +85,19 @@ def results(scorecard_id: str, outcome: Outcome | None, case_id: str | None, as_
                 print_document(item)
             return
         repeats = client.scorecard(scorecard_id, inline=0).orchestration.trials > 1
-        found = False
-        for result in client.results(scorecard_id, outcome=outcome, case_id=case_id):
-            found = True
-            if case_id is not None:
-                print_result(result, repeats=repeats, whole=True)
-                continue
+        if case_id is not None:
+            _print_case(client.results(scorecard_id, outcome=outcome, case_id=case_id), case_id, repeats)
+            return
+        for result in client.verdicts(scorecard_id, outcome=outcome):
             label, style = LABELS[result.outcome]
             name = one_line(result.case_id, 60) + f" (trial {result.trial})" * repeats
             say((label.ljust(5), style), f" {name}  ", (one_line(in_one_line(result), 160), "dim"))
-    if case_id is not None and not found:
+
+
+def _print_case(trials: Iterator[CaseResult], case_id: str, repeats: bool) -> None:
+    found = False
+    for result in trials:
+        found = True
+        print_result(result, repeats=repeats, whole=True)
+    if not found:
         raise NotFound(f"The scorecard has no such result for the case {case_id!r}.")

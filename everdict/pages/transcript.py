@@ -1,12 +1,23 @@
 """A trace as people read it: each tool call together with its result, placed on the run's time line."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 from everdict.schemas.trace import ToolResult, TraceEvent
 
-TURNS_PER_PAGE = 150
+
+class Extent(NamedTuple):
+    """How much of a transcript is shown at once."""
+
+    turns: int
+    text_chars: int
+    """Of each text."""
+    chars: int
+
+
+PAGE = Extent(150, 20_000, 500_000)
 
 
 @dataclass
@@ -19,6 +30,9 @@ class Turn:
         stated = self.event.duration_ms or getattr(self.event, "latency_ms", None)
         return stated or (max(self.result.t - self.event.t, 0) if self.result else 0)
 
+    def chars(self, most_of_each: int) -> int:
+        return sum(min(len(event.to_json()), most_of_each) for event in (self.event, self.result) if event)
+
 
 class Transcript(NamedTuple):
     turns: list[Turn]
@@ -26,6 +40,7 @@ class Transcript(NamedTuple):
     tool_calls: int
     first: int
     total: int
+    text_chars: int
 
     @property
     def following(self) -> int | None:
@@ -33,20 +48,23 @@ class Transcript(NamedTuple):
         return end if end < self.total else None
 
 
-def transcript_of(trace: list[TraceEvent], first: int = 0, most: int = TURNS_PER_PAGE) -> Transcript:
+def transcript_of(trace: list[TraceEvent], first: int = 0, extent: Extent = PAGE) -> Transcript:
     turns: list[Turn] = []
     # Agents reuse ids, so a result belongs to the oldest call of its id that has none.
-    waiting: dict[str | None, list[Turn]] = defaultdict(list)
+    waiting: dict[str | None, deque[Turn]] = defaultdict(deque)
     for event in trace:
         if event.kind == "tool_result" and waiting[event.id]:
-            waiting[event.id].pop(0).result = event
+            waiting[event.id].popleft().result = event
         elif _says_something(event):
             turns.append(Turn(event))
             if event.kind == "tool_call":
                 waiting[event.id].append(turns[-1])
     length = max((turn.event.t + turn.took_ms for turn in turns), default=0)
     calls = sum(turn.event.kind == "tool_call" for turn in turns)
-    return Transcript(turns[first : first + most], length, calls, first, len(turns))
+    shown = turns[first : first + extent.turns]
+    sizes = accumulate(turn.chars(extent.text_chars) for turn in shown)
+    fitting = [turn for turn, size in zip(shown, sizes, strict=True) if size <= extent.chars]
+    return Transcript(fitting, length, calls, first, len(turns), extent.text_chars)
 
 
 def _says_something(event: TraceEvent) -> bool:

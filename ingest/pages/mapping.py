@@ -13,7 +13,7 @@ import yaml
 
 from everdict.documents import parse_json
 from everdict.errors import BadRequest, EverdictError
-from everdict.pages.transcript import Transcript, transcript_of
+from everdict.pages.transcript import PAGE, Transcript, transcript_of
 from everdict.pages.visit import Visit
 from everdict.schemas.base import parse
 from everdict.schemas.ingestion import InspectedTrace, InspectRequest, TraceQuery, TraceSummary
@@ -104,7 +104,7 @@ class Editor:
 
     @property
     def transcript(self) -> Transcript:
-        return transcript_of(self.trace.events if self.trace else [], most=40)
+        return transcript_of(self.trace.events if self.trace else [], extent=PAGE._replace(turns=40))
 
     def show(self, mapping: SpanAttrMapping | None) -> None:
         self.mapping = mapping or SpanAttrMapping()

@@ -10,7 +10,7 @@ from everdict.admin_kit import ReadOnlyAdmin, document, link_to, link_to_list, t
 from everdict.errors import EverdictError
 from everdict.explanations import percent, rate_in_words
 from everdict.workspaces.access import Caller
-from scorecards.admin.runs import describe_run
+from scorecards.admin.runs import described
 from scorecards.execution import control
 from scorecards.execution.drivers import is_interrupted
 from scorecards.models import Scorecard
@@ -76,7 +76,7 @@ class ScorecardAdmin(ReadOnlyAdmin):
         runs = card.runs.exclude(trial=None).select_related("trial__case", "trial__receipt").defer("evidence")
         shown = list(runs.exclude(trial__state="passed").order_by("pk")[:_ROWS])
         shown += runs.filter(trial__state="passed").order_by("pk")[: _ROWS - len(shown)]
-        rows = [(link_to("scorecards_run", run.pk, run.trial), *describe_run(run, card)) for run in shown]
+        rows = [(link_to("scorecards_run", run.pk, run.trial), run.outcome, run.why) for run in described(shown)]
         every = link_to_list("scorecards_run", "All runs", scorecard__id__exact=card.pk)
         return format_html("{}<p>{}</p>", table(["Case and trial", "Outcome", "Why"], rows), every)
 

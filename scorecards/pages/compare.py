@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from everdict.cli import decisions
 from everdict.errors import BadRequest, Conflict, NoBaseline
 from everdict.pages.table import Pages
+from everdict.pages.transcript import PAGE, Extent
 from everdict.pages.visit import Visit
 from everdict.schemas.base import parse
 from everdict.schemas.diffs import CaseRates, ScorecardDiff
@@ -27,6 +28,7 @@ from scorecards.reading.grid import case_row
 from scorecards.reading.scorecards import find_scorecard, summary_of
 
 pages = Pages("compare")
+_HALF_A_PAGE = Extent(60, PAGE.text_chars, PAGE.chars // 2)
 _TONES = {"Broken": "bad", "Fail now": "bad", "Fixed": "good", "Pass now": "good"}
 
 
@@ -133,7 +135,7 @@ def _side(visit: Visit, name: str, card: Scorecard, case_id: str, telling: str) 
         named = (cell for cell in row.cells if str(cell.number) == visit.query[f"{name}Trial"])
         side["cell"] = cell = next(named, row.first(telling))
         if cell.run_id and (result := visit.call(runs.get_run, cell.run_id).result):
-            side["view"] = ResultView(result, most_turns=60)
+            side["view"] = ResultView(result, extent=_HALF_A_PAGE)
     return side
 
 

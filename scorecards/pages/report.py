@@ -7,6 +7,7 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from everdict.cli import decisions
+from everdict.pages.transcript import Extent
 from everdict.workspaces.access import Caller
 from scorecards.models import Scorecard
 from scorecards.pages.overview import explained, overview_of
@@ -16,7 +17,10 @@ from scorecards.reading.runs import find_run, run_record
 from scorecards.reading.scorecards import record_of
 
 CASES = 500
+TRIALS = 5000
 TRANSCRIPTS = 50
+TRANSCRIPTS_CHARS = 3_000_000
+_EXCERPT = Extent(turns=60, text_chars=2000, chars=100_000)
 _TROUBLE = ("failed", "error", "unmeasured")
 
 
@@ -27,7 +31,7 @@ def render_report(caller: Caller, card: Scorecard) -> str:
     found = _cases(card, named, _TROUBLE if record.orchestration.decides else _TROUBLE[:2])
     rows = explained(found)
     opened = [cell.run_id for _, cell, _ in rows if cell.run_id and cell.findings and cell.outcome != "passed"]
-    results = [run_record(find_run(caller, run_id)).result for run_id in opened[:TRANSCRIPTS]]
+    transcripts = _transcripts(caller, opened[:TRANSCRIPTS])
     context |= {
         "standalone": True,
         "styles": Path(finders.find("dashboard/dashboard.css") or "").read_text(encoding="utf-8"),
@@ -35,21 +39,34 @@ def render_report(caller: Caller, card: Scorecard) -> str:
             (title, [(c.case_id, *decisions.passes(c)) for c in cases], total) for title, cases, total in groups
         ],
         "rows": rows,
-        "views": [ResultView(result, most_turns=60) for result in results if result],
-        "opened": set(opened[:TRANSCRIPTS]),
+        "transcripts": list(transcripts.values()),
+        "opened": set(transcripts),
         "troubled": len(opened),
         "now": timezone.now(),
     }
     return render_to_string("dashboard/report.html", context)
 
 
+def _transcripts(caller: Caller, run_ids: list[str]) -> dict[str, str]:
+    """As many as there is room for. Each is written before the next is read, since a result can be large."""
+    written: dict[str, str] = {}
+    for run_id in run_ids:
+        if sum(map(len, written.values())) > TRANSCRIPTS_CHARS:
+            break
+        if result := run_record(find_run(caller, run_id)).result:
+            context = {"view": ResultView(result, extent=_EXCERPT), "first": not written}
+            written[run_id] = render_to_string("dashboard/report_run.html", context)
+    return written
+
+
 def _cases(card: Scorecard, named: list[str], outcomes: tuple[str, ...]) -> list[CaseRow]:
     """Those that the gate names come first, in its order, and those that only passed come last."""
     rows: dict[str, CaseRow] = {}
+    most = min(CASES, TRIALS // card.orchestration.trials)
     for outcome, only in [(None, named), *((outcome, None) for outcome in (*outcomes, None))]:
         cursor: str | None = ""
-        while cursor is not None and len(rows) < CASES:
+        while cursor is not None and len(rows) < min(most, card.case_count):
             found, cursor = case_grid(card, outcome=outcome, only=only, cursor=cursor)
             rows |= {row.case_id: row for row in found}
     place = {case_id: place for place, case_id in enumerate(named)}
-    return sorted(rows.values(), key=lambda row: place.get(row.case_id, len(place)))[:CASES]
+    return sorted(rows.values(), key=lambda row: place.get(row.case_id, len(place)))[:most]

@@ -1,10 +1,11 @@
 """One result, laid out for reading."""
 
 import base64
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from everdict.explanations import causes
-from everdict.pages.transcript import TURNS_PER_PAGE, Transcript, transcript_of
+from everdict.pages.transcript import PAGE, Extent, Transcript, transcript_of
 from everdict.schemas.results import CaseResult
 from everdict.schemas.scores import Score
 
@@ -33,9 +34,9 @@ class ScoreView(NamedTuple):
 
 
 class ResultView:
-    def __init__(self, result: CaseResult, first_turn: int = 0, most_turns: int = TURNS_PER_PAGE) -> None:
+    def __init__(self, result: CaseResult, first_turn: int = 0, extent: Extent = PAGE) -> None:
         self.result = result
-        self.transcript: Transcript = transcript_of(result.trace, first_turn, most_turns)
+        self.transcript: Transcript = transcript_of(result.trace, first_turn, extent)
 
     @property
     def basis(self) -> str | None:
@@ -60,7 +61,12 @@ class ResultView:
 
     @property
     def logs(self) -> list[tuple[str, str]]:
-        return [(event.stream, event.text) for event in self.result.trace if event.kind == "log" and event.text]
+        """One text for each stream, since a trace may have an event for every line."""
+        texts = defaultdict(list)
+        for event in self.result.trace:
+            if event.kind == "log" and event.text:
+                texts[str(event.stream)].append(event.text.removesuffix("\n"))
+        return [(stream, "\n".join(parts)) for stream, parts in texts.items()]
 
     @property
     def diff(self) -> list[tuple[str, str]]:

@@ -16,6 +16,7 @@ from everdict.schemas.results import Outcome
 from everdict.schemas.scorecards import (
     UNSETTLED,
     InlineQuery,
+    ProgressQuery,
     RetryQuery,
     RevisionQuery,
     ScorecardFilter,
@@ -67,7 +68,7 @@ def _misspellings(visit: Visit, names: dict[str, list[str]]) -> Iterator[str]:
 @pages.add("GET", "scorecards/<id>")
 def scorecard(visit: Visit, id: str) -> HttpResponse:
     # Read before the totals, so that the last redraw of a live page has the final ones.
-    progress = visit.call(api.get_scorecard_progress, id)
+    progress = visit.call(api.get_scorecard_progress, id, ProgressQuery())
     record = visit.call(api.get_scorecard, id, InlineQuery(inline=0))
     card = find_scorecard(visit.caller, id)
     grid = case_grid(card, search=visit.query["case"], cursor=visit.query["cursor"], **_selection(visit, record))

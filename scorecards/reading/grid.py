@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from everdict.errors import BadRequest
 from everdict.models import Case
-from everdict.schemas.results import Findings
+from everdict.schemas.results import TrialVerdict
 from scorecards.models import Scorecard, Trial
-from scorecards.scoring.plane import ScorePlane, with_scores
+from scorecards.reading.results import ResultReader
+from scorecards.scoring.plane import with_scores
 
 _CASES, _TRIALS = 50, 500
 
@@ -18,8 +19,7 @@ class Cell(NamedTuple):
     outcome: str
     """Or the state of a trial that has none yet, or `withheld`."""
     run_id: str | None
-    findings: Findings | None
-    """Its failure, and the scores that decided it or could not."""
+    findings: TrialVerdict | None
 
 
 class CaseRow(NamedTuple):
@@ -78,20 +78,16 @@ def case_row(card: Scorecard, case_id: str) -> CaseRow | None:
 
 
 def _rows(card: Scorecard, case_pks: list[int]) -> list[CaseRow]:
-    plane = ScorePlane(card)
+    reader = ResultReader(card)
     columns = ("pk", "case__key", "number", "state", "lease", "receipt__run_id", "receipt__run__findings")
     trials = list(card.trials.filter(case_id__in=case_pks).order_by("case_id", "number").values_list(*columns))
-    judged = plane.judge_scores([trial[0] for trial in trials])
+    judged = reader.plane.judge_scores([trial[0] for trial in trials])
 
-    def cell(pk: int, _: str, number: int, state: str, lease: str | None, run_id: str, stored: str | None) -> Cell:
+    def cell(pk: int, key: str, number: int, state: str, lease: str | None, run_id: str, stored: str | None) -> Cell:
         if stored is None or state == Trial.JUDGING:
             return Cell(number, state, run_id or lease, None)
-        findings = with_scores(stored, judged.get(pk))
-        if plane.ladder is None:
-            return Cell(number, "withheld", run_id, findings)
-        decision = plane.ladder.decide(findings)
-        findings.scores = list(decision.scores)
-        return Cell(number, decision.outcome, run_id, findings)
+        verdict = reader.verdict(key, number, run_id, with_scores(stored, judged.get(pk)))
+        return Cell(number, verdict.outcome or "withheld", run_id, verdict)
 
     return [CaseRow(key, [cell(*trial) for trial in alike]) for key, alike in groupby(trials, lambda trial: trial[1])]
 

@@ -15,7 +15,7 @@ def trial_states(rows: QuerySet[Any]) -> Counter[str]:
     return Counter(dict(rows.values_list("state").annotate(Count("pk")).order_by()))
 
 
-def progress(card: Scorecard) -> Progress:
+def progress(card: Scorecard, *, with_eta: bool = True) -> Progress:
     stage: Any = (
         "trials" if card.rollup is None else "scoring" if card.open_revision else "gate" if card.gating else "trials"
     )
@@ -33,5 +33,7 @@ def progress(card: Scorecard) -> Progress:
         done=states.total() - sum(states[state] for state in {*Trial.OPEN, Trial.JUDGING, *Judgment.OPEN}),
         passed=states["passed"] * resolved,
         failed=states["failed"] * resolved,
-        eta_seconds=eta_seconds(card, running=states[Trial.LEASED], waiting=states[Trial.PENDING]),
+        eta_seconds=eta_seconds(card, running=states[Trial.LEASED], waiting=states[Trial.PENDING])
+        if with_eta
+        else None,
     )

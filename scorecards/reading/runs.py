@@ -38,7 +38,8 @@ def _with_trials(runs: QuerySet[Run]) -> QuerySet[Any]:
 
 
 def find_run(caller: Caller, run_id: str) -> Run:
-    run: Run | None = _with_trials(_visible_runs(caller)).filter(pk=run_id).first()
+    """Its evidence is fetched on first use."""
+    run: Run | None = _with_trials(_visible_runs(caller)).defer("evidence").filter(pk=run_id).first()
     if run is None:
         raise NotFound(f"There is no run {run_id[:100]!r}.")
     return run

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from django.core.cache import cache
 from django.db.models import QuerySet
 
 from everdict import limits
@@ -11,12 +12,13 @@ from everdict.paging import scan
 from everdict.schemas.calibration import NewLabel
 from everdict.schemas.judges import SealedJudge
 from everdict.schemas.registry import Ref
+from everdict.schemas.results import Findings
 from everdict.schemas.scores import Score
 from everdict.schemas.scoring import CalibrationReport, Disagreement, LabelCount, LabelRecord
 from everdict.text import as_text
 from everdict.workspaces.access import Caller
-from scorecards.models import Label, Scorecard
-from scorecards.scoring.plane import ScorePlane
+from scorecards.models import Label, Scorecard, Trial
+from scorecards.scoring.plane import ScorePlane, not_judged
 from scorecards.statistics.calibration import JudgedRun, calibrate
 
 
@@ -38,9 +40,9 @@ def label_record(row: Any) -> LabelRecord:
     return LabelRecord(**dict(zip(names, row[1:], strict=True)))
 
 
-def _newest(card: Scorecard) -> dict[int, tuple[bool, str | None]]:
-    rows = scan(Label.objects.filter(trial__scorecard=card), "trial_id", "passed", "note")
-    return {trial_id: (passed, note) for _, trial_id, passed, note in rows}
+def _newest(labels: QuerySet[Label]) -> dict[int, tuple[bool, str | None]]:
+    rows = labels.order_by("pk").values_list("trial_id", "passed", "note")
+    return {trial_id: (passed, note) for trial_id, passed, note in rows}
 
 
 def add_labels(caller: Caller, card: Scorecard, labels: Sequence[NewLabel]) -> LabelCount:
@@ -63,7 +65,7 @@ def add_labels(caller: Caller, card: Scorecard, labels: Sequence[NewLabel]) -> L
             raise BadRequest(f"The scorecard has no result that counts for {name}{_of_trial(label)}.")
         if given.setdefault(trial_id, (label.passed, label.note))[0] != label.passed:
             raise BadRequest(f"There is both a pass and a fail among the labels for {name}{_of_trial(label)}.")
-    newest = _newest(card)
+    newest = _newest(Label.objects.filter(trial__in=trials))
     stored = Label.objects.bulk_create(
         Label(trial_id=trial_id, passed=passed, note=note, created_by=caller.subject)
         for trial_id, (passed, note) in given.items()
@@ -77,41 +79,62 @@ def _of_trial(label: NewLabel) -> str:
 
 
 def calibration_report(card: Scorecard, judge_id: str | None) -> CalibrationReport:
-    plane, labels = ScorePlane(card), _newest(card)
+    plane, labels = ScorePlane(card), _newest(Label.objects.filter(trial__scorecard=card))
     judge = _chosen(plane.judges, judge_id)
     if not labels:
         raise BadRequest(f"No run of this scorecard has a label. Add some with: everdict label {card.id} FILE")
-    runs, unmeasured = [], 0
-    differing: list[tuple[int, str, int, Score]] = []
-    for pk, case_id, number, _, findings in plane.trials():
-        for score in (score for score in (findings.scores if findings else ()) if score.metric == judge.metric):
-            if score.passed is None:
-                unmeasured += 1
-                continue
-            runs.append(JudgedRun(case_id, score.passed, labels[pk][0] if pk in labels else None))
-            if runs[-1].label == (not score.passed):
-                differing.append((pk, case_id, number, score))
-    shown = sorted(differing, key=lambda item: not item[3].passed)[: limits.INLINE_ITEMS]
-    run_ids = dict(card.trials.filter(pk__in=[item[0] for item in shown]).values_list("pk", "receipt__run_id"))
+    verdicts = _verdicts(plane, judge)
+    runs = {
+        pk: JudgedRun(str(case), verdict, labels[pk][0] if pk in labels else None)
+        for pk, case, verdict in verdicts
+        if verdict is not None
+    }
+    differing = sorted((not run.verdict, pk) for pk, run in runs.items() if run.label == (not run.verdict))
     return CalibrationReport(
-        **dict(calibrate(runs)),
+        **dict(calibrate(list(runs.values()))),
         scorecard_id=card.id,
         judge=Ref(id=judge.id, version=judge.version),
         revision=plane.row.revision,
-        unmeasured=unmeasured,
-        disagreements=[
-            Disagreement(
-                run_id=run_ids[pk],
-                case_id=case_id,
-                trial=number,
-                verdict=not labels[pk][0],
-                label=labels[pk][0],
-                reason=_reason(score),
-                note=labels[pk][1],
-            )
-            for pk, case_id, number, score in shown
-        ],
+        unmeasured=len(verdicts) - len(runs),
+        disagreements=_disagreements(plane, judge, {pk: labels[pk] for _, pk in differing[: limits.INLINE_ITEMS]}),
     )
+
+
+def _verdicts(plane: ScorePlane, judge: SealedJudge) -> list[tuple[int, int, bool | None]]:
+    """The key of each judged trial and of its case, and the judge's verdict."""
+
+    def read() -> list[tuple[int, int, bool | None]]:
+        rows = plane.card.judgments.filter(judge=judge.id, revision__lte=plane.row.revision)
+        # A later revision's rows have greater keys, so each replaces its trial's earlier one.
+        newest = {
+            pk: (pk, case, _overall(Findings.model_validate_json(stored).scores, judge).passed if stored else None)
+            for _, pk, case, stored in scan(rows, "trial_id", "trial__case_id", "findings")
+        }
+        return sorted(newest.values())
+
+    if plane.row.finished_at is None:
+        return read()
+    # A finished revision never changes, so a new label need not cost another read of every judgment.
+    return cache.get_or_set(f"verdicts:{plane.card.id}:{plane.row.revision}:{judge.digest}", read, timeout=None) or []
+
+
+def _overall(scores: list[Score], judge: SealedJudge) -> Score:
+    return next((score for score in scores if score.metric == judge.metric), None) or not_judged(judge.id, "No score.")
+
+
+def _disagreements(
+    plane: ScorePlane, judge: SealedJudge, labels: dict[int, tuple[bool, str | None]]
+) -> list[Disagreement]:
+    judgments = plane.judgments(labels)
+    rows = Trial.objects.filter(pk__in=labels).values_list("pk", "receipt__run_id", "case__key", "number")
+    trials = {pk: names for pk, *names in rows}
+    found = []
+    for pk, (label, note) in labels.items():
+        run_id, case_id, number = trials[pk]
+        scores = Findings.model_validate_json(judgments[pk][judge.id][1] or "").scores
+        about = {"verdict": not label, "label": label, "reason": _reason(_overall(scores, judge)), "note": note}
+        found.append(Disagreement(run_id=run_id, case_id=case_id, trial=number, **about))
+    return found
 
 
 def _reason(score: Score) -> str | None:
