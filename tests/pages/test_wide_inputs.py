@@ -117,3 +117,9 @@ def test_a_new_label_rereads_no_judgments_and_a_new_revision_does(api, model):
         ("c0", "It is right."),
         ("c1", "It is right."),
     ]
+
+
+def test_a_poll_can_leave_out_the_estimate(idle_api):
+    path = f"/scorecards/{idle_api.post('/scorecards', an_eval())['id']}/progress"
+    assert any("scorecards_run" in sql for sql in statements(lambda: idle_api.get(path)))
+    assert not any("scorecards_run" in sql for sql in statements(lambda: idle_api.get(path, eta=False)))
