@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from everdict.schemas.results import Findings
+from everdict.schemas.results import Findings, ResultIdentity
 from everdict.schemas.scores import Score
 from everdict.schemas.summaries import VerdictSummary
 from everdict.text import as_text, one_line
@@ -61,7 +61,20 @@ def _about(score: Score) -> Iterator[tuple[str, str]]:
 
 
 def in_one_line(findings: Findings) -> str:
-    return one_line("; ".join(f"{label}: {one_line(text, 120)}" for label, text in reasons(findings)), 300)
+    facts = reasons(_what_decided(findings))
+    return one_line("; ".join(f"{label}: {one_line(text, 120)}" for label, text in facts), 300)
+
+
+def _what_decided(findings: Findings) -> Findings:
+    """A line has no room for a score that changed nothing, such as a judge's fail where a grader decides."""
+    if not isinstance(findings, ResultIdentity) or findings.outcome in ("passed", None):
+        return findings
+    if basis := findings.verdict_basis:
+        deciders = {(decider.grader_id, decider.metric) for decider in basis.deciders}
+        scores = [score for score in findings.scores if (score.grader_id, score.metric) in deciders]
+    else:
+        scores = [score for score in findings.scores if score.status != "measured"]
+    return Findings(scores=scores, failure=findings.failure)
 
 
 def rate_in_words(totals: VerdictSummary) -> str:

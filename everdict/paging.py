@@ -34,7 +34,7 @@ def page_rows(
     newest_first: bool = False,
     weight: Callable[[Any], int] = lambda row: 0,
 ) -> tuple[list[Any], str | None]:
-    """Each row needs a `pk`. A page ends early once its rows' `weight` passes the limit on bytes."""
+    """Each row needs a `pk`. A page ends before the row whose `weight` takes it past the limit on bytes."""
     rows = rows.order_by("-pk" if newest_first else "pk")
     if query.cursor:
         if not re.fullmatch(
@@ -45,10 +45,10 @@ def page_rows(
     found: list[Any] = []
     size = 0
     for row in rows[: query.limit + 1].iterator(chunk_size=50):
-        if len(found) == query.limit or size > limits.PAGE_BYTES:
+        size += weight(row)
+        if len(found) == query.limit or (found and size > limits.PAGE_BYTES):
             return found, str(found[-1].pk)
         found.append(row)
-        size += weight(row)
     return found, None
 
 
@@ -65,3 +65,21 @@ def scan(rows: QuerySet[ModelT], *columns: str, at_once: int = 1000) -> Iterator
             yield from list(ordered.filter(pk__range=(batch[0], batch[-1])).values_list("pk", *columns))
         rest = ordered.filter(pk__gt=keys[-1]).values_list("pk", flat=True)
         keys = list(rest[:_KEYS_AT_ONCE]) if len(keys) == _KEYS_AT_ONCE else []
+
+
+def heavy_batches(rows: QuerySet[ModelT], *columns: str, size: str, at_once: int) -> Iterator[list[tuple[Any, ...]]]:
+    """As `scan`, in batches that also keep to a page's limit on bytes. `size` is the column that weighs a row."""
+
+    def read(keys: list[Any]) -> list[tuple[Any, ...]]:
+        return list(rows.filter(pk__range=(keys[0], keys[-1])).order_by("pk").values_list("pk", *columns))
+
+    keys: list[Any] = []
+    total = 0
+    for pk, weight in scan(rows, size):
+        if len(keys) == at_once or (keys and total + (weight or 0) > limits.PAGE_BYTES):
+            yield read(keys)
+            keys, total = [], 0
+        keys.append(pk)
+        total += weight or 0
+    if keys:
+        yield read(keys)

@@ -54,10 +54,12 @@ class Routes(list[Operation]):
         status: int = 200,
         name: str | None = None,
         body: type[Shape] | None = None,
+        returns: type[Shape] | None = None,
         no_tool: str | None = None,
         media_type: str | None = None,
     ) -> Callable[[HandlerT], HandlerT]:
         """`needs` is the permission. `name` and `body` serve handlers that several kinds of thing share.
+        `returns` is the shape of the JSON that a handler writes itself.
 
         A route is also an MCP tool of the same name, unless `no_tool` says why not. One that takes an `upload`
         cannot be, nor can one that returns a Django response whose `media_type` is not declared to be JSON.
@@ -65,6 +67,7 @@ class Routes(list[Operation]):
 
         def remember(handler: HandlerT) -> HandlerT:
             types = handler.__annotations__ | ({"body": body} if body else {})
+            types |= {"return": returns} if returns else {}
             returned = types["return"]
             raw = isinstance(returned, type) and not issubclass(returned, Shape)
             sent = media_type or ("*/*" if raw else "application/json")

@@ -94,7 +94,7 @@ def _id_page(workspace: str, kind: str, query: PageQuery) -> Page[RegisteredId]:
     rows = rows.exclude(name__startswith="_", inline=True).filter(name__gt=query.cursor or "").order_by("name")
     names = list(rows.values_list("name", flat=True).distinct()[: query.limit + 1])
     items = []
-    for name, group in groupby(rows.filter(name__in=names[: query.limit]).defer("document"), lambda row: row.name):
+    for name, group in groupby(entries.as_versions(rows.filter(name__in=names[: query.limit])), lambda row: row.name):
         known = entries.visible(workspace, group)
         items.append(RegisteredId(id=name, owner=known[0].workspace_id, latest=known[0].version, versions=len(known)))
     return Page(items=items, next_cursor=items[-1].id if len(names) > query.limit else None)

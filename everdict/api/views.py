@@ -35,6 +35,12 @@ class OperationView(APIView):
     content_negotiation_class = AlwaysJson
     operations: dict[str, Operation] = {}
 
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        response = super().dispatch(request, *args, **kwargs)
+        # A view is part of a cycle, so it would keep a large reply in memory until the collector next runs.
+        del self.response
+        return response
+
     def serve(self, request: Request, **in_path: str) -> HttpResponseBase:
         operation = self.operations.get(request.method or "")
         if operation is None:

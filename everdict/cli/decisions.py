@@ -47,7 +47,7 @@ def _print_cases(client: Client, candidate: str, title: str, cases: list[CaseRat
     say((f"\n{title} ({total:,})", "bold"), ("  passes in the baseline → now", "dim"))
     rows: list[list[Span]] = []
     for case in cases[:_SHOWN]:
-        why = "".join(map(in_one_line, client.results(candidate, 1, outcome="failed", case_id=case.case_id)))
+        why = "".join(map(in_one_line, client.verdicts(candidate, 1, outcome="failed", case_id=case.case_id)))
         rows.append([one_line(case.case_id, 40), " → ".join(passes(case)), (one_line(why, 70), "dim")])
     say_table(rows, indent="  ")
     if total > _SHOWN:

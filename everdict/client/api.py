@@ -21,7 +21,7 @@ from everdict.schemas.gates import GatePolicy
 from everdict.schemas.gating import BaselineRecord, GateRecord, ManifestReport
 from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.judgments import Preview
-from everdict.schemas.results import CaseResult, Outcome
+from everdict.schemas.results import CaseResult, Outcome, TrialVerdict
 from everdict.schemas.scorecards import UNSETTLED, Plan, Progress, RunLogs, RunRecord, ScorecardRecord, ScorecardSummary
 from everdict.schemas.scoring import (
     CalibrationReport,
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 # A server may be restarting, and the scorecard goes on without it.
 _PATIENCE_SEC = 120
+_ETA_EVERY_SEC = 1
 
 
 class Client:
@@ -124,6 +125,13 @@ class Client:
         items = self.items(scorecard_path(scorecard_id, "results"), most, outcome=outcome, caseId=case_id)
         return (_read(CaseResult, item) for item in items)
 
+    def verdicts(
+        self, scorecard_id: str, most: int | None = None, *, outcome: Outcome | None = None, case_id: str | None = None
+    ) -> Iterator[TrialVerdict]:
+        """The results without their traces and snapshots."""
+        items = self.items(scorecard_path(scorecard_id, "verdicts"), most, outcome=outcome, caseId=case_id)
+        return (_read(TrialVerdict, item) for item in items)
+
     def export(self, scorecard_id: str, file: IO[bytes], file_format: Literal["csv", "jsonl"] = "csv") -> None:
         """Writes every result of a settled scorecard, as it arrives."""
         self.download(scorecard_path(scorecard_id, "export"), file, format=file_format)
@@ -188,16 +196,21 @@ class Client:
 
     def wait(self, scorecard_id: str, on_progress: Callable[[Progress], None] = lambda _: None) -> Progress:
         """Returns when the scorecard has ended or has been interrupted."""
-        started = answered = time.monotonic()
+        started = answered = estimated = time.monotonic()
+        eta = None
         while True:
+            due = time.monotonic() - estimated > _ETA_EVERY_SEC
             try:
-                progress = _read(Progress, self.request("GET", scorecard_path(scorecard_id, "progress")))
+                progress = _read(Progress, self.request("GET", scorecard_path(scorecard_id, "progress"), eta=due))
             except Unavailable:
                 if time.monotonic() - answered > _PATIENCE_SEC:
                     raise
                 time.sleep(1)
                 continue
             answered = time.monotonic()
+            if due:
+                eta, estimated = progress.eta_seconds, answered
+            progress.eta_seconds = eta if progress.status in UNSETTLED else None
             on_progress(progress)
             if progress.status not in UNSETTLED or progress.interrupted:
                 return progress
@@ -230,6 +243,8 @@ class Client:
     def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         with self._reaching():
             reply = self._http.request(method, path, **options)
+        # Its spent stream points back at it, which would keep each page in memory until the collector next runs.
+        reply.stream = httpx.ByteStream(b"")
         if reply.is_success and (not reply.content or "json" in reply.headers.get("Content-Type", "")):
             return reply
         raise self._refusal(reply)

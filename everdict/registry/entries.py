@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -39,7 +40,21 @@ def live_entries(workspace: str, kind: str) -> QuerySet[Entry]:
     return Entry.objects.filter(workspace_id__in=[workspace, Workspace.SHARED], kind=kind, deleted_at=None)
 
 
-def visible(workspace: str, entries_of_one_id: Iterable[Entry]) -> list[Entry]:
+class Version(NamedTuple):
+    """Enough of an entry to put it in order. An id may have thousands, and a model costs ten times as much to load."""
+
+    pk: int
+    workspace_id: str
+    name: str
+    version: str
+    inline: bool
+
+
+def as_versions(entries: QuerySet[Entry]) -> Iterable[Version]:
+    return map(Version._make, entries.values_list(*Version._fields))
+
+
+def visible(workspace: str, entries_of_one_id: Iterable[Version]) -> list[Version]:
     """Newest first. One deliberately registered own version hides all shared ones; an inline version hides none."""
     entries = list(entries_of_one_id)
     hides_shared = any(entry.workspace_id == workspace and not entry.inline for entry in entries)
@@ -50,9 +65,9 @@ def visible(workspace: str, entries_of_one_id: Iterable[Entry]) -> list[Entry]:
     )
 
 
-def versions(workspace: str, kind: str, name: str) -> list[Entry]:
+def versions(workspace: str, kind: str, name: str) -> list[Version]:
     entries = live_entries(workspace, kind)
-    if found := visible(workspace, entries.filter(name=name).defer("document")):
+    if found := visible(workspace, as_versions(entries.filter(name=name))):
         return found
     names = entries.exclude(workspace_id=Workspace.SHARED, inline=True).values_list("name", flat=True).distinct()
     raise NotFound(f"There is no {kind} {name!r}. {suggest(name, names[:1000])}")
@@ -62,7 +77,7 @@ def resolve(workspace: str, kind: str, ref: Ref) -> Entry:
     known = versions(workspace, kind, ref.id)
     for entry in known:
         if ref.version in (LATEST, entry.version):
-            return entry
+            return Entry.objects.get(pk=entry.pk)
     hint = suggest(ref.version, (entry.version for entry in known))
     raise NotFound(f"The {kind} {ref.id!r} has no version {ref.version!r}. {hint}")
 

@@ -127,5 +127,11 @@ class ResultIdentity(Shape):
     verdict_basis: VerdictBasis | None = None
 
 
+class TrialVerdict(Findings, ResultIdentity):
+    """A result without its evidence."""
+
+    trace_ms: float | None = Field(default=None, description="From its trace's first event to the last.")
+
+
 class CaseResult(Evidence, Findings, ResultIdentity):
     evidence_status: EvidenceStatus

@@ -323,6 +323,11 @@ class RevisionQuery(Shape):
 class ResultFilter(PageQuery, RevisionQuery):
     outcome: Outcome | None = None
     case_id: str | None = None
+    trial: int | None = Field(default=None, ge=0, lt=2**15)
+
+
+class ProgressQuery(Shape):
+    eta: bool = Field(default=True, description="False leaves out `etaSeconds`, which is a third of the work.")
 
 
 class RunFilter(PageQuery):

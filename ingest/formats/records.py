@@ -19,6 +19,7 @@ _BUFFER_CHARS = MIB
 _PIECE_CHARS = MIB // 8
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]").search
 _RUN_CHARS = MIB // 16
+_SMALL_CHARS = 2048
 _SPACE = " \t\r\n"
 _OPENING = re.compile(r'\{\s*"\w+"').match
 _DECODE = json.JSONDecoder().raw_decode
@@ -26,6 +27,15 @@ _DECODE = json.JSONDecoder().raw_decode
 # The lists that make a document large. Such a document is given in pieces, each with a part of the list.
 _OTLP: Json = {"scopeSpans": {"spans": {}}}
 _LONG_LISTS: Json = {"resourceSpans": _OTLP, "batches": _OTLP, "data": {}, "runs": {}, "traces": {}, "samples": {}}
+
+
+def _distinct(pairs: list[tuple[str, Any]]) -> Json:
+    if len(record := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return record
+
+
+_DECODE_DISTINCT = json.JSONDecoder(object_pairs_hook=_distinct).raw_decode
 
 
 class Records:
@@ -38,6 +48,7 @@ class Records:
         self.has_next_page = False
         self._text, self._buffer, self._at, self._counted, self._dropped = text, "", 0, 0, 0
         self._singly_until = self._released = 0
+        self._last_size = _SMALL_CHARS
         self._all = self._records()
         self._ahead: list[Any] = []
 
@@ -65,7 +76,19 @@ class Records:
             for _ in self._members("]") if mark == "[" else [None]:
                 is_object = self._peek() == "{"
                 self._count_lines(self._at)
-                yield from self._pieces(_LONG_LISTS) if is_object else [self._value()]
+                start = self._dropped + self._at
+                yield from (self._small_record() or self._pieces(_LONG_LISTS)) if is_object else [self._value()]
+                self._last_size = self._dropped + self._at - start
+
+    def _small_record(self) -> list[Json]:
+        """After a small record the next is likely small too, and one call reads it. `_pieces` explains any fault."""
+        if self._last_size < _SMALL_CHARS:
+            with suppress(ValueError, RecursionError):
+                record, end = _DECODE_DISTINCT(self._buffer, self._at)
+                if end - self._at < _PIECE_CHARS:
+                    self._at = end
+                    return [record]
+        return []
 
     def _pieces(self, long_lists: Json) -> Iterator[Json]:
         record: Json = {}

@@ -15,7 +15,7 @@ from everdict.schemas.results import CaseResult
 from everdict.schemas.scorecards import ResultFilter
 from everdict.schemas.trace import final_answer, usage_of
 from scorecards.models import Scorecard
-from scorecards.reading.results import results_page
+from scorecards.reading.results import results_as_json, results_page
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
 _AT_ONCE = 200
@@ -30,11 +30,18 @@ def export_results(card: Scorecard, file_format: ExportFormat) -> Iterator[bytes
     if card.rollup is None:
         raise Conflict("The scorecard is still at work, so a file would lack some results. Wait for it, or cancel it.")
     if file_format == "jsonl":
-        return ("".join(result.to_json() + "\n" for result in page).encode() for page in _pages(card))
+        return _json_lines(card)
     metrics = [row.metric for row in card.rollup.summary or ()]
     heading = _lines([[*_COLUMNS, *_MORE_COLUMNS, *(f"score:{metric}" for metric in metrics)]])
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
     return chain([b"\xef\xbb\xbf" + heading], (_lines(_rows(card, page, metrics)) for page in _pages(card)))
+
+
+def _json_lines(card: Scorecard) -> Iterator[bytes]:
+    query = ResultFilter(limit=_AT_ONCE, cursor="0")
+    while query.cursor:
+        lines, query.cursor = results_as_json(card, query)
+        yield "\n".join([*lines, ""]).encode()
 
 
 def _pages(card: Scorecard) -> Iterator[list[CaseResult]]:

@@ -1,13 +1,14 @@
-from django.http import FileResponse
+from django.http import FileResponse, HttpResponse
 
 from everdict import limits
 from everdict.api.operations import Routes
 from everdict.schemas.base import Page, PageQuery
-from everdict.schemas.results import CaseResult
+from everdict.schemas.results import CaseResult, TrialVerdict
 from everdict.schemas.scorecards import (
     InlineQuery,
     Plan,
     Progress,
+    ProgressQuery,
     ResultFilter,
     RetryQuery,
     RevisionQuery,
@@ -22,7 +23,7 @@ from scorecards.execution import control
 from scorecards.reading import scorecards as reading
 from scorecards.reading.analysis import open_analysis
 from scorecards.reading.progress import progress
-from scorecards.reading.results import results_page
+from scorecards.reading.results import results_page_json, verdicts_page
 from scorecards.reading.scorecards import find_scorecard, record_of
 from scorecards.submission import submit
 from scorecards.submission.retry import retry
@@ -63,15 +64,21 @@ def get_scorecard(caller: Caller, id: str, query: InlineQuery) -> ScorecardRecor
 
 
 @routes.add("GET", "/scorecards/{id}/progress", needs=READ)
-def get_scorecard_progress(caller: Caller, id: str) -> Progress:
+def get_scorecard_progress(caller: Caller, id: str, query: ProgressQuery) -> Progress:
     """The status and a few counts, cheap enough to poll."""
-    return progress(find_scorecard(caller, id))
+    return progress(find_scorecard(caller, id), with_eta=query.eta)
 
 
-@routes.add("GET", "/scorecards/{id}/results", needs=READ)
-def list_scorecard_results(caller: Caller, id: str, query: ResultFilter) -> Page[CaseResult]:
+@routes.add("GET", "/scorecards/{id}/results", needs=READ, returns=Page[CaseResult])
+def list_scorecard_results(caller: Caller, id: str, query: ResultFilter) -> HttpResponse:
     """The result that counts for each finished trial, in the dataset's order."""
-    return results_page(find_scorecard(caller, id), query)
+    return HttpResponse(results_page_json(find_scorecard(caller, id), query), "application/json")
+
+
+@routes.add("GET", "/scorecards/{id}/verdicts", needs=READ)
+def list_scorecard_verdicts(caller: Caller, id: str, query: ResultFilter) -> Page[TrialVerdict]:
+    """The same results with only their verdicts, scores and failures, so a page is small however long the traces."""
+    return verdicts_page(find_scorecard(caller, id), query)
 
 
 @routes.add("GET", "/scorecards/{id}/steps", needs=READ)
@@ -99,14 +106,14 @@ def cancel_scorecard(caller: Caller, id: str) -> ScorecardRecord:
 def pause_scorecard(caller: Caller, id: str) -> Progress:
     """Stop a scorecard's agents until it is resumed. Trials that were cut short will run again."""
     control.pause(find_scorecard(caller, id))
-    return get_scorecard_progress(caller, id)
+    return progress(find_scorecard(caller, id))
 
 
 @routes.add("POST", "/scorecards/{id}/resume", needs=RUN)
 def resume_scorecard(caller: Caller, id: str) -> Progress:
     """Carry on with a scorecard that was paused, or whose embedded process died."""
     control.resume(find_scorecard(caller, id))
-    return get_scorecard_progress(caller, id)
+    return progress(find_scorecard(caller, id))
 
 
 @routes.add("POST", "/scorecards/{id}/retry", needs=RUN, status=202)

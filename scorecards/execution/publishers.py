@@ -1,15 +1,14 @@
 """The outward effects of a settled scorecard. Each may be repeated, and then leaves one copy."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from everdict import limits
 from everdict.errors import Unavailable
-from everdict.paging import scan
+from everdict.paging import heavy_batches
 from everdict.schemas.ingestion import ExportItem
 from everdict.schemas.results import Evidence
 from everdict.schemas.scorecards import Export
-from scorecards.models import OutboxEntry, Scorecard
+from scorecards.models import OutboxEntry, Scorecard, Trial
 from scorecards.reading.scorecards import summary_at
 from scorecards.scoring.plane import ScorePlane, with_scores
 
@@ -41,8 +40,8 @@ def _items(card: Scorecard) -> Iterator[ExportItem]:
     source, sink = plan.tracing.source if plan.tracing else None, plan.trace_sink
     same_platform = source and sink and (source.kind, source.endpoint) == (sink.kind, sink.endpoint)
     run = [f"receipt__run__{column}" for column in ("created_at", "findings", "evidence")]
-    rows = scan(card.trials.filter(receipt__isnull=False), "case__key", "number", *run, at_once=100)
-    while batch := list(islice(rows, 100)):
+    trials = card.trials.filter(receipt__isnull=False)
+    for batch in heavy_batches(trials, "case__key", "number", *run, size=Trial.SIZE, at_once=100):
         judged = plane.judge_scores([row[0] for row in batch])
         for pk, case_id, number, started_at, findings, stored in batch:
             evidence = Evidence.model_validate_json(stored)

@@ -91,7 +91,8 @@ class Finished:
         self.step_status, self.step_message = step_for(self.outcome, findings)
         self.unpriced = bool(usage and usage.unpriced_calls)
         self.cost_unknown = self.unpriced or (self.failure is not None and self.failure.code == "TRACE_COLLECT_FAILED")
-        self.traits = traits_of(evidence, self.failure, usage.usd if usage and not self.cost_unknown else None)
+        usd = usage.usd if usage and not self.cost_unknown else None
+        self.traits = traits_of(evidence, self.failure, usd, len(self.evidence))
 
     def goes_again(self, retries: int) -> bool:
         retryable = self.failure is not None and self.failure.retryable and self.claim.retries_used < retries

@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.utils import timezone
 
-from everdict.paging import scan
+from everdict.paging import heavy_batches, scan
 from everdict.schemas.gates import GateDecision, GatePolicy, GateReason, GateStep, TrialRequest
 from everdict.schemas.scorecards import Subset
 from everdict.schemas.submissions import Budget
@@ -110,8 +110,8 @@ def _batch(child: Scorecard, baseline: Scorecard) -> Batch:
 def _images(card: Scorecard) -> set[str]:
     if card.orchestration.runtime == "local":
         return set()
-    stored = scan(card.runs.exclude(evidence=None), "evidence", at_once=200)
-    places = (Whereabouts.model_validate_json(evidence).execution for _, evidence in stored)
+    stored = heavy_batches(card.runs.exclude(evidence=None), "evidence", size="size", at_once=200)
+    places = (Whereabouts.model_validate_json(evidence).execution for batch in stored for _, evidence in batch)
     return {place.image_digest for place in places if place and place.image_digest}
 
 

@@ -1,19 +1,17 @@
 """Loading a stored scorecard as one side of a comparison."""
 
-from itertools import islice
-
 from django.db.models import Count
 from pydantic import ConfigDict
 
 from everdict.digests import SequenceDigest
 from everdict.errors import BadRequest, Conflict
-from everdict.paging import scan
+from everdict.paging import heavy_batches
 from everdict.schemas.base import Shape
 from everdict.schemas.results import ExecutionManifest
 from everdict.schemas.scorecards import Orchestration
 from scorecards.execution.records import result_digest
 from scorecards.gate.sides import Side, World
-from scorecards.models import Scorecard
+from scorecards.models import Scorecard, Trial
 from scorecards.scoring.plane import ScorePlane, seal_scores, with_scores
 
 _AT_ONCE = 200
@@ -63,8 +61,8 @@ def load_side(card: Scorecard, revision: int | None = None) -> Side:
     # An ingest has as many trials of a case as it was given traces.
     counts = dict(card.trials.values_list("case__key").annotate(Count("pk")).order_by()) if side.ingested else {}
     scores = SequenceDigest()
-    rows = scan(card.trials.all(), *_COLUMNS, "receipt__run__findings", "receipt__run__evidence", at_once=_AT_ONCE)
-    while batch := list(islice(rows, _AT_ONCE)):
+    columns = (*_COLUMNS, "receipt__run__findings", "receipt__run__evidence")
+    for batch in heavy_batches(card.trials.all(), *columns, size=Trial.SIZE, at_once=_AT_ONCE):
         judged = plane.judge_scores([row[0] for row in batch])
         for pk, case_id, content, grading, number, digest, stored, evidence in batch:
             if case_id not in side.cases:

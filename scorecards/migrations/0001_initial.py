@@ -405,6 +405,13 @@ class Migration(migrations.Migration):
                 ("usd", models.FloatField(help_text="Its cost, if all of that is known.", null=True)),
                 ("trace_status", models.CharField(max_length=8, null=True)),
                 ("snapshot_status", models.CharField(max_length=8, null=True)),
+                ("trace_ms", models.FloatField(help_text="From its trace's first event to the last.", null=True)),
+                (
+                    "size",
+                    models.PositiveIntegerField(
+                        help_text="Characters of evidence, which bound a batch of runs.", null=True
+                    ),
+                ),
                 ("usage", models.TextField(null=True)),
                 ("findings", models.TextField(null=True)),
                 ("evidence", models.TextField(null=True)),

@@ -1,7 +1,7 @@
 """A new scorecard that runs some trials again and inherits the rest."""
 
 from collections.abc import Iterator
-from itertools import islice
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -9,7 +9,7 @@ from django.utils import timezone
 from everdict.database import insert_rows, stored_time
 from everdict.errors import BadRequest, Conflict
 from everdict.ids import new_id
-from everdict.paging import scan
+from everdict.paging import heavy_batches, scan
 from everdict.schemas.results import Evidence, Findings
 from everdict.workspaces.access import Caller
 from scorecards.analytics.traits import Traits
@@ -124,18 +124,19 @@ def _fault(findings: Findings, decision: Decision, decides: bool) -> str | None:
 def _inherit(source: Scorecard, card: Scorecard) -> None:
     """Copies, so that deleting either scorecard leaves the other whole."""
     now = stored_time(timezone.now())
-    kept = _kept_runs(source, card)
-    while batch := [(new_id(32), *row) for row in islice(kept, 100)]:
+    copies = scan(card.trials.all(), "state")
+    stored = ["receipt__result_digest", *(f"receipt__run__{column}" for column in _RUN_COLUMNS)]
+    for originals in heavy_batches(source.trials.all(), *stored, size=Trial.SIZE, at_once=100):
+        batch = [(new_id(32), *row) for row in _kept_runs(originals, copies)]
         runs = ((run_id, card.id, trial, *columns) for run_id, trial, _, columns in batch)
         insert_rows(Run, ["id", "scorecard_id", "trial_id", *_RUN_COLUMNS], runs)
         receipts = ((trial, run_id, "inherited", digest, now) for run_id, trial, digest, _ in batch)
         insert_rows(Receipt, ["trial_id", "run_id", "kind", "result_digest", "committed_at"], receipts)
 
 
-def _kept_runs(source: Scorecard, card: Scorecard) -> Iterator[tuple[int, str, list[object]]]:
-    columns = [f"receipt__run__{column}" for column in _RUN_COLUMNS]
-    originals = scan(source.trials.all(), "receipt__result_digest", *columns, at_once=100)
-    for (trial, state), (_, digest, *run) in zip(scan(card.trials.all(), "state"), originals, strict=True):
+def _kept_runs(originals: list[Any], copies: Iterator[Any]) -> Iterator[tuple[int, str, list[object]]]:
+    for _, digest, *run in originals:
+        trial, state = next(copies)
         if state != Trial.PENDING:
             status, worker, created_at, finished_at, *result = run
             yield trial, digest, [status, worker, stored_time(created_at), stored_time(finished_at), *result]

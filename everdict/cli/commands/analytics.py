@@ -4,13 +4,16 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from everdict.cli.commands.latest import or_latest
 from everdict.cli.commands.options import Id, Json
 
 app = typer.Typer()
 
 Dataset = Annotated[str | None, Argument(metavar="[DATASET]", help="Its id. Default: that of the newest scorecard.")]
 DatasetVersion = Annotated[str | None, Option(help="Default: that of the newest whole run.")]
-Like = Annotated[str | None, Option(metavar="ID", help="Use the scorecards with this one's cases and grading.")]
+Like = Annotated[
+    str | None, Option(metavar="ID", callback=or_latest, help="Use the scorecards with this one's cases and grading.")
+]
 Harness = Annotated[str | None, Option(help="Only this harness id.")]
 Model = Annotated[str | None, Option(help="Only this model.")]
 Metric = Annotated[str | None, Option(help="A grader's or judge's metric. Default: the verdict.")]

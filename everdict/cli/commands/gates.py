@@ -5,6 +5,7 @@ import typer
 from typer import Argument, Option
 
 from everdict import limits
+from everdict.cli.commands.latest import or_latest
 from everdict.cli.commands.options import (
     Concurrency,
     EvalFile,
@@ -20,7 +21,7 @@ baselines = typer.Typer(help="The scorecards that gates compare with.", no_args_
 app.add_typer(baselines, name="baseline")
 
 Base = Annotated[str, Argument(metavar="BASE", help="The baseline's id, or `latest`.")]
-Candidate = Annotated[str, Argument(metavar="CAND", help="The candidate's id.")]
+Candidate = Annotated[str, Argument(metavar="CAND", callback=or_latest, help="Its id, or `latest` for the newest.")]
 Force = Annotated[str | None, Option(metavar="REASON", help="Promote it despite any objection. This is audited.")]
 
 

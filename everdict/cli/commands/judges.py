@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from everdict.cli.commands.latest import or_latest
 from everdict.cli.commands.options import (
     Id,
     Json,
@@ -16,7 +17,9 @@ app.add_typer(judges, name="judge")
 JudgeFile = Annotated[Path | None, Option("--eval", metavar="FILE", help="An eval file, or a file with one judge.")]
 OneJudge = Annotated[str | None, Option("--judge", metavar="ID[@VERSION]", help="Registered, or one of the file's.")]
 RunId = Annotated[str | None, Option("--run", metavar="RUN", help="A stored run's id.")]
-FromScorecard = Annotated[str | None, Option("--scorecard", metavar="ID", help="Default: the newest.")]
+FromScorecard = Annotated[
+    str | None, Option("--scorecard", metavar="ID", callback=or_latest, help="Default: the newest.")
+]
 Case = Annotated[str | None, Option(help="A case of the scorecard. Default: its first.")]
 Trace = Annotated[Path | None, Option(metavar="FILE", help="A file of trace events, in place of a stored run.")]
 Task = Annotated[str | None, Option(help="With --trace. Default: its first user message.")]

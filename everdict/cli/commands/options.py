@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from everdict import limits
+from everdict.cli.commands.latest import or_latest
 
 
 def _a_rate(value: float | None) -> float | None:
@@ -14,7 +15,7 @@ def _a_rate(value: float | None) -> float | None:
     return value
 
 
-Id = Annotated[str, Argument(metavar="ID", help="A scorecard's id.")]
+Id = Annotated[str, Argument(metavar="ID", callback=or_latest, help="A scorecard's id, or `latest` for the newest.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 MinPassRate = Annotated[float | None, Option(callback=_a_rate, help="Exit 1 under this rate, from 0 to 1.")]
 Detach = Annotated[bool, Option("--detach", help="Print the id and do not wait. Needs a server.")]

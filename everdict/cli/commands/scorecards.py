@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from everdict.cli.commands.latest import or_latest
 from everdict.cli.commands.options import (
     Concurrency,
     Detach,
@@ -59,7 +60,9 @@ def run(
 
 @app.command()
 def resume(
-    scorecard_id: Annotated[str | None, Argument(metavar="[ID]", help="Default: the newest unfinished one.")] = None,
+    scorecard_id: Annotated[
+        str | None, Argument(metavar="[ID]", callback=or_latest, help="Default: the newest unfinished one.")
+    ] = None,
     min_pass_rate: MinPassRate = None,
     junit: Junit = None,
     markdown: Markdown = None,
