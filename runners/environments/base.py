@@ -55,7 +55,7 @@ def _beside_services(harness: HarnessSpec, requirements: Requirements, *, browse
     )
 
 
-class Workspace:
+class Scene:
     """The agent's surroundings in one trial. This one is empty."""
 
     outlives_agent = False
@@ -73,7 +73,7 @@ class Workspace:
         return None
 
 
-class _HarborWorkspace(Workspace):
+class _HarborScene(Scene):
     def __init__(self, files: list[UploadedFile]) -> None:
         self._files = files
 
@@ -81,18 +81,18 @@ class _HarborWorkspace(Workspace):
         job.sandbox.put(job.load(self._files))
 
 
-_EMPTY = Workspace()
+_EMPTY = Scene()
 
 
-def workspace_for(case: EvalCase) -> Workspace:
+def scene_for(case: EvalCase) -> Scene:
     if case.env is None or case.env.kind == "prompt":
         return _EMPTY
     if case.env.kind == "harbor":
-        return _HarborWorkspace(case.env.files)
+        return _HarborScene(case.env.files)
     if case.env.kind == "browser":
-        from runners.environments.browser import BrowserWorkspace
+        from runners.environments.browser import BrowserScene
 
-        return BrowserWorkspace(case.env)
-    from runners.environments.repo import RepoWorkspace
+        return BrowserScene(case.env)
+    from runners.environments.repo import RepoScene
 
-    return RepoWorkspace(case.env)
+    return RepoScene(case.env)

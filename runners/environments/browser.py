@@ -9,7 +9,7 @@ from everdict import limits
 from everdict.schemas.environments import BrowserEnvironment
 from everdict.schemas.results import BrowserSnapshot
 from everdict.text import storable
-from runners.environments.base import BROWSER_PORT, Workspace
+from runners.environments.base import BROWSER_PORT, Scene
 from runners.environments.console import console_of
 from runners.environments.devtools import BrowserTrouble, Page
 from runners.failures import TrialError
@@ -64,7 +64,7 @@ class _InSandbox:
         return self._sandbox.dial(port)
 
 
-class BrowserWorkspace(Workspace):
+class BrowserScene(Scene):
     outlives_agent = True
 
     def __init__(self, env: BrowserEnvironment) -> None:

@@ -9,7 +9,7 @@ from typing import IO
 from everdict import limits
 from everdict.schemas.environments import RepoEnvironment
 from everdict.schemas.results import RepoSnapshot
-from runners.environments.base import Workspace
+from runners.environments.base import Scene
 from runners.environments.diffs import compare
 from runners.environments.git import GitError
 from runners.failures import TrialError
@@ -33,7 +33,7 @@ class _NoSnapshot(Exception):
     pass
 
 
-class RepoWorkspace(Workspace):
+class RepoScene(Scene):
     def __init__(self, env: RepoEnvironment) -> None:
         self._env = env
         self._head = ""

@@ -13,33 +13,19 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
-from everdict.database import add_to_row, insert_rows, stored_time, update_rows
+from everdict.database import insert_rows, stored_time, update_rows
 from everdict.ids import new_id
-from everdict.schemas.budgets import WorkspaceLimits, WorkspaceUsage
 from everdict.schemas.results import Failure
-from everdict.schemas.submissions import Budget
 from everdict.text import counted
 from scorecards.analytics.traits import Traits
-from scorecards.budgets import metering
+from scorecards.budgets.purse import Purse
 from scorecards.execution.records import Claim, Finished, Place, abandoned
-from scorecards.models import Meter, Receipt, Run, Scorecard, Step, Trial
+from scorecards.models import Receipt, Run, Scorecard, Step, Trial
 
 # Work that takes its worker down every time must not go round for ever.
 MOST_LOST_LEASES = 5
-_LEDGER_COLUMNS = (
-    "now",
-    "workspace_id",
-    "status",
-    "driver",
-    "paused",
-    "gating",
-    "headroom",
-    "revision",
-    "runs_started",
-    "spent_usd",
-    "unpriced",
-)
-_WorkspaceBudget = tuple[WorkspaceLimits, WorkspaceUsage]
+_LEDGER_COLUMNS = ("now", "workspace_id", "status", "driver", "paused", "gating", "headroom", "revision")
+_PURSE_COLUMNS = ("runs_started", "spent_usd", "unpriced")
 _CLAIM_COLUMNS = ("pk", "lease", "case__key", "number", "retries_used", "source")
 
 
@@ -51,12 +37,18 @@ def open_ledger(
     with transaction.atomic():
         wanted = Scorecard.objects.filter(only_if, pk=scorecard_id)
         locked = wanted.select_for_update(no_key=True, skip_locked=skip_locked).annotate(now=Now())
-        rows = list(locked.values(*_LEDGER_COLUMNS))
-        ledger = Ledger(scorecard_id, **rows[0]) if rows else None
+        rows = list(locked.values(*_LEDGER_COLUMNS, *_PURSE_COLUMNS))
+        if not rows:
+            yield None
+            return
+        row = rows[0]
+        spent = {column: row.pop(column) for column in _PURSE_COLUMNS}
+        purse = Purse(scorecard_id, row["workspace_id"], row["revision"], **spent)
+        ledger = Ledger(scorecard_id, purse=purse, **row)
         yield ledger
-        if ledger and ledger.changes:
-            ledger.update_meter()
-            Scorecard.objects.filter(pk=scorecard_id).update(updated_at=ledger.now, **ledger.changes)
+        if changes := ledger.changes | purse.changes:
+            purse.update_meter()
+            Scorecard.objects.filter(pk=scorecard_id).update(updated_at=ledger.now, **changes)
 
 
 @dataclass
@@ -72,12 +64,9 @@ class Ledger:
     gating: bool
     headroom: int | None
     revision: int
-    runs_started: int
-    spent_usd: float
-    unpriced: int
+    purse: Purse
     changes: dict[str, Any] = field(default_factory=dict)
     lease_sec: float = field(default_factory=lambda: settings.LEASE_SEC)
-    _unmetered: dict[str, float] = field(default_factory=dict)
 
     @property
     def trials(self) -> QuerySet[Trial]:
@@ -102,58 +91,6 @@ class Ledger:
     def touch(self) -> None:
         """Tells the reconciler that someone is at work on the scorecard."""
         self.changes.setdefault("status", self.status)
-
-    def spend(self, **used: float) -> None:
-        """The names are those of a Meter's columns."""
-        self.runs_started += int(used.get("runs", 0))
-        self.spent_usd += used.get("agent_usd", 0) + used.get("judge_usd", 0)
-        self.unpriced += int(used.get("agent_unpriced", 0) + used.get("judge_unpriced", 0))
-        self.changes |= {"runs_started": self.runs_started, "spent_usd": self.spent_usd, "unpriced": self.unpriced}
-        for name, amount in used.items():
-            self._unmetered[name] = self._unmetered.get(name, 0) + amount
-
-    def update_meter(self) -> None:
-        add_to_row(Meter, self.scorecard_id, {name: amount for name, amount in self._unmetered.items() if amount})
-        self._unmetered.clear()
-
-    @cached_property
-    def workspace_limits(self) -> WorkspaceLimits | None:
-        return metering.limits_of(self.workspace_id)
-
-    def _workspace_budget(self) -> _WorkspaceBudget | None:
-        limits = self.workspace_limits
-        if limits is None or (limits.usd, limits.tokens, limits.runs) == (None, None, None):
-            return None
-        self.update_meter()
-        return limits, metering.usage_of_workspace(self.workspace_id)
-
-    def workspace_shortage(self) -> str | None:
-        shared = self._workspace_budget()
-        return shared and metering.reached(*shared, running_agents=True)
-
-    def out_of_money(self, budget: Budget | None) -> bool:
-        """Budgets hold until the first scoring is done. A later pass is checked only as it starts."""
-        return not self.revision and self._has_spent(budget, self._workspace_budget())
-
-    def _has_spent(self, budget: Budget | None, shared: _WorkspaceBudget | None) -> bool:
-        own = budget and budget.usd and round(self.spent_usd, 9) >= budget.usd
-        return bool(own or (shared and metering.reached(*shared, running_agents=False)))
-
-    def _runs_agents(self) -> bool:
-        return Meter.objects.filter(pk=self.scorecard_id, runs_agents=True).exists()
-
-    def affordable(self, runs: int, budget: Budget | None) -> int:
-        if not runs:
-            return 0
-        shared = self._workspace_budget()
-        if not self.revision and self._has_spent(budget, shared):
-            return 0
-        if budget and budget.runs:
-            runs = min(runs, budget.runs - self.runs_started)
-        limits, usage = shared or (None, None)
-        if limits and usage and limits.runs is not None and self._runs_agents():
-            runs = min(runs, limits.runs - usage.runs)
-        return max(0, runs)
 
     def claimable(self, count: int, in_hand: Collection[str] = (), after: int = 0) -> list[Claim]:
         """A run that waits to be adopted is among them, unless this worker has yet to let go of it (`in_hand`)."""
@@ -188,7 +125,7 @@ class Ledger:
             (claim.run_id, self.scorecard_id, claim.trial_id, "running", worker, now, *claim.place) for claim in fresh
         )
         insert_rows(Run, ["id", "scorecard_id", "trial_id", "status", "worker", "created_at", *Place._fields], runs)
-        self.spend(runs=len(claims))
+        self.purse.spend(runs=len(claims))
         if self.status == "queued":
             self.status = self.changes["status"] = "running"
             self.note("dispatch", "started", "Started.")
@@ -218,7 +155,7 @@ class Ledger:
         insert_rows(Receipt, ["trial_id", "run_id", "kind", "result_digest", "committed_at"], receipts)
         outcomes = ((result.state, None, None, None, result.claim.trial_id) for result in final)
         update_rows(Trial, ["state", "lease", "worker", "due_at"], outcomes)
-        self.spend(agent_usd=sum(r.usd for r in results), agent_tokens=sum(r.tokens for r in results))
+        self.purse.spend(agent_usd=sum(r.usd for r in results), agent_tokens=sum(r.tokens for r in results))
 
     @cached_property
     def _agent_is_traced(self) -> bool:
@@ -226,7 +163,7 @@ class Ledger:
         return plan.tracing is not None and plan.ingest is None
 
     def _store_runs(self, results: Sequence[Finished]) -> None:
-        self.spend(agent_unpriced=sum(r.cost_unknown or (r.cut_short and self._agent_is_traced) for r in results))
+        self.purse.spend(agent_unpriced=sum(r.cost_unknown or (r.cut_short and self._agent_is_traced) for r in results))
         runs, starts, steps = [], [], []
         for result in results:
             claim, ended = result.claim, stored_time(result.finished_at)
@@ -248,7 +185,7 @@ class Ledger:
         if claims := self._offer(claims):
             self.trials.filter(pk__in=[claim.trial_id for claim in claims]).update(**_UNLEASED)
             Run.objects.filter(pk__in=[claim.run_id for claim in claims]).delete()
-            self.spend(runs=-len(claims))
+            self.purse.spend(runs=-len(claims))
 
     def requeue(self, claims: Sequence[Claim], cause: Failure, *, lost: bool = False) -> None:
         """For runs that were cut short through no fault of the trial, which so use up none of its retries."""
@@ -270,7 +207,7 @@ class Ledger:
             trials = self.trials.filter(pk__in=[claim.trial_id for claim in alive])
             trials.update(state=Trial.PENDING, worker=None, due_at=self.now)
             # Claiming them counts them again.
-            self.spend(runs=-len(alive))
+            self.purse.spend(runs=-len(alive))
             if cause:
                 self.note(
                     "dispatch", "info", f"{cause.message} {counted(len(alive), 'running trial')} will be adopted."

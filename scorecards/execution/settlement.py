@@ -23,17 +23,18 @@ def finalize(scorecard_id: str) -> bool:
         if card is None or ledger is None or ledger.leased.exists():
             return False
         unstarted = ledger.trials.filter(state=Trial.PENDING)
-        if unstarted.exists() and ledger.affordable(1, card.orchestration.budget):
+        if unstarted.exists() and ledger.purse.affordable(1, card.orchestration.budget):
             return False
         owed = card.judgments.filter(state__in=Judgment.OPEN)
-        awaited = owed.filter(state=Judgment.LEASED) if ledger.out_of_money(card.orchestration.budget) else owed
+        awaited = owed.filter(state=Judgment.LEASED) if ledger.purse.out_of_money(card.orchestration.budget) else owed
         if card.open_revision and awaited.exists():
             return False
         left = {"trial": unstarted.count(), "judgment": owed.count() if card.open_revision else 0}
-        shortage = ledger.workspace_shortage() if any(left.values()) else None
+        shortage = ledger.purse.workspace_shortage() if any(left.values()) else None
         ledger.touch()
     if any(left.values()):
-        message = f"The budget ran out after {counted(ledger.runs_started, 'run')} and ${ledger.spent_usd:.4g}, "
+        purse = ledger.purse
+        message = f"The budget ran out after {counted(purse.runs_started, 'run')} and ${purse.spent_usd:.4g}, "
         message += f"with {' and '.join(counted(count, what) for what, count in left.items() if count)} left."
         message += f" {shortage}" if shortage else ""
         return fail(scorecard_id, ScorecardError(code="BUDGET_EXCEEDED", message=message, phase="dispatch"))

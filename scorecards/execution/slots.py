@@ -75,8 +75,8 @@ def _waiting(ledger: Ledger, queue: str, most: int) -> int:
     plan = Scorecard.objects.only("orchestration").get(pk=ledger.scorecard_id).orchestration
     if queue == JUDGES:
         pending = Judgment.objects.filter(scorecard_id=ledger.scorecard_id, state=Judgment.PENDING)[:most].count()
-        return 0 if pending and ledger.out_of_money(plan.budget) else pending
-    return ledger.affordable(ledger.trials.filter(state=Trial.PENDING)[:most].count(), plan.budget)
+        return 0 if pending and ledger.purse.out_of_money(plan.budget) else pending
+    return ledger.purse.affordable(ledger.trials.filter(state=Trial.PENDING)[:most].count(), plan.budget)
 
 
 def _room(ledger: Ledger, queue: str) -> int:

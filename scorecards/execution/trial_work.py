@@ -105,7 +105,7 @@ class TrialWork(Work):
         for result in results:
             timed_out = result.cut_short and result.failure and result.failure.code == "TIMEOUT"
             unknown = (result.cost_unknown or timed_out) if own else (result.unpriced and not self._plan.ingest)
-            if unknown and (limit := dollar_limit(self._plan.budget, ledger.workspace_limits)):
+            if unknown and (limit := dollar_limit(self._plan.budget, ledger.purse.workspace_limits)):
                 case = result.claim.case_id
                 return f"{limit} cannot be kept: the trace of the case {case!r} does not say what it cost."
         return None
@@ -132,10 +132,10 @@ class TrialWork(Work):
         return admitted
 
     def _admit(self, ledger: Ledger, count: int, in_hand: set[str]) -> Admitted:
-        limits = ledger.workspace_limits
+        limits = ledger.purse.workspace_limits
         self.metered = bool(self._plan.budget or (limits and (limits.usd or limits.tokens)))
         line = Line(ledger, f"workspace:{ledger.workspace_id}") if limits else None
-        count = ledger.affordable(count, self._plan.budget)
+        count = ledger.purse.affordable(count, self._plan.budget)
         if not (line and limits and limits.max_concurrent) or self._plan.self_hosted:
             return self._choose(ledger, count, in_hand) if count else ([], None)
         room = room_in_workspace(ledger, line, limits.max_concurrent)
@@ -162,7 +162,9 @@ class TrialWork(Work):
         return claims
 
     def expects_more(self, ledger: Ledger) -> bool:
-        return bool(ledger.affordable(1, self._plan.budget)) and ledger.trials.filter(state=Trial.PENDING).exists()
+        return (
+            bool(ledger.purse.affordable(1, self._plan.budget)) and ledger.trials.filter(state=Trial.PENDING).exists()
+        )
 
     def after_turn(self) -> None:
         if message := self._unpriced:

@@ -109,7 +109,7 @@ class JudgmentBooks:
         now = stored_time(self.ledger.now)
         columns = ["state", "judged_at", "calls", "input_tokens", "output_tokens", "usd", "findings", "record"]
         update_rows(Judgment, [*_UNLEASED, *columns], (_row(result, now) for result in results))
-        self.ledger.spend(**used_by(result.judgment for result in results))
+        self.ledger.purse.spend(**used_by(result.judgment for result in results))
         if self._plane.row.revision == 1:
             self._decide({result.claim.trial_id for result in results}, now)
 

@@ -125,7 +125,7 @@ class JudgeWork(Work):
         books.commit(results)
         books.give_back(unstarted + interrupted)
         judge = next((r.claim.judge for r in results if any(call.unpriced for call in r.judgment.calls)), None)
-        if judge and not ledger.revision and (limit := dollar_limit(self._budget, ledger.workspace_limits)):
+        if judge and not ledger.revision and (limit := dollar_limit(self._budget, ledger.purse.workspace_limits)):
             self._unpriced = (
                 f"{limit} cannot be kept: the cost of the judge {judge!r} is unknown. "
                 "A model judge needs 'prices' on its model, which may be 0. Other kinds cannot be given any."
@@ -145,14 +145,14 @@ class JudgeWork(Work):
         self._books(ledger).renew(leases)
 
     def claim(self, ledger: Ledger, count: int, in_hand: set[str]) -> list[JudgeClaim]:
-        if self._unpriced or ledger.out_of_money(self._budget):
+        if self._unpriced or ledger.purse.out_of_money(self._budget):
             return []
         if claims := self._books(ledger).claim(count, self._worker):
             self._claimed_at = time.monotonic()
         return claims
 
     def expects_more(self, ledger: Ledger) -> bool:
-        if ledger.out_of_money(self._budget):
+        if ledger.purse.out_of_money(self._budget):
             return False
         streaming = time.monotonic() - self._claimed_at < _LINGER_SEC
         return self._books(ledger).has_pending() or (streaming and ledger.trials.filter(state__in=Trial.OPEN).exists())
