@@ -11,11 +11,12 @@ from django.core.files.storage import default_storage
 from django.db import DatabaseError, IntegrityError, OperationalError, connection
 from django.utils import timezone
 
+from scorecards.budgets.purse import Purse
 from scorecards.execution import control, outbox, reconciler, settlement, slots
 from scorecards.execution.desk import Desk
 from scorecards.execution.embedded import workers_in_process
 from scorecards.execution.faults import failing_scorecard
-from scorecards.execution.ledger import Ledger, open_ledger
+from scorecards.execution.ledger import open_ledger
 from scorecards.models import OutboxEntry, Receipt, Run, Scorecard, Slot, Trial
 from scorecards.scoring import totals
 from tests.support.evals import an_eval
@@ -106,7 +107,7 @@ def test_a_result_survives_a_database_outage(submit, monkeypatch):
     desk = desk_for(submit(rows=1))
     desk.run_one()
     with monkeypatch.context() as outage, pytest.raises(OperationalError):
-        outage.setattr(Ledger, "affordable", lambda *_: (_ for _ in ()).throw(OperationalError()))
+        outage.setattr(Purse, "affordable", lambda *_: (_ for _ in ()).throw(OperationalError()))
         desk.run_one()
     assert not Receipt.objects.exists()
     work_through(desk)
