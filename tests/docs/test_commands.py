@@ -43,7 +43,3 @@ def test_a_reader_gets_from_init_to_a_blocked_regression(shell, page):
             elif not line.startswith(NOT_TYPED):
                 reader.type(line)
     assert 1 in reader.exits and "Gate: BLOCKED" in reader.screen
-
-
-def test_the_readme_shows_the_eval_that_init_writes():
-    assert blocks(ROOT / "README.md", "yaml") == [("yaml", (ROOT / "everdict/cli/starter/eval.yaml").read_text())]

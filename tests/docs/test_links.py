@@ -33,3 +33,14 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 def test_the_readme_leads_to_every_page():
     readme = ROOT / "README.md"
     assert {page.resolve() for page in PAGES if page != readme} <= {path for path, _ in links(readme)}
+
+
+def test_every_page_that_the_source_names_exists():
+    folders = ("benchmarks", "config", "deploy", "everdict", "examples", "ingest", "judges", "runners", "scorecards")
+    files = [
+        path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".yaml", ".html")
+    ]
+    named = {
+        name for path in [ROOT / "Makefile", *files] for name in re.findall(r"\bdocs/[\w-]+\.md", path.read_text())
+    }
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
