@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from everdict.schemas.ingestion import SourceSpec
+from ingest.sources import catalog
 from judges.graders.catalog import GRADERS
 from tests.docs.kit import only_block
 from tests.ingest import kit
@@ -26,7 +27,8 @@ def test_the_grader(api, monkeypatch):
     assert [result["verdict"] for result in card["scorecard"]["results"]] == [True, False]
 
 
-def test_the_source(db):
+def test_the_source(db, monkeypatch):
+    monkeypatch.setitem(catalog._KINDS, "otel", defined("Acme"))
     row = {"id": kit.TRACE, "start": kit.START.isoformat(), "end": None}
     replies = {
         f"/traces/{kit.TRACE}": kit.export(kit.agent()),
@@ -34,7 +36,7 @@ def test_the_source(db):
         "/traces": {"rows": [row], "next": None},
     }
     with kit.Server(lambda request: (200, replies[request.path]) if request.path in replies else (404, {})) as platform:
-        source = defined("Acme")("team", SourceSpec(kind="otel", endpoint=platform.url))
+        source = catalog.open_source("team", SourceSpec(kind="otel", endpoint=platform.url))
         assert kit.gist(source.fetch(kit.TRACE)) == kit.gist(source.fetch("run-1", correlate="tag")) == kit.GIST
         assert source.fetch("cd" * 16) is None
         assert [found.trace_id for found in source.window(kit.START, kit.START + timedelta(hours=1))] == [kit.TRACE]
