@@ -12,7 +12,7 @@ demo: setup
 test: setup
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(TESTS)
 
-# PLATFORMS is a folder with MLflow, Phoenix and Jaeger in it; docs/traces.md says how to fill it.
+# PLATFORMS is a folder with MLflow, Phoenix and Jaeger in it; CONTRIBUTING.md says how to fill it.
 test-platforms: setup
 	EVERDICT_TEST_PLATFORMS=$(or $(PLATFORMS),$(error Give PLATFORMS=DIR)) $(BIN)/pytest -m platforms
 

@@ -1,4 +1,4 @@
-# A fleet on one machine. docs/deploying.md says what goes in the .env file beside this one.
+# A fleet on one machine. docs/operations.md says what goes in the .env file beside this one.
 name: everdict
 
 x-everdict: &everdict

@@ -1,4 +1,4 @@
-"""The limits on traces. docs/traces.md states them for users."""
+"""The limits on traces. docs/limits.md states them for users."""
 
 from everdict.limits import MIB
 

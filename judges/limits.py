@@ -1,4 +1,4 @@
-"""Limits on judging. docs/judges.md states them for users."""
+"""Limits on judging. docs/limits.md states them for users."""
 
 from everdict.limits import MIB
 

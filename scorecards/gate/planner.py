@@ -1,6 +1,6 @@
 """The confirming gate: from the evidence so far to a decision, or to the trials that could change it.
 
-docs/gate-statistics.md has the argument for its error rate.
+docs/gating.md has the argument for its error rate.
 """
 
 import math

@@ -10,7 +10,7 @@ from tests.support.testbed import call
 
 pytestmark = pytest.mark.containers
 
-# As in docs/runtimes.md.
+# As in deploy/chart/templates/rbac.yaml.
 ROLE = {"jobs.batch": "create,list,delete", "pods,events": "list", "pods/attach,pods/exec": "get,create"}
 
 

@@ -28,7 +28,7 @@ def installed():
         if not (folder := os.environ.get("EVERDICT_TEST_PLATFORMS")):
             pytest.skip("EVERDICT_TEST_PLATFORMS does not name a folder of real platforms")
         if not (path := Path(folder, environment, "bin", program)).exists():
-            pytest.fail(f"{path} is missing; docs/traces.md says how to install it")
+            pytest.fail(f"{path} is missing; CONTRIBUTING.md says how to install it")
         return str(path)
 
     return find
