@@ -15,7 +15,7 @@ def experiment_identity(baseline: Side, candidate: Side, shared: list[str]) -> E
     """Only shared cases are compared. One that a side lacks is a gap in coverage, not another experiment."""
     sides = (baseline, candidate)
     found: dict[Axis, Confound | None] = {
-        "dataset_content": _sealed_cases("dataset_content", "content", sides, shared, 0),
+        "dataset_content": _sealed_cases("dataset_content", "content", sides, shared, 0) or _commits(*sides),
         "grading_plan": _sealed_cases("grading_plan", "graders", sides, shared, 1),
         "judge_set": _judges(*sides),
         "harness_model": _model(*sides),
@@ -38,6 +38,12 @@ def _sealed_cases(axis: Axis, part: str, sides: Iterable[Side], shared: list[str
     if not all(before) or not all(after):
         return _unverified(axis, "unsealed", f"The {part} of some cases went unrecorded.")
     return None
+
+
+def _commits(baseline: Side, candidate: Side) -> Confound | None:
+    moved = sorted(case_id for case_id in baseline.commits if baseline.ran_on_another_commit(candidate, case_id))
+    detail = f"The git ref of {counted(len(moved), 'case')} has moved to another commit: {listed(moved)}."
+    return Confound(axis="dataset_content", detail=detail) if moved else None
 
 
 def _judges(baseline: Side, candidate: Side) -> Confound | None:

@@ -78,6 +78,8 @@ class Side:
     judgments_recorded: bool = True
     worlds: set[World] = field(default_factory=set)
     cases: dict[str, CaseEvidence] = field(default_factory=dict)
+    commits: dict[str, set[str]] = field(default_factory=dict)
+    """What was checked out for each case that has a repository. Its digest holds only the ref, which can move."""
     metrics: dict[str, MetricTotal] = field(default_factory=dict, init=False)
     scores: int = field(default=0, init=False)
     unmeasured_scores: int = field(default=0, init=False)
@@ -97,6 +99,9 @@ class Side:
         """The digests of a case's content, and of what graded it."""
         case = self.cases[case_id]
         return case.content_digest, self.plan_digest or case.grading_digest
+
+    def ran_on_another_commit(self, other: "Side", case_id: str) -> bool:
+        return case_id in self.commits and self.commits[case_id] != other.commits.get(case_id, self.commits[case_id])
 
     def add_trial(self, case_id: str, number: int, findings: Findings) -> None:
         decision = self._ladder.decide(findings)

@@ -74,8 +74,9 @@ def _regression(present: Scorecard, card: Scorecard) -> str | None:
 
     old, new = load_side(present), load_side(card)
     for case_id in old.cases.keys() & new.cases.keys():
-        if old.seals(case_id) != new.seals(case_id):
+        if old.seals(case_id) != new.seals(case_id) or old.ran_on_another_commit(new, case_id):
             del old.cases[case_id], new.cases[case_id]
+            old.commits.pop(case_id, None)
     decision = on_stored_trials(present, card, (old, new), GatePolicy(comparability="allow_partial"))
     standing = [reason for reason in decision.reasons if not reason.waived]
     if decision.decision == "block":

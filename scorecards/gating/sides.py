@@ -19,12 +19,19 @@ _NO_GRADERS = "none"
 _COLUMNS = ("case__key", "case__digest", "case__grading_digest", "number", "receipt__result_digest")
 
 
+class _Checkout(Shape):
+    model_config = ConfigDict(extra="ignore")
+
+    head_sha: str | None = None
+
+
 class Whereabouts(Shape):
-    """The one small part of a run's evidence that a comparison reads."""
+    """The small parts of a run's evidence that a comparison reads."""
 
     model_config = ConfigDict(extra="ignore")
 
     execution: ExecutionManifest | None = None
+    snapshot: _Checkout | None = None
 
 
 def require_comparable(card: Scorecard, role: str) -> None:
@@ -74,8 +81,11 @@ def load_side(card: Scorecard, revision: int | None = None) -> Side:
             seal_scores(scores, case_id, number, findings)
             if result_digest(stored, evidence) != digest:
                 side.matches_receipts = False
-            if execution := Whereabouts.model_validate_json(evidence).execution:
-                side.worlds.add(_world(card.orchestration, execution))
+            where = Whereabouts.model_validate_json(evidence)
+            if where.execution:
+                side.worlds.add(_world(card.orchestration, where.execution))
+            if where.snapshot and where.snapshot.head_sha:
+                side.commits.setdefault(case_id, set()).add(where.snapshot.head_sha)
     if plane.row.finished_at and str(scores) != plane.row.score_plane_digest:
         side.matches_receipts = False
     return side

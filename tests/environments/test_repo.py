@@ -101,6 +101,22 @@ def test_later_history_is_not_in_the_workspace(api, upstream):
     assert (answer(result), result["snapshot"]["headSha"]) == ("bug\nbug\n", bug)
 
 
+def test_a_branch_that_has_moved_makes_another_experiment(api, upstream):
+    """Once the fix is upstream, any agent passes."""
+    folder, bug, fix = upstream
+
+    def run_at(commit):
+        subprocess.run(["git", "branch", "-f", "work", commit], cwd=folder, check=True)
+        graders = [{"id": "tests-pass", "config": {"cmd": "grep -q fix code"}}]
+        return api.run(in_repo("true", {"git": str(folder), "ref": "work"}, graders=graders))["id"]
+
+    before, moved, again = run_at(bug), run_at(fix), run_at(fix)
+    refusal = api.client.gate(before, moved)
+    assert (refusal.decision, "another commit" in refusal.summary) == ("not_comparable", True)
+    assert api.client.gate(moved, again).decision == "pass"
+    assert api.client.set_baseline(moved) and api.client.set_baseline(before)
+
+
 def test_a_token_goes_to_its_own_origin_and_never_to_the_agent(api, private_url):
     source = {"git": f"{private_url}/.git", "ref": "main", "tokenSecret": "GIT"}
     api.put("/secrets/GIT", {"value": TOKEN, "origins": ["https://example.com"]})
