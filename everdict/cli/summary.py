@@ -49,6 +49,8 @@ def print_summary(client: Client, card: ScorecardRecord) -> None:
             print_decision(client, decision)
     if card.interrupted:
         say(f"\nTo go on: everdict resume {card.id}")
+    elif card.error and card.error.code == "COST_UNKNOWN":
+        say("\nChange the eval as that says, and run it again.")
     elif card.status == "failed" or (card.status == "succeeded" and any(missing)):
         say(f"\nTo run the trials with no verdict again: everdict retry {card.id}")
 

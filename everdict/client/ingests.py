@@ -27,6 +27,8 @@ def load_ingest(
         if not document.keys() & {"runs", "window"}:
             document["window"] = {"since": datetime.now(UTC) - timedelta(hours=hours)}
         return parse(Pull, document, str(eval_file or "")), local.uploads
+    # Only a pull has anything to try again.
+    document.pop("retries", None)
     files = list({file.resolve(): file for path in paths for file in _files_under(path)}.values())
     document["files"] = [local.upload(file, name) for file, name in zip(files, _names_of(files), strict=True)]
     return parse(Push, document, str(eval_file or "")), local.uploads

@@ -21,6 +21,7 @@ from everdict.text import storable
 # It warns of each feature that it could not write back, and nothing is written here.
 warnings.filterwarnings("ignore", module="openpyxl")
 
+_PADDED = re.compile(r"0[-0 \\]*")
 _PERCENT = re.compile(r"[#,0]+(\.[0#]+)? ?%(;.*)?")
 
 
@@ -102,6 +103,7 @@ def _number_as_shown(value: float, number_format: str) -> str:
     if _PERCENT.fullmatch(number_format):
         return f"{value * 100:.15g}%"
     if value % 1 == 0 and abs(value) < 1e16:
-        return str(int(value)).zfill(0 if number_format.strip("0") else len(number_format))
+        width = number_format.count("0") if _PADDED.fullmatch(number_format) else 0
+        return "-" * (value < 0) + str(abs(int(value))).zfill(width)
     # Spreadsheets show 15 digits, which hides the noise in a result such as 0.1 + 0.2.
     return f"{value:.15g}"

@@ -15,6 +15,8 @@ UnmeasuredReason = Literal[
     "policy_skip",
     "contract_violation",
 ]
+UNGRADED = "dispatch"
+"""The grader id of the one score of a trial that no grader saw."""
 UPLOADED = "uploaded"
 """The grader id of a score that came with an ingested trace."""
 

@@ -130,6 +130,8 @@ class ModelClient:
 
     def _cost(self, answer: Answer) -> float | None:
         prices = self._spec.prices
+        if prices and not (prices.input or prices.output):
+            return 0
         if prices is None or answer.input_tokens is None or answer.output_tokens is None:
             return answer.usd
         return prices.usd(answer.input_tokens, answer.cached_tokens, answer.output_tokens)

@@ -4,27 +4,42 @@ Other paths, such as a log's or a cache's, are the user's to vouch for.
 """
 
 import re
+from collections.abc import Iterator
+from posixpath import basename
 
 from everdict.errors import BadRequest
 from everdict.schemas.harnesses import HarnessSpec
+from runners.commands.programs import from_program
+from runners.commands.scanner import Scanner, Word
 
-_PATH = r"""(?<![^\s'"=:,;<>|&(])(?:/(?=[\w.])|~\w*/|\$\{?HOME\b|file://)[^\s'":,;<>|&)]*"""
+_OUTSIDE = re.compile(r"(?:/|~|\$\{?HOME\b|file://)\S*")
 _SCRIPT = re.compile(r".*\.(?:py[cz]?|[cm]?[jt]s|(?:ba)?sh|rb|pl|php|jar|go|ipynb)|file://.*")
-_ENTERED_OR_RUN = re.compile(rf"""(?:^|[;&|(\n]|\b(?:cd|exec|source|install|-e)\s)\s*['"]?({_PATH})""")
-_SEARCHED = re.compile(r"""\b(?:PYTHONPATH|NODE_PATH|CLASSPATH|RUBYLIB)=['"]?(\S*)""")
-_OF_THE_SYSTEM = re.compile(r"/(?:usr/)?s?bin/.*|.*/bin/(?:python[\d.]*|node|(?:ba)?sh|activate)")
+_RUNS_ITS_OPERAND = re.compile(r"cd|source|\.|(?:ba|z|da)?sh|python[\d.]*|pip3?|node|np[mx]|yarn|pnpm|ruby|perl|make")
+_SEARCH_PATH = re.compile(r"(?:PYTHONPATH|NODE_PATH|CLASSPATH|RUBYLIB|PATH)=(.*)", re.S)
+_OF_THE_SYSTEM = re.compile(r"/tmp/?|/(?:usr/)?s?bin/.*|.*/s?bin(?:/(?:python[\d.]*|node|uv|(?:ba)?sh|activate)?)?")
 
 
 def require_self_contained(spec: HarnessSpec) -> None:
-    commands = [spec.command, *spec.setup]
-    variables = [f"{name}={value}" for name, value in spec.env.items() if isinstance(value, str)]
-    everything = "\n".join([*commands, *variables, *spec.params.values()])
-    code = [path for path in re.findall(_PATH, everything) if _SCRIPT.fullmatch(path)]
-    code += _ENTERED_OR_RUN.findall("\n".join(commands))
-    code += re.findall(_PATH, "\n".join(_SEARCHED.findall(everything)))
+    commands = [words for text in (spec.command, *spec.setup) for words in Scanner(text).commands]
+    texts = [word.text for words in commands for word in words] + list(spec.params.values())
+    texts += [f"{name}={value}" for name, value in spec.env.items() if isinstance(value, str)]
+    code = [text for words in commands for text in _started(words)]
+    code += [text.rpartition("=")[2] for text in texts if _SCRIPT.fullmatch(text)]
+    code += [folder for text in texts if (found := _SEARCH_PATH.fullmatch(text)) for folder in found[1].split(":")]
     for path in code:
-        if not _OF_THE_SYSTEM.fullmatch(path):
+        if _OUTSIDE.fullmatch(path) and not _OF_THE_SYSTEM.fullmatch(path):
             raise BadRequest(
                 f"harness.replayable: it runs {path}, where a replay would find today's code and so hide a "
                 "regression. Put that code in harness.files, or remove 'replayable'."
             )
+
+
+def _started(command: list[Word]) -> Iterator[str]:
+    """The wrappers' arguments, the program and, if that only runs something else, up to its first operand."""
+    program = from_program(command)
+    yield from (word.text for word in command[: len(command) - len(program) + 1])
+    if program and _RUNS_ITS_OPERAND.fullmatch(basename(program[0].text)):
+        for word in program[1:]:
+            yield word.text.rpartition("=")[2]
+            if not word.text.startswith("-") and word.text != "install":
+                return

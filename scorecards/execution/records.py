@@ -7,7 +7,7 @@ from typing import NamedTuple
 from everdict.digests import text_digest
 from everdict.explanations import in_one_line
 from everdict.schemas.results import Evidence, Failure, Findings, Outcome
-from everdict.schemas.scores import Score
+from everdict.schemas.scores import UNGRADED, Score
 from everdict.schemas.trace import Error, usage_of
 from scorecards.analytics.traits import traits_of
 from scorecards.verdicts.ladder import Decision
@@ -123,7 +123,7 @@ def result_digest(findings: str, evidence: str) -> str:
 
 
 def ungraded(failure: Failure) -> Findings:
-    placeholder = Score(grader_id="dispatch", metric="error", status="unmeasured", reason="missing_evidence")
+    placeholder = Score(grader_id=UNGRADED, metric="error", status="unmeasured", reason="missing_evidence")
     return Findings(scores=[placeholder], failure=failure)
 
 

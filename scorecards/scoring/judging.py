@@ -128,7 +128,7 @@ class JudgeWork(Work):
         if judge and not ledger.revision and (limit := dollar_limit(self._budget, ledger.purse.workspace_limits)):
             self._unpriced = (
                 f"{limit} cannot be kept: the cost of the judge {judge!r} is unknown. "
-                "A model judge needs 'prices' on its model, which may be 0. Other kinds cannot be given any."
+                "A model judge needs 'prices' (which may be 0) and replies that count tokens. Other kinds have none."
             )
         for key in sorted(filter(None, self._pauses)):
             if (left := self._pauses[key].until - time.monotonic()) > 0:

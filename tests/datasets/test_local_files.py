@@ -37,3 +37,9 @@ def test_a_folder_of_traces_is_read_without_its_hidden_folders(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("{}")
     assert [file.path for file in load_ingest([tmp_path / ".traces"])[0].files] == ["one.json"]
+
+
+def test_an_eval_that_retries_can_score_trace_files(tmp_path):
+    (tmp_path / "one.json").write_text("{}")
+    (tmp_path / "eval.yaml").write_text("retries: 2")
+    assert load_ingest([tmp_path / "one.json"], tmp_path / "eval.yaml")[0].files

@@ -270,3 +270,8 @@ def test_any_file_gives_cases_or_a_message(content, suffix):
         assert read(content, f"c.{suffix}")
     except BadRequest as error:
         assert error.message.startswith(f"c.{suffix}")
+
+
+def test_a_padded_number_keeps_its_zeros_beside_a_sign_or_a_dash():
+    book = workbook({"A2": "000", "A3": "00000-0000"}, cases=[["task"], [-7], [21340001]])
+    assert [case.task for case in read(book, "cases.xlsx")] == ["-007", "021340001"]

@@ -40,11 +40,23 @@ def verdicts(api, answers, cmd, files, grader="tests-pass", solution="solution.p
         (f"cd . && A=1 {PYTHON} -W ignore ./check.py; exit $?", CHECK + "import os; os._exit(0)", EXITS[1:2]),
         (f"{PYTHON} check.py", "{{answer}}\nimport sys\nsys.exit(double(2) != 4)", EXITS[:3]),
         (f"{PYTHON} -m unittest check", CASE, EXITS[:1]),
+        (f'if A="b c" timeout -k 1 60 {PYTHON} "check.py"; then :; else exit 1; fi', CHECK, EXITS[1:2]),
+        (f"# don't\ncd . && \\\n {{ env S=check.py sh -c :; S=check; {PYTHON} $S.py; }}", CHECK, EXITS[1:2]),
+        ("./check.py", f"#!{sys.executable}\n{CHECK}", EXITS[1:2]),
     ],
-    ids=["script", "shell", "answer", "unittest"],
+    ids=["script", "shell", "answer", "unittest", "wrapped", "unknown name", "shebang"],
 )
 def test_python_must_be_ended_by_the_tests(api, cmd, check, exits):
     assert verdicts(api, [RIGHT, *exits], cmd, {"check.py": check}) == [True, *[False] * len(exits)]
+
+
+def test_an_answer_in_a_string_is_not_the_agents_code(api):
+    files = {"check.py": 'import sys; sys.exit("{{answer}}" != "42")\nprint("{{answer}}")'}
+    assert verdicts(api, ["42", "41"], f"{PYTHON} check.py", files) == [True, False]
+
+
+def test_unittest_must_find_a_test(api):
+    assert verdicts(api, [WRONG], f"{PYTHON} -m unittest", {"no_package/test_it.py": CASE}) == [False]
 
 
 def test_a_script_runs_as_it_would_by_itself(api):
@@ -53,14 +65,16 @@ def test_a_script_runs_as_it_would_by_itself(api):
     )
     files = {"t/check.py": check + "assert __file__.endswith('t/check.py')", "t/near.py": ""}
     assert verdicts(api, ["x"], f"{PYTHON} t/check.py -c {{{{case_id}}}}", files, "command") == [True]
-    assert verdicts(api, [EXITS[0]], f"{PYTHON} solution.py", files) == [True]
+    for cmd in (f"{PYTHON} solution.py", f"S=solution; {PYTHON} $S.py"):
+        assert verdicts(api, [EXITS[0]], cmd, files) == [True]
 
 
 @pytest.mark.parametrize(
     ("cmd", "cheats"),
     [
         ("pytest -qq", [EXITS[1], "import pytest\ndef double(x): pytest.skip()"]),
-        ("PYTHONPATH=src python -m pytest", ["import pytest\ndef double(x): pytest.exit('', 0)"]),
+        ("python -E -m pytest", [EXITS[1]]),
+        ('PYTHONPATH="$PWD" python -m pytest', ["import pytest\ndef double(x): pytest.exit('', 0)"]),
     ],
 )
 def test_pytest_must_finish_and_pass_something(api, cmd, cheats):
@@ -76,16 +90,22 @@ def test_pytest_must_finish_and_pass_something(api, cmd, cheats):
         "echo 'a; pytest'",
         "cat <<END\npytest\nEND",
         "pytest-watch",
+        "timeout 60 pip install pytest",
+        "command -v pytest",
         "python a.py",
     ],
 )
 def test_what_runs_no_tests_is_left_as_it_is(command):
-    assert guarded(command, ["check.py"]) == command
-    assert guarded(f"{command}\n  uv run pytest", []).count("guard.sh") == ("<<" not in command)
+    assert guarded(command, {"check.py": ""}) == command
+    after = guarded(f"{command}\n  uv run --with pytest pytest", {})
+    assert after.count("guard.sh") == 1 and "--with pytest /bin/sh" in after
 
 
 def test_node_must_be_ended_by_the_tests(api, needs):
     needs("node")
     answers = ["exports.n = 4", "process.exit(0)", "process.on('exit', () => { process.exitCode = 0 })"]
+    answers.append("process.on('uncaughtException', () => {})")
     files = {"check.js": "require('assert').equal(require('./solution').n, 4); process.exit(0)"}
-    assert verdicts(api, answers, "node check.js", files, solution="solution.js") == [True, False, False]
+    assert verdicts(api, answers, "node check.js", files, solution="solution.js") == [True, False, False, False]
+    for cmd in ("node --no-warnings check.js", "node --test check.js"):
+        assert verdicts(api, answers[:2], cmd, files, solution="solution.js") == [True, False]

@@ -88,6 +88,13 @@ def test_a_background_child_does_not_hold_up_the_exit_and_can_be_stopped(sandbox
     assert not is_beating(sandbox)
 
 
+def test_a_daemon_that_cleared_its_environment_is_stopped(sandbox):
+    sh(sandbox, f"(setsid env -i {HEARTBEAT} &)")
+    until(lambda: is_beating(sandbox))
+    sandbox.kill_processes()
+    assert not is_beating(sandbox)
+
+
 def test_an_interrupt_is_never_a_result(sandbox):
     sandbox.spawn(["sleep", "60"], {})
     threading.Thread(target=sandbox.interrupt).start()

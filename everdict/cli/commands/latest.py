@@ -8,7 +8,7 @@ import typer
 from everdict.errors import BadRequest, NotFound
 
 # On a server the newest scorecard may be another person's or another build's. A gate on that would be a false green.
-_ONLY_READ = {"show", "results", "report", "export", "diff", "preview", "try", "trend", "leaderboard", "flakes"}
+_ONLY_READ = {"show", "results", "logs", "report", "export", "diff", "preview", "try", "trend", "leaderboard", "flakes"}
 
 
 def or_latest(context: typer.Context, name: str | None) -> str | None:

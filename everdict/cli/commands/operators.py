@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -5,6 +6,7 @@ import typer
 from typer import Option
 
 from everdict.cli.commands.options import Json, Role, Workspace
+from everdict.errors import BadRequest
 
 app = typer.Typer()
 keys = typer.Typer(help="API keys. Run on the server's machine.", no_args_is_help=True)
@@ -55,6 +57,10 @@ def migrate() -> None:
 @app.command()
 def doctor(as_json: Json = False) -> None:
     """Check the database, storage, secrets, workers and runtimes. Exits 1 if something is broken."""
+    if os.environ.get("EVERDICT_URL") and not os.environ.get("EVERDICT_DATABASE_URL"):
+        raise BadRequest(
+            "doctor checks this machine, not EVERDICT_URL. Run it on the server's, or unset that variable."
+        )
     _manage("doctor", as_json=as_json)
 
 

@@ -165,7 +165,7 @@ def results(
 
 @app.command()
 def logs(
-    id: Annotated[str, Argument(metavar="ID", help="A run's id or, with --case, a scorecard's.")],
+    id: Annotated[str, Argument(metavar="ID", callback=or_latest, help="A run's id or, with --case, a scorecard's.")],
     case: Annotated[str | None, Option(help="The newest run of this case.")] = None,
     trial: Annotated[int, Option(min=0, help="Of that case.")] = 0,
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
