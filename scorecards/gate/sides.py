@@ -13,6 +13,8 @@ from everdict.schemas.scores import Direction, Score
 from scorecards.verdicts.ladder import Ladder
 from scorecards.verdicts.policy import UNGRADED, resolve
 
+_MOST_RECENT = 1000
+
 
 class World(NamedTuple):
     """The image is left out: it is part of the agent, and a new agent is what a gate is there to test."""
@@ -57,6 +59,14 @@ class MetricTotal:
     labelled: bool = False
 
 
+class _Summary(NamedTuple):
+    """What one trial adds to its side."""
+
+    trial: TrialEvidence
+    unmeasured: int
+    values: list[tuple[MetricTotal, float]]
+
+
 @dataclass(kw_only=True)
 class Side:
     """Call `add_case` for every case that was asked for, then `add_trial` for each result, in any order."""
@@ -88,6 +98,7 @@ class Side:
         self.policy = self.policy and resolve(self.stamp, self.policy)
         # Most trials are alike, and sharing them keeps a large side small.
         self._alike: dict[TrialEvidence, TrialEvidence] = {}
+        self._recent: dict[object, _Summary | None] = {}
 
     def add_case(self, case_id: str, content: str | None, grading: str | None, trials: int | None = None) -> None:
         """Takes the case's two digests. A trial whose result never comes is one with no verdict."""
@@ -104,36 +115,57 @@ class Side:
         return case_id in self.commits and self.commits[case_id] != other.commits.get(case_id, self.commits[case_id])
 
     def add_trial(self, case_id: str, number: int, findings: Findings) -> None:
-        decision = self._ladder.decide(findings)
-        if decision.outcome in ("error", "cancelled"):
+        failure, scores = findings.failure, findings.scores
+        # All that `_summary` reads, and none of the prose that makes each trial unique.
+        likeness = (
+            failure and (failure.code, failure.fault, failure.stage),
+            *[
+                (score.grader_id, score.metric, score.status, score.value, score.passed, score.label)
+                for score in scores
+            ],
+        )
+        if likeness not in self._recent:
+            if len(self._recent) == _MOST_RECENT:
+                self._recent.clear()
+            self._recent[likeness] = self._summary(findings)
+        if (summary := self._recent[likeness]) is None:
             return
-        crashed = findings.failure is not None and findings.failure.fault == "agent"
-        if not crashed:
-            self.scores += len(findings.scores)
-            self.unmeasured_scores += sum(score.status != "measured" for score in findings.scores)
-        readings = self._add_scores(findings.scores)
-        checks = tuple(Check(name, value, passed) for name, (value, passed) in readings.items() if passed is not None)
-        trial = TrialEvidence(decision.verdict, crashed, None if crashed else frozenset(readings), checks)
-        self.cases[case_id].trials[number] = self._alike.setdefault(trial, trial)
+        if not summary.trial.crashed:
+            self.scores += len(scores)
+            self.unmeasured_scores += summary.unmeasured
+        for metric, value in summary.values:
+            metric.total += value
+            metric.count += 1
+        self.cases[case_id].trials[number] = summary.trial
 
     @cached_property
     def _ladder(self) -> Ladder:
         return Ladder(self.policy or UNGRADED)
 
-    def _add_scores(self, scores: list[Score]) -> dict[str, tuple[float, bool | None]]:
+    def _summary(self, findings: Findings) -> _Summary | None:
+        """None for a trial that adds nothing."""
+        decision = self._ladder.decide(findings)
+        if decision.outcome in ("error", "cancelled"):
+            return None
+        crashed = findings.failure is not None and findings.failure.fault == "agent"
         by_metric: dict[str, list[Score]] = {}
-        for score in scores:
+        for score in findings.scores:
             by_metric.setdefault(score.metric, []).append(score)
         readings = {name: reading for name, repeats in by_metric.items() if (reading := _read(repeats))}
-        for name, (value, _) in readings.items():
-            first = by_metric[name][0]
-            if name not in self.metrics:
-                self.metrics[name] = MetricTotal(self._ladder.rule(first).direction)
-            metric = self.metrics[name]
-            metric.total += value
-            metric.count += 1
-            metric.labelled |= first.label is not None
-        return readings
+        checks = tuple(Check(name, value, passed) for name, (value, passed) in readings.items() if passed is not None)
+        trial = TrialEvidence(decision.verdict, crashed, None if crashed else frozenset(readings), checks)
+        return _Summary(
+            self._alike.setdefault(trial, trial),
+            sum(score.status != "measured" for score in findings.scores),
+            [(self._total_of(by_metric[name][0]), value) for name, (value, _) in readings.items()],
+        )
+
+    def _total_of(self, score: Score) -> MetricTotal:
+        if score.metric not in self.metrics:
+            self.metrics[score.metric] = MetricTotal(self._ladder.rule(score).direction)
+        total = self.metrics[score.metric]
+        total.labelled |= score.label is not None
+        return total
 
 
 def _read(repeats: list[Score]) -> tuple[float, bool | None] | None:

@@ -14,7 +14,7 @@ from scorecards.gate.sides import Side, World
 from scorecards.models import Scorecard, Trial
 from scorecards.scoring.plane import ScorePlane, seal_scores, with_scores
 
-_AT_ONCE = 200
+_AT_ONCE = 1000
 _NO_GRADERS = "none"
 _COLUMNS = ("case__key", "case__digest", "case__grading_digest", "number", "receipt__result_digest")
 
