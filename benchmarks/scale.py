@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -78,18 +78,19 @@ def main() -> None:
     model = MockModel(PASS)
     multiprocessing.get_context("fork").Process(target=model.serve_forever, daemon=True).start()
     first: dict[str, Cost] = {}
-    for cases in arguments.cases:
-        print(f"\n{cases:,} cases\n{'':14}{'seconds':>9}{'MB':>6}   time and memory against the first size")
-        with ExitStack() as stack:
-            folder, fleet = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
-            if arguments.fleet:
-                fleet = stack.enter_context(fleet_in(folder, stack.enter_context(postgres_server(durable=True))()))
-                fleet.add_worker()
-                fleet.add_worker()
-            for name, cost in steps(fleet.user if fleet else Shell(folder), fleet, cases, model):
-                base = first.setdefault(name, cost)
-                growth = f"{cost.seconds / base.seconds:.1f}x  {cost.megabytes / base.megabytes:.1f}x"
-                print(f"{name:14}{cost.seconds:9.2f}{cost.megabytes:6.0f}   {growth}", flush=True)
+    with postgres_server(durable=True) if arguments.fleet else nullcontext() as create_database:
+        for cases in arguments.cases:
+            print(f"\n{cases:,} cases\n{'':14}{'seconds':>9}{'MB':>6}   time and memory against the first size")
+            with ExitStack() as stack:
+                folder, fleet = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
+                if create_database:
+                    fleet = stack.enter_context(fleet_in(folder, create_database()))
+                    fleet.add_worker()
+                    fleet.add_worker()
+                for name, cost in steps(fleet.user if fleet else Shell(folder), fleet, cases, model):
+                    base = first.setdefault(name, cost)
+                    growth = f"{cost.seconds / base.seconds:.1f}x  {cost.megabytes / base.megabytes:.1f}x"
+                    print(f"{name:14}{cost.seconds:9.2f}{cost.megabytes:6.0f}   {growth}", flush=True)
 
 
 if __name__ == "__main__":
