@@ -214,9 +214,10 @@ class Client:
             on_progress(progress)
             if progress.status not in UNSETTLED or progress.interrupted:
                 return progress
-            self._nap(_longest_poll_interval(progress)) if self._nap else time.sleep(
-                _poll_interval(progress, answered - started)
-            )
+            if self._nap:
+                self._nap(_longest_poll_interval(progress))
+            else:
+                time.sleep(_poll_interval(progress, answered - started))
 
     def upload(self, files: dict[str, Path]) -> None:
         """Sends those that the workspace lacks. The keys are SHA-256 digests."""
