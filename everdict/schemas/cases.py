@@ -1,17 +1,29 @@
+from string import ascii_uppercase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from everdict import limits
 from everdict.schemas.base import Name, Seconds, Shape, Text
+from everdict.schemas.conversations import ChatMessage, transcript
 from everdict.schemas.environments import CaseEnvironment
 from everdict.schemas.harnesses import Environment
 from everdict.schemas.registry import NewVersion, UploadedFile
 from everdict.schemas.runtimes import Capability, Image, Network, Resources
 from everdict.schemas.scores import GraderSpec
+from everdict.text import as_text
 
 CaseId = Annotated[Text, Field(min_length=1, max_length=limits.CASE_ID_CHARS)]
 OperatingSystem = Literal["linux", "windows", "macos"]
+CHOICE_LETTERS = ascii_uppercase
+Answer = str | list[Any] | dict[str, Any]
+
+
+def _scalars_as_text(expected: Any) -> Any:
+    """An answer that is a number or a boolean is text, alone or in a list. Inside JSON it keeps its type."""
+    if isinstance(expected, list):
+        return [item if isinstance(item, list | dict) else as_text(item) for item in expected] or None
+    return as_text(expected) if isinstance(expected, int | float) else expected
 
 
 class Placement(Shape):
@@ -26,9 +38,13 @@ class Milestone(Shape):
 
 class EvalCase(Shape):
     id: CaseId
-    task: Text
-    expected: Text | None = None
+    task: Text = Field(description="The task. In a conversation, the text of the newest message.")
+    expected: Annotated[Answer | None, BeforeValidator(_scalars_as_text)] = Field(
+        default=None, description="A list holds acceptable answers. An object is compared as JSON."
+    )
     # Factories, because pydantic deep-copies a plain default, and cases are read by the million.
+    choices: list[Text] = Field(default_factory=list, max_length=len(CHOICE_LETTERS))
+    messages: list[ChatMessage] = Field(default_factory=list, description="The conversation, which ends in the task.")
     vars: dict[str, Text] = Field(default_factory=dict)
     tags: list[Text] = Field(default_factory=list)
     env: CaseEnvironment | None = None
@@ -39,6 +55,38 @@ class EvalCase(Shape):
     placement: Placement | None = None
     resources: Resources | None = None
     network: Network | None = None
+
+    @property
+    def expected_text(self) -> str | None:
+        """The expected answer for a placeholder, a judge, an export or a page. A list or an object is JSON."""
+        return None if self.expected is None else as_text(self.expected)
+
+    @property
+    def acceptable_answers(self) -> list[Answer]:
+        """Each answer that is right. One that is not text is a JSON value."""
+        if self.expected is None:
+            return []
+        return self.expected if isinstance(self.expected, list) else [self.expected]
+
+    @property
+    def prompt(self) -> str:
+        """The task as an agent is given it, with the lettered choices under it."""
+        if not self.choices:
+            return self.task
+        lines = [f"{letter}. {choice}" for letter, choice in zip(CHOICE_LETTERS, self.choices, strict=False)]
+        return "\n".join([self.task.rstrip(), "", *lines])
+
+    @property
+    def conversation(self) -> list[dict[str, Any]]:
+        """The messages that an agent is given. The last one holds the prompt, and a plain task is one message."""
+        messages = [message.model_dump() for message in self.messages] or [{"role": "user"}]
+        messages[-1]["content"] = self.prompt
+        return messages
+
+    @property
+    def whole_task(self) -> str:
+        """All that the agent was asked, as one text for a judge or a page."""
+        return transcript(self.conversation) if self.messages else self.prompt
 
     @property
     def variables(self) -> Environment:

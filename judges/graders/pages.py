@@ -33,7 +33,7 @@ class DomContains(Grader):
     html: bool = Field(default=False, description="Search the markup, and not what the page shows.")
 
     def _wanted(self, case: EvalCase) -> str:
-        return (case.expected or "") if self.text is None else self.text
+        return (case.expected_text or "") if self.text is None else self.text
 
     def check(self, case: EvalCase) -> None:
         if not self._wanted(case).strip():
@@ -59,7 +59,7 @@ class UrlMatches(Grader):
     pattern: Pattern | None = Field(default=None, description="Default: the case's expected answer.")
 
     def check(self, case: EvalCase) -> None:
-        if not (pattern := self.pattern or case.expected):
+        if not (pattern := self.pattern or case.expected_text):
             raise BadRequest(f"url-matches: give config.pattern, or an expected answer in the case {case.id!r}.")
         try:
             valid_pattern(pattern)
@@ -67,7 +67,7 @@ class UrlMatches(Grader):
             raise BadRequest(f"url-matches: the expected answer of the case {case.id!r} is {error}.") from None
 
     def grade(self, context: GradeContext) -> list[Score]:
-        url, pattern = _page(context, "url").url, self.pattern or context.job.case.expected or ""
+        url, pattern = _page(context, "url").url, self.pattern or context.job.case.expected_text or ""
         return self.pass_or_fail(last_match(pattern, url) is not None, {"expected": pattern, "extracted": url})
 
 

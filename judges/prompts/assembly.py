@@ -47,11 +47,11 @@ def shows_the_run(view: Preview) -> bool:
 
 def _texts(sealed: SealedJudge, evidence: JudgeEvidence, *, point_back: bool) -> dict[str, str]:
     """All that there is, in the default prompt's order. An empty answer or diff is evidence too."""
-    shown = {evidence.case.task: "(the task)", evidence.answer or "": "(the final answer)"} if point_back else {}
+    shown = {evidence.case.prompt: "(the task)", evidence.answer or "": "(the final answer)"} if point_back else {}
     acted = any(event.kind != "message" or event.role != "user" for event in evidence.trace)
     texts = {
-        "task": evidence.case.task or None,
-        "expected": evidence.case.expected,
+        "task": evidence.case.whole_task or None,
+        "expected": evidence.case.expected_text,
         "dom": evidence.dom or None,
         "diff": evidence.diff,
         "final_answer": evidence.answer,

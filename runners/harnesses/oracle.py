@@ -3,6 +3,7 @@
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import Environment
+from everdict.text import as_text
 from runners.environments.base import SOLUTION
 from runners.harnesses.command import CommandHarness
 from runners.harnesses.job import Job
@@ -29,7 +30,7 @@ class OracleHarness(CommandHarness):
     def argv(self, job: Job) -> list[str]:
         env = job.case.env
         if not (env and env.kind == "harbor"):
-            return ["cat", job.hand_over("expected.txt", job.case.expected or "")]
+            return ["cat", job.hand_over("expected.txt", as_text(job.case.acceptable_answers[0]))]
         job.sandbox.put(
             File(f"{SOLUTION}/{file.path}", file.content, file.executable or file.path == _SCRIPT)
             for file in job.load(env.solution)

@@ -68,7 +68,7 @@ def _row(result: CaseResult, case: EvalCase, metrics: list[str]) -> list[object]
         result.outcome,
         {True: "true", False: "false", None: None}[result.verdict],
         case.task,
-        case.expected,
+        case.expected_text,
         final_answer(result.trace),
         None if result.verdict else in_one_line(result),
         failure.fault if failure else None,

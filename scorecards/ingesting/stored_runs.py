@@ -27,7 +27,7 @@ def stored_run(workspace: str, run_id: str) -> tuple[Trace, Snapshot] | None:
         case_id=case.id,
         trial=trial.number,
         task=case.task,
-        expected=case.expected,
+        expected=case.expected_text,
         started_at=run.created_at,
         duration_ms=max((event.t for event in evidence.trace), default=0) or None,
         events=evidence.trace,

@@ -74,7 +74,7 @@ class ServiceHarness(Harness):
         return job.services.execution.model_copy()
 
     def run(self, job: Job, *, started: bool = False) -> AgentRun:
-        run = AgentRun([Message(kind="message", role="user", text=job.case.task)], None)
+        run = AgentRun([Message(kind="message", role="user", text=job.case.prompt)], None)
         exchange = Exchange(job.services.http if job.services else self._http, job, self._door.completion)
         try:
             with self._mailbox(job, exchange.limit_sec) as mailbox:
