@@ -1,8 +1,6 @@
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
-from everdict.text import counted
-
 if TYPE_CHECKING:
     from everdict.schemas.scorecards import ScorecardRecord
 
@@ -20,30 +18,15 @@ class Outcome(NamedTuple):
     reason: str = ""
 
 
+_CODES = {"pass": Exit.OK, "below_the_bar": Exit.BELOW_THE_BAR, "could_not_tell": Exit.COULD_NOT_TELL}
+
+
 def outcome_of(card: "ScorecardRecord", min_pass_rate: float | None = None) -> Outcome:
     """For a scorecard that was followed to its end. The minimum defaults to the one that it was given."""
-    totals, outcomes, decision = card.verdict_summary, card.outcomes, card.decision
-    if card.status != "succeeded" or card.interrupted or totals is None or outcomes is None:
-        why = card.error.message if card.error else card.policy_resolution.reason
-        return Outcome(
-            Exit.COULD_NOT_TELL, why or f"The scorecard was {'interrupted' if card.interrupted else card.status}."
-        )
-    if card.gate and decision is None:
-        return Outcome(Exit.COULD_NOT_TELL, "Its gate was stopped before it could decide.")
-    if decision and decision.decision != "pass":
-        return Outcome(Exit.BELOW_THE_BAR if decision.decision == "block" else Exit.COULD_NOT_TELL, decision.summary)
-    if decision and decision.candidate_scoring and decision.candidate_scoring.revision != card.revision:
-        return Outcome(Exit.COULD_NOT_TELL, "It was scored again after its gate passed. Gate it again: everdict gate")
-    decides = card.orchestration.decides
-    bar = card.orchestration.min_pass_rate if min_pass_rate is None else min_pass_rate
-    if bar is not None and not decides:
+    # Every command imports this module, and the schemas would slow the start of those that need none.
+    from everdict.outcomes import final_outcome
+
+    if min_pass_rate is not None and card.status == "succeeded" and not card.orchestration.decides:
         return Outcome(Exit.BAD_INPUT, "Nothing in this eval can pass or fail a case, so --min-pass-rate cannot apply.")
-    # It is under the bar for certain only if it would be even had every trial with no verdict passed.
-    if bar is not None and (totals.passed + totals.errors) / card.requested < bar:
-        return Outcome(Exit.BELOW_THE_BAR, f"The pass rate is under the minimum of {bar * 100:g}%.")
-    # A gate passes over trials with no verdict only if its policy says that it may.
-    tolerated = decision and (bar is None or totals.passed / card.requested >= bar)
-    if (unknown := totals.errors if decides else outcomes.infra_failed + outcomes.failed) and not tolerated:
-        share = f"{unknown:,} of {counted(card.requested, 'trial')}"
-        return Outcome(Exit.COULD_NOT_TELL, f"{share} ended in an error or with no verdict.")
-    return Outcome(Exit.OK, decision.summary if decision else "")
+    outcome = final_outcome(card, min_pass_rate)
+    return Outcome(_CODES[outcome.result], outcome.reason or "")

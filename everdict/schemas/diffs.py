@@ -14,6 +14,8 @@ SideName = Literal["baseline", "candidate"]
 Axis = Literal["dataset_content", "grading_plan", "judge_set", "harness_model", "execution_world"]
 Comparability = Literal["full", "partial", "none"]
 Change = Literal["broke", "fixed", "unmeasured", "same"]
+Reading = Literal["improved", "regressed", "unchanged", "unknown"]
+Unit = Literal["rate", "score", "usd", "tokens", "ms", "number"]
 Fraction = Annotated[float, Field(ge=0, le=1, strict=True), BeforeValidator(with_numbers)]
 
 
@@ -49,13 +51,46 @@ class Capped(Shape):
     truncated: list[str] = Field(default=[], description="The lists that hold only their first entries.")
 
 
-class MetricDelta(Shape):
-    metric: str
+class Delta(Shape):
+    """One figure on both sides. Each side's is the mean over the compared cases of the case's own mean."""
+
     baseline_mean: float
     candidate_mean: float
     delta: float
+    reading: Reading = Field(description="Which way it went, whether or not by chance.")
+    cases: int | None = None
+    p: float | None = Field(default=None, description="One-sided, for the way that it went.")
+    moved: bool = Field(default=False, description="Taken alone, the change is more than chance.")
+    blocks: bool = Field(default=False, description="The gate found it significant and large.")
+
+
+class MetricDelta(Delta):
+    metric: str
     direction: Direction | None = None
-    reading: Literal["improved", "regressed", "unchanged", "unknown"]
+    unit: Unit = Field(default="number", description="A `rate` is a share of passes, and a `score` is from 0 to 1.")
+
+
+class TagDelta(Delta):
+    """The pass rate of the cases that have this tag."""
+
+    tag: str
+
+
+class NamedCase(Shape):
+    case_id: str
+    task: str | None = Field(default=None, description="Its start, on one line.")
+
+
+class CaseChanges(Shape):
+    """How the candidate's cases differ from the baseline's. `totals` counts each list, as `changes.added`."""
+
+    added: list[NamedCase] = []
+    edited: list[NamedCase] = Field(default=[], description="The agent is given the same, so they are still compared.")
+    reworded: list[NamedCase] = Field(default=[], description="The agent is given something else. They enter no test.")
+    not_regraded: list[NamedCase] = Field(
+        default=[], description="Their grading changed and the baseline could not be graded again. They enter no test."
+    )
+    removed: list[NamedCase] = []
 
 
 class MetricFlip(Shape):
@@ -70,8 +105,7 @@ class MetricFlip(Shape):
     pass_change: Literal["broke", "fixed"]
 
 
-class CaseTransition(Shape):
-    case_id: str
+class CaseTransition(NamedCase):
     trial: int | None = None
     baseline: bool | None = None
     candidate: bool | None = None
@@ -140,8 +174,7 @@ class ExperimentIdentity(Shape):
     unverified: list[UnverifiedAxis]
 
 
-class CaseRates(Shape):
-    case_id: str
+class CaseRates(NamedCase):
     baseline_rate: float
     baseline_trials: int
     candidate_rate: float
@@ -188,7 +221,10 @@ class ScorecardDiff(Capped):
     candidate: str
     comparability: Comparability
     experiment: ExperimentIdentity
+    pass_rate: Delta | None = None
     metrics: list[MetricDelta]
+    tags: list[TagDelta] = Field(default=[], description="The largest drop first.")
+    changes: CaseChanges = Field(default_factory=CaseChanges)
     regressions: list[MetricFlip]
     improvements: list[MetricFlip]
     case_transitions: list[CaseTransition] = Field(description="Trial by trial, those that changed first.")

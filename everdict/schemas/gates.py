@@ -5,7 +5,20 @@ from typing import Literal
 from pydantic import Field
 
 from everdict.schemas.base import Count, Positive, Shape
-from everdict.schemas.diffs import Axis, Capped, CaseRates, Comparability, Fraction, SideName, Significance, SuiteTest
+from everdict.schemas.diffs import (
+    Axis,
+    Capped,
+    CaseChanges,
+    CaseRates,
+    Comparability,
+    Delta,
+    Fraction,
+    MetricDelta,
+    SideName,
+    Significance,
+    SuiteTest,
+    TagDelta,
+)
 
 BASELINE_TRIALS = 8
 Ruling = Literal["pass", "block", "blocked_missing", "not_comparable"]
@@ -14,6 +27,7 @@ ReasonKind = Literal[
     "input_unverified",
     "judgment_unrecorded",
     "verdicts_replaced",
+    "mixed_agents",
     "policy_unresolvable",
     "confounded",
     "identity_unverified",
@@ -29,6 +43,10 @@ ReasonKind = Literal[
     "regression",
     "trial_regression",
     "suite_regression",
+    "tag_regression",
+    "metric_regression",
+    "drift",
+    "blind_baseline",
     "unconfirmed_regression",
     "budget_exhausted",
     "reruns_failed",
@@ -55,9 +73,11 @@ class GatePolicy(Significance):
 
 class GateReason(Shape):
     kind: ReasonKind
-    detail: str
+    detail: str = Field(description="What was found.")
+    advice: str | None = Field(default=None, description="What to do about it.")
     case_id: str | None = None
     metric: str | None = None
+    tag: str | None = None
     count: int | None = None
     fraction: float | None = None
     waived: bool | None = Field(default=None, description="The policy tolerates it, so it did not decide.")
@@ -76,6 +96,10 @@ class GateEvidence(Capped):
     critical_failures: int | None = None
     suppressed_by_fdr: int | None = None
     suite: SuiteTest | None = None
+    pass_rate: Delta | None = None
+    metrics: list[MetricDelta] = Field(default=[], description="Those that block come first.")
+    tags: list[TagDelta] = Field(default=[], description="Those that block come first, then the largest drop.")
+    changes: CaseChanges = Field(default_factory=CaseChanges)
     broken: list[CaseRates] = Field(default=[], description="Regressions, and critical cases that collapsed.")
     suspects: list[CaseRates] = Field(default=[], description="They look broken, but chance is not ruled out.")
     flaky: list[CaseRates] = Field(default=[], description="They failed in the candidate, but they come and go.")
@@ -93,6 +117,11 @@ class GateDecision(Shape):
     policy: GatePolicy
     policy_digest: str
     evidence: GateEvidence
+
+    @property
+    def reason(self) -> GateReason | None:
+        """The one that decided. A pass has none."""
+        return None if self.decision == "pass" else self.reasons[0]
 
 
 class TrialRequest(Shape):

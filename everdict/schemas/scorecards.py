@@ -250,7 +250,15 @@ class InlineResults(Shape):
     results: list[CaseResult]
 
 
+class FinalOutcome(Shape):
+    """What `everdict run` says with its exit code: 0, 1 and 3, in the order of `result`."""
+
+    result: Literal["pass", "below_the_bar", "could_not_tell"]
+    reason: str | None = None
+
+
 class ScorecardRecord(ScorecardSummary):
+    outcome: FinalOutcome | None = Field(default=None, description="Absent while its trials, judges or gate still run.")
     orchestration: Orchestration
     manifest: Manifest
     scoring: list[ScoringRecord]

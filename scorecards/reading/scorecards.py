@@ -4,6 +4,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from everdict.errors import NotFound
+from everdict.outcomes import final_outcome
 from everdict.paging import page_of
 from everdict.schemas.base import Page, PageQuery
 from everdict.schemas.judges import SealedJudge, SealedPart
@@ -144,7 +145,7 @@ def record_of(card: Scorecard, inline: int, revision: int | None = None) -> Scor
     steps = steps_page(card, PageQuery(limit=inline)) if inline else Page(items=[], next_cursor="0")
     truncated = ["results", "caseRuns"] * bool(results.next_cursor) + ["steps"] * bool(steps.next_cursor)
     truncated += ["manifest.cases"] * (card.case_count > inline)
-    return ScorecardRecord(
+    record = ScorecardRecord(
         **_header(card, live=True),
         orchestration=card.orchestration,
         manifest=_whole_manifest(plane, inline),
@@ -161,6 +162,9 @@ def record_of(card: Scorecard, inline: int, revision: int | None = None) -> Scor
         steps=steps.items,
         truncated=truncated,
     )
+    if record.interrupted or not card.unfinished:
+        record.outcome = final_outcome(record)
+    return record
 
 
 def _seal(judge: SealedJudge) -> JudgeSeal:
