@@ -161,12 +161,13 @@ LOG_FORMAT: str = env.str("EVERDICT_LOG_FORMAT", "text").lower()
 if LOG_FORMAT not in ("text", "json"):
     raise BadRequest("EVERDICT_LOG_FORMAT must be text or json.")
 _JSON_LINES = {"()": "scorecards.operations.logs.JsonLines"} if LOG_FORMAT == "json" else None
+_PLAIN_LINES = "everdict.log_format.PlainLines"
 LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "stderr": _JSON_LINES or {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
-        "banner": _JSON_LINES or {"format": "%(message)s"},
+        "stderr": _JSON_LINES or {"class": _PLAIN_LINES, "format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "banner": _JSON_LINES or {"class": _PLAIN_LINES, "format": "%(message)s"},
     },
     "handlers": {name: {"class": "logging.StreamHandler", "formatter": name} for name in ("stderr", "banner")},
     "root": {"handlers": ["stderr"], "level": LOG_LEVEL},

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from everdict.metric_names import LATENCY, metric_label
 from everdict.schemas.results import Findings, ResultIdentity
 from everdict.schemas.scores import Score
 from everdict.schemas.summaries import VerdictSummary
 from everdict.text import as_text, one_line
 
-_MEASUREMENTS = ("usd", "span", "tool_calls")
+_MEASUREMENTS = ("usd", LATENCY, "tool_calls")
 
 
 def causes(findings: Findings, *, whole: bool = False) -> list[Score]:
@@ -36,22 +37,23 @@ def reasons(findings: Findings, *, whole: bool = False) -> Iterator[tuple[str, s
 
 
 def _about(score: Score) -> Iterator[tuple[str, str]]:
+    name = metric_label(score.metric)
     detail = score.detail if isinstance(score.detail, dict) else {}
     problem = detail.get("problem") or (as_text(score.detail) if score.detail and not detail else None)
     if score.status != "measured":
-        yield score.metric, f"not measured: {problem or score.reason}"
+        yield name, f"not measured: {problem or score.reason}"
     elif "expected" in detail:
         yield "expected", as_text(detail["expected"])
         yield "actual", as_text(detail.get("extracted", detail.get("answer", ""))) or "(nothing)"
         if problem:
-            yield score.metric, as_text(problem)
+            yield name, as_text(problem)
     elif "reason" in detail:
-        yield score.metric, as_text(detail["reason"])
+        yield name, as_text(detail["reason"])
     else:
         facts = (
             f"value {score.value:g}" if score.value or "exitCode" not in detail else f"exit code {detail['exitCode']}"
         )
-        yield score.metric, as_text(problem or f"failed, {facts}")
+        yield name, as_text(problem or f"failed, {facts}")
     if score.status != "measured" and detail.get("reply"):
         yield "reply", as_text(detail["reply"])
     if detail.get("output"):

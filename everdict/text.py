@@ -8,6 +8,16 @@ from typing import Any
 from everdict.errors import BadRequest
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_DIRECTION_OVERRIDES = "\u202a-\u202e\u2066-\u2069"
+_ESCAPE_SEQUENCES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+_CONTROLS = re.compile(rf"{_ESCAPE_SEQUENCES}|[\x00-\x08\x0b-\x1f\x7f-\x9f{_DIRECTION_OVERRIDES}]")
+# GitHub's runner obeys a line that starts with `::`, and its comparison passes over characters that have no width.
+_NO_WIDTH = "[\u00ad\u034f\u061c\u180e\u200b-\u200f\u2060-\u206f\ufe00-\ufe0f\ufeff\U000e0000-\U000e0fff]"
+_COMMAND_AT_LINE_START = re.compile(rf"^((?:[^\S\n]|{_NO_WIDTH})*:)(?={_NO_WIDTH}*:.*:{_NO_WIDTH}*:)", re.MULTILINE)
+# GitHub, Azure Pipelines and TeamCity obey these anywhere in a line.
+_BRACKET = rf"{_NO_WIDTH}*(?:vso|teamcity)?\["
+_COMMAND_IN_LINE = re.compile(rf"(#{_NO_WIDTH}*#)(?={_BRACKET})")
+_RAW_IN_JSON = re.compile(rf"#(?={_BRACKET})|[\x7f-\x9f{_DIRECTION_OVERRIDES}]")
 
 
 def storable(text: str) -> str:
@@ -33,6 +43,21 @@ def decode_output(data: bytes | bytearray) -> str:
     return data.decode(errors="replace").replace("\x00", "\ufffd")
 
 
+def without_controls(text: str) -> str:
+    """Removes what would move a terminal's cursor, colour it, or make text read in another order than it has."""
+    return _CONTROLS.sub("", text)
+
+
+def without_log_commands(text: str) -> str:
+    """Puts a space into whatever a CI runner would take for a command, such as `::error::`."""
+    return _COMMAND_IN_LINE.sub(r"\1 ", _COMMAND_AT_LINE_START.sub(r"\1 ", text))
+
+
+def json_for_a_log(document: str) -> str:
+    """The same JSON value, with escapes for what a terminal or a CI runner would obey."""
+    return _RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
+
+
 def clip(text: str, most: int) -> str:
     """Keeps both ends, since a conclusion or an error usually comes last."""
     if len(text) <= most:
@@ -42,7 +67,7 @@ def clip(text: str, most: int) -> str:
 
 
 def one_line(text: str, most: int) -> str:
-    return clip(" ".join(clip(text, 8 * most).split()), most)
+    return clip(without_controls(" ".join(clip(text, 8 * most).split())), most)
 
 
 def as_text(value: Any) -> str:

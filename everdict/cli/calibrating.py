@@ -1,11 +1,10 @@
 """Labels, and what they say about a judge."""
 
-import sys
 from pathlib import Path
 
 from everdict.cli.decisions import say_wrapped
 from everdict.cli.process import open_client
-from everdict.cli.terminal import Span, say, say_table
+from everdict.cli.terminal import Span, say, say_table, warn
 from everdict.cli.viewing import print_document
 from everdict.client import Client
 from everdict.client.labels_file import read_labels
@@ -32,7 +31,7 @@ def label(scorecard_id: str, file: Path) -> None:
 def calibrate(scorecard_id: str, labels: Path | None, judge: str | None, as_json: bool) -> None:
     with open_client() as client:
         if labels:
-            print(_store(client, scorecard_id, labels), file=sys.stderr)
+            warn(_store(client, scorecard_id, labels))
         report = client.calibration(scorecard_id, judge)
     print_document(report) if as_json else _print_report(report)
 

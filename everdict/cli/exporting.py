@@ -1,10 +1,10 @@
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 from typing import Literal
 
 from everdict.cli.process import open_client
+from everdict.cli.terminal import say_data, say_json
 from everdict.errors import BadRequest
 
 
@@ -13,8 +13,12 @@ def export_results(scorecard_id: str, output: Path | None, file_format: Literal[
     with open_client() as client, tempfile.TemporaryFile() as spool:
         client.export(scorecard_id, spool, file_format)
         spool.seek(0)
+        if output is None and file_format == "jsonl":
+            for line in spool:
+                say_json(line.decode().removesuffix("\n"))
+            return
         if output is None:
-            shutil.copyfileobj(spool, sys.stdout.buffer)
+            say_data(spool)
             return
         try:
             with output.open("wb") as file:

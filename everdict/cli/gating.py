@@ -9,7 +9,7 @@ from everdict.cli.exits import Exit, Outcome, outcome_of
 from everdict.cli.process import open_client
 from everdict.cli.running import Output, prepare, wait_for
 from everdict.cli.summary import print_summary
-from everdict.cli.terminal import Span, say, say_table
+from everdict.cli.terminal import Span, say, say_table, warn
 from everdict.cli.viewing import print_document, print_json
 from everdict.client.api import scorecard_path
 from everdict.client.eval_file import read_document
@@ -84,9 +84,10 @@ def record(eval_file: Path, force: str | None, as_json: bool, **overrides: Any) 
         print_json(client, card.id) if as_json else print_summary(client, card)
         sys.stdout.flush()
         try:
-            print(f"\n{_promoted(client.set_baseline(card.id, force))}", file=sys.stderr if as_json else sys.stdout)
+            tell = warn if as_json else say
+            tell(f"\n{_promoted(client.set_baseline(card.id, force))}")
         except (Conflict, BadRequest) as refusal:
-            print(f"\nerror: {refusal.message}", file=sys.stderr)
+            warn(f"\nerror: {refusal.message}")
             sys.exit(outcome_of(card).code or Exit.BELOW_THE_BAR)
 
 

@@ -8,7 +8,7 @@ from everdict.cli.exits import Exit, outcome_of
 from everdict.cli.process import open_client
 from everdict.cli.running import wait_for
 from everdict.cli.summary import print_summary
-from everdict.cli.terminal import Span, say, say_table
+from everdict.cli.terminal import Span, say, say_data, say_table, warn
 from everdict.cli.viewing import print_document, print_json
 from everdict.client import Client, load_judges
 from everdict.client.local_files import read_text
@@ -59,7 +59,7 @@ def score(scorecard_id: str, file: Path | None, names: list[str], unmeasured: bo
         card = wait_for(client, scorecard_id)
         print_json(client, card.id) if as_json else print_summary(client, card)
     if card.revision == before:
-        print(f"The scoring pass did not finish, so revision {before} is still the current one.", file=sys.stderr)
+        warn(f"The scoring pass did not finish, so revision {before} is still the current one.")
         sys.exit(Exit.COULD_NOT_TELL)
     # Its gate, if it had one, decided on the earlier scores.
     sys.exit(outcome_of(card.model_copy(update={"gate": None})).code)
@@ -82,7 +82,7 @@ def _evidence(client: Client, source: Source) -> dict[str, Any]:
         return {"source": "run", "runId": source.run}
     for scorecard_id in [source.scorecard] if source.scorecard else (card.id for card in client.scorecards(1)):
         for result in client.results(scorecard_id, 1, case_id=source.case):
-            print(f"Using the case {result.case_id!r} of the scorecard {scorecard_id}.", file=sys.stderr)
+            warn(f"Using the case {result.case_id!r} of the scorecard {scorecard_id}.")
             return {"source": "run", "runId": result.run_id}
     raise NotFound("There is no such stored run to show the judge. Run an eval first, or give --trace FILE.")
 
@@ -107,20 +107,17 @@ def show_one(action: str, file: Path | None, name: str | None, source: Source, a
 
 
 def _print_preview(view: Preview) -> None:
-    text = view.prompt or view.context or ""
-    # Into a file or a pipe it goes byte for byte; a terminal must not obey an agent's control codes.
-    say(text) if sys.stdout.isatty() else sys.stdout.buffer.write(text.encode())
-    sys.stdout.flush()
+    say_data([(view.prompt or view.context or "").encode()])
     present = [
         f"{name} ({part.chars:,}{', cut' * part.truncated})" for name, part in view.evidence.items() if part.present
     ]
-    print(f"\nEvidence, in characters: {', '.join(present)}", file=sys.stderr)
+    warn(f"\nEvidence, in characters: {', '.join(present)}")
     _print_warnings(view)
 
 
 def _print_warnings(view: Preview) -> None:
     for warning in dict.fromkeys([*view.warnings, *(view.requirements.warnings if view.requirements else ())]):
-        print(f"warning: {one_line(warning, 400)}", file=sys.stderr)
+        warn(f"warning: {one_line(warning, 400)}")
 
 
 def _print_scores(tried: TryResult) -> None:

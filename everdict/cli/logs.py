@@ -1,11 +1,10 @@
 """Printing what an agent prints, while it runs or afterwards."""
 
 import sys
-from contextlib import redirect_stdout
 from time import sleep
 
 from everdict.cli.process import open_client
-from everdict.cli.terminal import say
+from everdict.cli.terminal import say, warn
 from everdict.client import Client
 from everdict.errors import BadRequest, NotFound
 from everdict.schemas.scorecards import UNSETTLED
@@ -23,9 +22,9 @@ def show_logs(id: str, case_id: str | None, trial: int, *, follow: bool) -> None
             for name, text in {"stdout": logs.stdout, "stderr": logs.stderr}.items():
                 whole_lines = text if last else text[: text.rfind("\n") + 1]
                 if news := unseen(shown[name], whole_lines):
-                    with redirect_stdout(getattr(sys, name)):
-                        say(news.removesuffix("\n"))
-                        sys.stdout.flush()
+                    tell = say if name == "stdout" else warn
+                    tell(news.removesuffix("\n"))
+                    sys.stdout.flush()
                     shown[name] = whole_lines
             if last:
                 return

@@ -4,9 +4,11 @@ import gc
 import os
 import signal
 import sys
+import traceback
 from typing import NoReturn
 
 from everdict.cli.exits import Exit
+from everdict.cli.terminal import warn
 from everdict.errors import EverdictError, NoBaseline
 from everdict.signals import on_stop
 
@@ -36,12 +38,12 @@ def _run() -> int:
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
     except EverdictError as error:
-        print(f"error: {error.message}", file=sys.stderr)
+        warn(f"error: {error.message}")
         return Exit.BAD_INPUT if error.status < 500 and not isinstance(error, NoBaseline) else Exit.COULD_NOT_TELL
     except BrokenPipeError:
         raise
     except Exception:
         # Python's own code for a crash is 1, which would read as a regression.
-        sys.excepthook(*sys.exc_info())
+        warn(traceback.format_exc().rstrip())
         return Exit.COULD_NOT_TELL
     return Exit.OK

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from everdict.cli.terminal import warn
 from everdict.schemas.scorecards import Progress
 from everdict.text import rough_time
 
@@ -23,7 +24,7 @@ def _counts(progress: Progress) -> str:
 
 @contextmanager
 def progress_display(scorecard_id: str) -> Iterator[Callable[[Progress], None]]:
-    print(f"Running scorecard {scorecard_id}", file=sys.stderr, flush=True)
+    warn(f"Running scorecard {scorecard_id}")
     if not sys.stderr.isatty():
         yield _log_lines()
         return
@@ -43,6 +44,6 @@ def _log_lines() -> Callable[[Progress], None]:
         nonlocal due
         if time.monotonic() > due:
             due = time.monotonic() + _LOG_EVERY_SEC
-            print(f"{progress.done:,}/{progress.requested:,}: {_counts(progress)}", file=sys.stderr, flush=True)
+            warn(f"{progress.done:,}/{progress.requested:,}: {_counts(progress)}")
 
     return show

@@ -14,7 +14,7 @@ from everdict.cli.exits import Exit, Outcome, outcome_of
 from everdict.cli.process import open_client
 from everdict.cli.progress import progress_display
 from everdict.cli.summary import print_summary
-from everdict.cli.terminal import say
+from everdict.cli.terminal import say, say_json, warn
 from everdict.cli.viewing import print_json
 from everdict.client import Client, Eval, load_eval
 from everdict.errors import BadRequest, EverdictError, NotFound
@@ -79,7 +79,7 @@ def show_plan(loaded: Eval, as_json: bool) -> None:
     with open_client() as client:
         plan = client.plan(loaded)
     if as_json:
-        print(plan.to_json())
+        say_json(plan.to_json())
         return
     settings = plan.orchestration
     of_total = f" of {plan.subset.total:,}" if plan.subset else ""
@@ -128,7 +128,7 @@ def detach(begin: Begin, output: Output, min_pass_rate: float | None) -> None:
         )
     with open_client() as client:
         scorecard_id = begin(client)
-        print_json(client, scorecard_id) if output.as_json else print(scorecard_id)
+        print_json(client, scorecard_id) if output.as_json else say(scorecard_id)
 
 
 def follow(begin: Begin, output: Output, min_pass_rate: float | None = None) -> None:
@@ -138,8 +138,7 @@ def follow(begin: Begin, output: Output, min_pass_rate: float | None = None) -> 
         print_json(client, card.id) if output.as_json else print_summary(client, card)
         output.write_reports(client, card, outcome)
     if outcome.code != Exit.OK and (output.as_json or not (card.decision and outcome.reason == card.decision.summary)):
-        sys.stdout.flush()
-        print(outcome.reason, file=sys.stderr)
+        warn(outcome.reason)
     sys.exit(outcome.code)
 
 
@@ -150,7 +149,7 @@ def wait_for(client: Client, scorecard_id: str) -> ScorecardRecord:
     except KeyboardInterrupt:
         with suppress(EverdictError):
             client.pause(scorecard_id)
-        print(f"Interrupted. Finished trials are kept. To go on: everdict resume {scorecard_id}", file=sys.stderr)
+        warn(f"Interrupted. Finished trials are kept. To go on: everdict resume {scorecard_id}")
         sys.exit(Exit.INTERRUPTED)
     deadline = time.monotonic() + _EXPORT_PATIENCE_SEC
     while True:

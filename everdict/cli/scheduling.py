@@ -1,6 +1,5 @@
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -8,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from everdict.cli.exits import Exit
 from everdict.cli.process import open_client
-from everdict.cli.terminal import Span, say, say_table
+from everdict.cli.terminal import Span, say, say_json, say_table, warn
 from everdict.client.eval_file import load_eval, read_document
 from everdict.errors import BadRequest
 from everdict.schemas.base import parse
@@ -45,7 +44,7 @@ def create(file: Path, replace: str | None, as_json: bool) -> None:
             made = client.request("POST", "/schedules", spec)
     _show([made], as_json and made)
     if not os.environ.get("EVERDICT_URL"):
-        print("It fires only while `everdict serve` runs on this data.", file=sys.stderr)
+        warn("It fires only while `everdict serve` runs on this data.")
 
 
 def show_all(as_json: bool) -> None:
@@ -77,7 +76,7 @@ def fire(schedule_id: str, as_json: bool) -> None:
 
 def _show(items: list[dict[str, Any]], document: object) -> None:
     if document:
-        print(json.dumps(document))
+        say_json(json.dumps(document))
         return
     rows: list[list[Span]] = [[(heading, "dim") for heading in ("id", "name", "cron", "last", "next")]]
     for schedule in map(ScheduleRecord.model_validate, items):

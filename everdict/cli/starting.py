@@ -2,6 +2,7 @@ import shlex
 from importlib.resources import files
 from pathlib import Path
 
+from everdict.cli.terminal import say
 from everdict.errors import BadRequest, Conflict, listed
 
 _STARTER = ("eval.yaml", "cases.csv", "agent.py")
@@ -16,4 +17,4 @@ def write_starter(folder: Path) -> None:
             (folder / name).write_bytes(files("everdict.cli").joinpath("starter", name).read_bytes())
     except OSError as error:
         raise BadRequest(f"Cannot write to {folder}: {error.strerror}.") from None
-    print(f"Wrote {listed(_STARTER)}. Next:\n\n    everdict run {shlex.quote(str(folder / 'eval.yaml'))}")
+    say(f"Wrote {listed(_STARTER)}. Next:\n\n    everdict run {shlex.quote(str(folder / 'eval.yaml'))}")

@@ -8,6 +8,7 @@ from everdict.client import Client
 from everdict.client.api import scorecard_path
 from everdict.errors import listed
 from everdict.explanations import percent, rate_in_words, reasons
+from everdict.metric_names import metric_label, metric_value
 from everdict.schemas.results import CaseResult, Outcome, TrialVerdict
 from everdict.schemas.scorecards import Movement, ScorecardRecord
 from everdict.schemas.summaries import CaseTally, MetricSummary, TrialSummary
@@ -112,7 +113,7 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
         rows.append(("Critical", (f"never passed: {_cases(card.critical_failures)}", "red")))
     metrics = card.summary or []
     if len(metrics) > 1 or (metrics and metrics[0].pass_rate != metrics[0].mean):
-        rows += [(one_line(metric.metric, 30), _metric(metric)) for metric in metrics[:20]]
+        rows += [(one_line(metric_label(metric.metric), 30), _metric(metric)) for metric in metrics[:20]]
     if card.scoring and (used := card.scoring[-1].usage) and used.calls:
         tokens = f", {used.input_tokens:,} tokens in, {used.output_tokens or 0:,} out" if used.input_tokens else ""
         rows.append(
@@ -191,7 +192,7 @@ def _metric(metric: MetricSummary) -> str:
     if metric.pass_rate is not None and metric.interval:
         parts.append(f"{percent(metric.pass_rate)} pass ({metric.interval.low:.1%} to {metric.interval.high:.1%})")
     if metric.mean is not None and metric.mean != metric.pass_rate:
-        parts.append(f"mean {metric.mean:,.0f} ms" if metric.metric == "span" else f"mean {metric.mean:,.6g}")
+        parts.append(f"mean {metric_value(metric.metric, metric.mean)}")
     if metric.mode:
         parts.append(f"mostly {one_line(metric.mode, 40)}")
     return ", ".join(parts + [f"{metric.unmeasured:,} not measured"] * bool(metric.unmeasured))

@@ -1,10 +1,13 @@
-"""Printing text that came from agents and datasets, which must stay text."""
+"""The one place where the command line prints. Text that came from agents and datasets must stay text."""
 
 import os
-import re
+import stat
 import sys
+from collections.abc import Iterable
+from typing import TextIO
 
-_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from everdict.text import json_for_a_log, without_controls, without_log_commands
+
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 
 Span = str | tuple[str, str]
@@ -12,13 +15,28 @@ Span = str | tuple[str, str]
 
 
 def say(*spans: Span) -> None:
-    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    line = ""
-    for span in spans:
-        text, style = (span, "") if isinstance(span, str) else span
-        text = _CONTROL.sub("", text)
-        line += f"\x1b[{_CODES[style]}m{text}\x1b[0m" if coloured and style else text
-    print(line.rstrip(" ").encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+    _write_line(sys.stdout, spans)
+
+
+def warn(*spans: Span) -> None:
+    """Prints on standard error, after whatever was said before it."""
+    sys.stdout.flush()
+    _write_line(sys.stderr, spans)
+    sys.stderr.flush()
+
+
+def say_json(document: str) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(json_for_a_log(document).encode() + b"\n")
+
+
+def say_data(lines: Iterable[bytes]) -> None:
+    """A file or a program gets the very bytes. A terminal or a CI log gets only what it cannot take for a command."""
+    shown = _is_read_by_people(sys.stdout)
+    for line in lines:
+        if shown:
+            line = without_log_commands(without_controls(line.decode(errors="replace"))).encode()
+        sys.stdout.buffer.write(line)
 
 
 def say_table(rows: list[list[Span]], indent: str = "") -> None:
@@ -26,6 +44,25 @@ def say_table(rows: list[list[Span]], indent: str = "") -> None:
     for row in rows:
         padded = [(cell, " " * (width + 2 - len(_text(cell)))) for cell, width in zip(row, widths, strict=True)]
         say(indent, *(span for pair in padded for span in pair))
+
+
+def _write_line(stream: TextIO, spans: Iterable[Span]) -> None:
+    coloured = stream.isatty() and not os.environ.get("NO_COLOR")
+    line = ""
+    for span in spans:
+        text, style = (span, "") if isinstance(span, str) else span
+        text = without_controls(text)
+        line += f"\x1b[{_CODES[style]}m{text}\x1b[0m" if coloured and style else text
+    line = without_log_commands(line.rstrip(" "))
+    encoding = stream.encoding or "utf-8"
+    stream.write(line.encode(encoding, "replace").decode(encoding) + "\n")
+
+
+def _is_read_by_people(stream: TextIO) -> bool:
+    # A job's log is a pipe like any other, so in CI only a file is known to be safe.
+    if os.environ.get("GITHUB_ACTIONS") or os.environ.get("GITLAB_CI"):
+        return not stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    return stream.isatty()
 
 
 def _text(span: Span) -> str:

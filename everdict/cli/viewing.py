@@ -1,6 +1,5 @@
 """The commands that need no workers."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +7,7 @@ from pydantic_core import to_json
 
 from everdict.cli.process import open_client
 from everdict.cli.summary import LABELS, print_result, print_summary
-from everdict.cli.terminal import Span, say, say_table
+from everdict.cli.terminal import Span, say, say_json, say_table, warn
 from everdict.client import Client
 from everdict.client.api import scorecard_path
 from everdict.errors import NotFound
@@ -20,7 +19,7 @@ from everdict.text import one_line
 
 
 def print_document(document: Any) -> None:
-    sys.stdout.buffer.write((document.to_json().encode() if isinstance(document, Shape) else to_json(document)) + b"\n")
+    say_json(document.to_json() if isinstance(document, Shape) else to_json(document).decode())
 
 
 def print_json(client: Client, scorecard_id: str) -> None:
@@ -38,8 +37,7 @@ def cancel(scorecard_id: str, as_json: bool) -> None:
         card = client.cancel(scorecard_id)
         print_json(client, scorecard_id) if as_json else print_summary(client, card)
     if scoring_pass:
-        sys.stdout.flush()
-        print(f"The scoring pass was cancelled. Revision {card.revision} is still the current one.", file=sys.stderr)
+        warn(f"The scoring pass was cancelled. Revision {card.revision} is still the current one.")
 
 
 def list_scorecards(most: int, as_json: bool, **filters: str | None) -> None:
@@ -49,7 +47,7 @@ def list_scorecards(most: int, as_json: bool, **filters: str | None) -> None:
             return
         cards = list(client.scorecards(most, **filters))
     if not cards:
-        print("No scorecards here. `everdict run EVAL` makes one.", file=sys.stderr)
+        warn("No scorecards here. `everdict run EVAL` makes one.")
         return
     headings = ("ID", "STARTED", "HARNESS", "DATASET", "STATUS", "PASS RATE", "95% INTERVAL", "ERRORS")
     say_table([[(heading, "bold") for heading in headings], *map(_row, cards)])

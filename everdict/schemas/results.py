@@ -91,6 +91,7 @@ class Evidence(Shape):
     evidence_version: int = EVIDENCE_VERSION
     trace_sealed: bool = Field(default=False, description="The producer saw the collection through to its end.")
     truncated: list[Literal["stdout", "stderr"]] | None = Field(default=None, description="Only the end was kept.")
+    traced_ms: float | None = Field(default=None, description="How long the agent worked, by its own trace.")
 
 
 class Findings(Shape):
@@ -130,7 +131,7 @@ class ResultIdentity(Shape):
 class TrialVerdict(Findings, ResultIdentity):
     """A result without its evidence."""
 
-    trace_ms: float | None = Field(default=None, description="From its trace's first event to the last.")
+    trace_ms: float | None = Field(default=None, description="By the agent's own trace, else from start to answer.")
 
 
 class CaseResult(Evidence, Findings, ResultIdentity):

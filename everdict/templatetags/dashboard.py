@@ -15,13 +15,12 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from pydantic_core import to_jsonable_python
 
-from everdict import explanations, text
+from everdict import explanations, metric_names, text
 from everdict.schemas.registry import Ref
 
 register = template.Library()
 
 _SHOWN_CHARS = 20_000
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _COMMAND = re.compile(r"`(everdict [^`]+)`")
 _UNNAMED = {"_traces": "Traces", "_adhoc": "One prompt"}
 _OUTCOMES = {"passed": "Pass", "failed": "Fail", "unmeasured": "No verdict", "leased": "Running", "pending": "Waiting"}
@@ -74,6 +73,11 @@ def milliseconds(value: Any) -> str:
 
 
 @register.filter
+def metric_label(stored: str) -> str:
+    return metric_names.metric_label(stored)
+
+
+@register.filter
 def share(part: Any, whole: Any = 1) -> str:
     """As a length in CSS or SVG."""
     return f"{100 * part / whole:.2f}%" if _numeric(part) and whole else "0%"
@@ -101,12 +105,12 @@ def readable(value: Any, most: int = _SHOWN_CHARS) -> str:
         value = json.dumps(to_jsonable_python(value, by_alias=True, exclude_none=True), indent=2, ensure_ascii=False)
     if len(value) > most:
         value = f"{value[: most // 2]}\n\n… {len(value) - most:,} characters left out …\n\n{value[-most // 2 :]}"
-    return _COLOUR_CODE.sub("", value)
+    return text.without_controls(value)
 
 
 @register.filter
 def one_line(value: Any, most: int = 120) -> str:
-    line = " ".join(text.as_text(value)[: 8 * most].split())
+    line = text.without_controls(" ".join(text.as_text(value)[: 8 * most].split()))
     return line if len(line) <= most else line[: most - 1] + "…"
 
 

@@ -91,11 +91,21 @@ def take(run: AgentRun, found: Trace | Failure, *, owed_as: str | None = None) -
     run.answer, run.failure = None, run.failure or found.model_copy(update={"retryable": False})
 
 
+def _length_ms(trace: Trace) -> float | None:
+    """A trace with no clock, or with parts missing, does not say how long the agent took."""
+    if trace.gaps or trace.unfinished or not trace.duration_ms:
+        return None
+    ends = [event.t + (event.duration_ms or getattr(event, "latency_ms", None) or 0) for event in trace.events]
+    return max([trace.duration_ms, *ends])
+
+
 def attach(run: AgentRun, trace: Trace) -> None:
     """The trace's answer, if it has one, replaces whatever the agent printed."""
     run.trace += trace.events
     run.steps_collected, run.gaps = not trace.gaps, trace.gaps
     run.failure = run.failure or trace.failure
+    # An agent that crashed or hung may have gone on long after the last step that it recorded.
+    run.traced_ms = None if run.failure else _length_ms(trace)
     if trace.gaps:
         # So that a judge does not take a step that is missing for one that was never taken.
         message = f"Parts of this trace are missing. {' '.join(trace.gaps)}"

@@ -9,6 +9,7 @@ from django.db.models.functions import Cast
 from pydantic_core import from_json
 
 from everdict.errors import BadRequest, NotFound, suggest
+from everdict.metric_names import metric_label, stored_metric
 from everdict.schemas.gating import Period
 from everdict.schemas.scorecards import UNSETTLED
 from everdict.schemas.summaries import Rollup
@@ -69,7 +70,8 @@ class Row(NamedTuple):
         if self.status in UNSETTLED and self.metrics == "{}":
             return Reading()
         if metric:
-            stored = from_json(self.metrics).get(metric)
+            metrics = from_json(self.metrics)
+            stored = metrics.get(stored_metric(metric, metrics))
             # With no metric at all, no trial got as far as its graders.
             return Reading(*stored) if stored else Reading(errors=self.requested * (self.metrics == "{}"))
         verdicts = self.passed + self.failed
@@ -160,13 +162,14 @@ def metric_names(rows: list[Row]) -> list[str]:
     for row in rows:
         if row.metrics != "{}" and seen[row.grading_seal] < 20:
             seen[row.grading_seal] += 1
-            names.update(from_json(row.metrics))
+            names.update(map(metric_label, from_json(row.metrics)))
     return sorted(names)
 
 
 def readings_of(rows: list[Row], metric: str | None) -> list[Reading]:
     readings = [row.reading(metric) for row in rows]
-    if metric and rows and not any(reading.measured for reading in readings) and metric not in metric_names(rows):
+    unmeasured = rows and not any(reading.measured for reading in readings)
+    if metric and unmeasured and metric_label(metric) not in metric_names(rows):
         raise BadRequest(f"These scorecards have no metric {metric[:100]!r}. {suggest(metric, metric_names(rows))}")
     # If every trial crashed, a scorecard has no word of a metric that others of its cohort have.
     having = {row.cohort for row, reading in zip(rows, readings, strict=True) if metric and reading.measured}

@@ -22,4 +22,4 @@ def traits_of(evidence: Evidence, failure: Failure | None, usd: float | None, si
     status = evidence_status(evidence, failure)
     model = storable(models.most_common(1)[0][0][:200]) if models else None
     took = max(evidence.trace[-1].t - evidence.trace[0].t, 0) if evidence.trace else None
-    return Traits(model, usd, status.trace, status.snapshot, took, size)
+    return Traits(model, usd, status.trace, status.snapshot, evidence.traced_ms or took, size)

@@ -135,6 +135,7 @@ class Attempt:
             self._execution.kept_processes = True
         sealed = (run.failure is None or run.failure.fault == "agent") and (run.steps_collected or not job.tracing)
         evidence = Evidence(trace=run.trace, trace_sealed=sealed, truncated=run.truncated or None)
+        evidence.traced_ms = run.traced_ms
         if tracing := job.tracing:
             evidence.evidence, evidence.source_trace_id = run.slots, run.source_trace_id
             evidence.snapshot = run.browser or evidence.snapshot

@@ -29,7 +29,7 @@ def stored_run(workspace: str, run_id: str) -> tuple[Trace, Snapshot] | None:
         task=case.task,
         expected=case.expected_text,
         started_at=run.created_at,
-        duration_ms=max((event.t for event in evidence.trace), default=0) or None,
+        duration_ms=evidence.traced_ms or max((event.t for event in evidence.trace), default=0) or None,
         events=evidence.trace,
         evidence=SlotEvidence(**dict(evidence.evidence)) if evidence.evidence else None,
         failure=_failure(Findings.model_validate_json(run.findings).failure, evidence),

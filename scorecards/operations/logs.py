@@ -7,11 +7,16 @@ from typing import Any
 from celery import current_task
 from pythonjsonlogger.json import JsonFormatter
 
+from everdict.text import json_for_a_log
+
 
 class JsonLines(JsonFormatter):
     def __init__(self) -> None:
         super().__init__()
         logging.captureWarnings(True)
+
+    def format(self, record: logging.LogRecord) -> str:
+        return json_for_a_log(super().format(record))
 
     def add_fields(self, log_data: dict[str, Any], record: logging.LogRecord, message_dict: dict[str, Any]) -> None:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")

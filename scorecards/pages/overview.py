@@ -6,6 +6,7 @@ from typing import Any
 from everdict.cli.exits import Exit, outcome_of
 from everdict.cli.summary import facts
 from everdict.explanations import in_one_line
+from everdict.metric_names import metric_label
 from everdict.schemas.gates import GateDecision
 from everdict.schemas.scorecards import ScorecardRecord, ScorecardSummary
 from everdict.schemas.summaries import MetricSummary
@@ -32,7 +33,7 @@ def overview_of(card: ScorecardRecord) -> dict[str, Any]:
             if isinstance(text, tuple) and label not in _HAVE_THEIR_OWN_CARD
         ],
         "metrics": measured(card),
-        "never_measured": [metric.metric for metric in card.summary or () if not metric.count],
+        "never_measured": [metric_label(metric.metric) for metric in card.summary or () if not metric.count],
         "without_verdict": _without_verdict(card),
         "took": card.settled_at and (card.settled_at - card.created_at).total_seconds(),
     }

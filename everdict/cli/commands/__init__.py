@@ -17,6 +17,7 @@ from everdict.cli.commands import (
     scorecards,
     traces,
 )
+from everdict.cli.terminal import say
 
 app = typer.Typer(
     help="Tells you whether your AI agent got better or worse. Set EVERDICT_URL and EVERDICT_API_KEY to use a server.",
@@ -34,7 +35,7 @@ def _show_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print("everdict", version("everdict"))
+        say(f"everdict {version('everdict')}")
         raise typer.Exit
 
 

@@ -1,10 +1,10 @@
 """`latest` in place of a scorecard's id. It is looked up once, so a command never changes scorecards midway."""
 
 import os
-import sys
 
 import typer
 
+from everdict.cli.terminal import warn
 from everdict.errors import BadRequest, NotFound
 
 # On a server the newest scorecard may be another person's or another build's. A gate on that would be a false green.
@@ -23,6 +23,6 @@ def or_latest(context: typer.Context, name: str | None) -> str | None:
 
     with open_client() as client:
         for card in client.scorecards(1):
-            print(f"latest is {card.id}", file=sys.stderr)
+            warn(f"latest is {card.id}")
             return card.id
     raise NotFound("There is no scorecard yet. `everdict run EVAL` makes one.")

@@ -3,6 +3,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from everdict.cli.terminal import say
+
 app = typer.Typer()
 runners = typer.Typer(help="A workspace's self-hosted runners.", no_args_is_help=True)
 app.add_typer(runners, name="runners")
@@ -25,7 +27,7 @@ def pair(label: Annotated[str, Argument(help="An eval asks for it with `runtime:
     from everdict.cli.process import open_client
 
     with open_client() as client:
-        print(client.request("POST", "/runners", {"label": label})["token"])
+        say(client.request("POST", "/runners", {"label": label})["token"])
 
 
 @runners.command("list")

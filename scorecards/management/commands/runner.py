@@ -7,6 +7,7 @@ from django.conf import settings
 from django.core.management import BaseCommand
 
 from everdict import database
+from everdict.cli.terminal import warn
 from everdict.errors import BadRequest, Conflict
 from everdict.locks import holding, is_held
 from everdict.schemas.base import parse
@@ -43,9 +44,7 @@ class Command(BaseCommand):
             runtimes = _runtimes()
             claimed = set(capabilities) - {"local", "docker"}
             machine = parse(Machine, {"os": HOST_OS, "capabilities": sorted({*claimed, *runtimes})}, "--capability")
-            runner = SelfHostedRunner(
-                http, machine, runtimes, max_concurrent, lambda line: self.stderr.write(line, str)
-            )
+            runner = SelfHostedRunner(http, machine, runtimes, max_concurrent, warn)
             runner.run(lambda: bool(signals))
 
 

@@ -1,0 +1,29 @@
+"""The names by which people know metrics. Stored scores and verdict policies keep the names that their digests hold."""
+
+from collections.abc import Container
+
+LATENCY = "span"
+"""The stored name of what the `latency` grader measures, in milliseconds."""
+
+
+def metric_label(stored: str) -> str:
+    return "latency" if stored == LATENCY else stored
+
+
+def stored_metric(typed: str, known: Container[str] = ()) -> str:
+    """A metric of the user's own that is called latency keeps its name, if it is among those `known`."""
+    return LATENCY if typed == "latency" and typed not in known else typed
+
+
+def metric_value(stored: str, value: float) -> str:
+    """The value with its unit."""
+    if stored == LATENCY:
+        return f"{value / 1000:,.1f} s" if abs(value) >= 1000 else f"{value:.0f} ms"
+    if stored == "usd":
+        return f"${value:,.2f}" if value >= 1 or value == 0 else f"${value:.{_cent_digits(value)}f}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _cent_digits(usd: float) -> int:
+    """A cheap model's call costs less than a hundredth of a cent, and must not read as free."""
+    return 6 if usd < 0.001 else 4
