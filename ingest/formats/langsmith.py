@@ -25,6 +25,7 @@ def spans_of(run: Json, parent: Span | None = None) -> Iterator[Span]:
     if run.get("prompt_tokens") or run.get("completion_tokens"):
         attributes["gen_ai.usage.input_tokens"] = run.get("prompt_tokens")
         attributes["gen_ai.usage.output_tokens"] = run.get("completion_tokens")
+        attributes["gen_ai.usage.total_tokens"] = run.get("total_tokens")
     parent_id = run.get("parent_run_id") or (run.get("parent_run_ids") or [parent and parent.span_id])[-1]
     span = Span(
         str(first(run, "trace_id") or (parent.trace_id if parent else parent_id or run["id"])),

@@ -31,6 +31,7 @@ _KEYS = {
         gen_ai.request.model langsmith.metadata.ls_model_name embedding.model_name""",
     "input_tokens": "gen_ai.usage.input_tokens gen_ai.usage.prompt_tokens llm.token_count.prompt",
     "output_tokens": "gen_ai.usage.output_tokens gen_ai.usage.completion_tokens llm.token_count.completion",
+    "total_tokens": "gen_ai.usage.total_tokens llm.usage.total_tokens llm.token_count.total",
     "cached_tokens": """gen_ai.usage.cache_read.input_tokens gen_ai.usage.cache_read_input_tokens
         llm.token_count.prompt_details.cache_read""",
     "cache_write_tokens": """gen_ai.usage.cache_creation.input_tokens gen_ai.usage.cache_creation_input_tokens
@@ -62,6 +63,7 @@ class Layout(NamedTuple):
     model: str
     input_tokens: str
     output_tokens: str
+    total_tokens: str
     cached_tokens: str
     cache_write_tokens: str
     usage: str

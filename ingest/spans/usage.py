@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from everdict.tokens import output_with_reasoning
 from ingest.spans.conventions import Layout
 from ingest.values import Json, amount, count, decoded, first, mapping_in
 
@@ -11,10 +12,13 @@ def cost_of(attributes: Json, layout: Layout) -> Json:
     prompt, completion = count(attributes.get(layout.input_tokens)), count(attributes.get(layout.output_tokens))
     if prompt is None and completion is None and layout.usage:
         prompt, completion = tokens_in(mapping_in(attributes[layout.usage]), cache_apart="langfuse" in layout.usage)
-    elif prompt is not None and (layout.cached_tokens or layout.cache_write_tokens):
+    elif prompt is not None:
         cached = _total(attributes, layout.cached_tokens, layout.cache_write_tokens)
+        total = count(attributes.get(layout.total_tokens))
         # The conventions count cached tokens inside the input, but some emitters pass on Anthropic's own figure.
-        prompt += cached if cached > prompt else 0
+        if cached > prompt or prompt + cached + (completion or 0) == total:
+            prompt += cached
+        completion = output_with_reasoning(prompt, completion, total)
     cost: Json = {}
     if prompt is not None:
         cost["inputTokens"] = prompt
@@ -41,11 +45,21 @@ def tokens_in(usage: Json, *, cache_apart: bool) -> tuple[int | None, int | None
             _total(usage, *(key for key in usage if side in key and type(usage[key]) is not dict))
             for side in ("input", "output")
         )
+        # Its total adds up every key, so it tells of hidden reasoning only if no key is left over.
+        if all("input" in key or "output" in key or key == "total" for key in usage):
+            return prompt, output_with_reasoning(prompt, completion, count(usage.get("total")))
         return prompt, completion
     own = count(first(usage, "input_tokens", "prompt_tokens", "prompt_token_count"))
-    if own is not None and cache_apart and "input_tokens" in usage:
-        own += _total(usage, "cache_read_input_tokens", "cache_creation_input_tokens")
-    return own, count(first(usage, "output_tokens", "completion_tokens", "candidates_token_count"))
+    output = count(first(usage, "output_tokens", "completion_tokens", "candidates_token_count"))
+    if own is None:
+        return None, output
+    total = count(first(usage, "total_tokens", "total_token_count"))
+    cached = _total(usage, "cache_read_input_tokens", "cache_creation_input_tokens")
+    if (cache_apart and "input_tokens" in usage) or own + cached + (output or 0) == total:
+        own += cached
+    # Gemini counts what its own tools feed to the model apart from the prompt, and bills it as input.
+    own += _total(usage, "tool_use_prompt_token_count")
+    return own, output_with_reasoning(own, output, total)
 
 
 def _langchain_usage(reply: Json) -> Any:

@@ -9,6 +9,7 @@ from typing import IO, Any
 from everdict.documents import refuse_crowded_json
 from everdict.limits import in_mib
 from everdict.text import as_text
+from everdict.tokens import output_with_reasoning
 from ingest import limits
 from ingest.conversation import Call, Result, Turn, turn_of, turns_in
 from ingest.drafts import Draft, malformed
@@ -116,7 +117,8 @@ def _add_call(draft: Draft, model: str | None, usage: Json | None) -> None:
     prompt, completion, total, *cached = (count(usage.get(key)) or 0 for key in keys)
     # Whether the input counts cached tokens depends on the provider and the release. The total tells.
     prompt += sum(cached) if prompt + sum(cached) + completion <= total else 0
-    cost = {"inputTokens": prompt, "outputTokens": completion, "usd": amount(usage.get("total_cost"))}
+    output = output_with_reasoning(prompt, completion, total)
+    cost = {"inputTokens": prompt, "outputTokens": output, "usd": amount(usage.get("total_cost"))}
     draft.add("llm_call", model=model, cost=cost)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from everdict.tokens import output_with_reasoning
 from judges.providers.base import Answer, Api, Question, count, mapping
 
 
@@ -39,12 +40,13 @@ class ChatCompletions(Api):
         text = message.get("content") or message.get("refusal") or ""
         if not isinstance(text, str):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
+        prompt, completion, total = (count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
         return Answer(
             text=text,
             cut_off=choice.get("finish_reason") == "length",
             refused=bool(message.get("refusal")) or choice.get("finish_reason") in ("content_filter", "error"),
-            input_tokens=count(usage.get("prompt_tokens")),
+            input_tokens=prompt,
             cached_tokens=count(mapping(usage.get("prompt_tokens_details")).get("cached_tokens")) or 0,
-            output_tokens=count(usage.get("completion_tokens")),
+            output_tokens=output_with_reasoning(prompt, completion, total),
             usd=cost if isinstance(cost, int | float) and 0 <= cost < 1e6 else None,
         )

@@ -10,6 +10,7 @@ from everdict.schemas.completions import Completion, Matcher
 from everdict.schemas.model_specs import Prices
 from everdict.schemas.trace import Cost, LlmCall, ToolCall
 from everdict.text import as_text
+from everdict.tokens import output_with_reasoning
 from ingest.values import amount, count, decoded
 
 _USUAL_KEYS = ("answer", "output", "response", "result", "reply", "text", "content", "message")
@@ -102,6 +103,7 @@ def model_call_in(reply: Reply, model: str | None, prices: Prices | None) -> Llm
     call = LlmCall(kind="llm_call", model=as_text(reply.at("model") or model or "") or None)
     with suppress(ValueError, TypeError):
         prompt, completion = (count(reply.at(f"usage.{side}_tokens")) for side in ("prompt", "completion"))
+        completion = output_with_reasoning(prompt, completion, count(reply.at("usage.total_tokens")))
         usd = amount(reply.at("usage.cost"))
         if prices and prompt is not None and completion is not None:
             usd = prices.usd(prompt, count(reply.at("usage.prompt_tokens_details.cached_tokens")) or 0, completion)
