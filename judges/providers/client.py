@@ -15,6 +15,7 @@ from everdict.text import decode_output
 from judges import limits
 from judges.graders.base import CannotMeasure
 from judges.hosting import Permit
+from judges.providers import cut_prompts
 from judges.providers.anthropic import Messages
 from judges.providers.base import Answer, Api, Question
 from judges.providers.openai import ChatCompletions
@@ -23,6 +24,7 @@ from runners.failures import Interrupted
 
 _APIS: dict[str, type[Api]] = {"openai": ChatCompletions, "anthropic": Messages}
 _JSON = {"content-type": "application/json", "accept": "application/json"}
+_PROBE_REPLY_TOKENS = 16
 
 
 class _Failed(Exception):
@@ -46,6 +48,33 @@ class ModelClient:
 
     def ask(self, question: Question, calls: list[JudgeCall], stop: threading.Event, *, patient: bool = True) -> Answer:
         """Adds each call to `calls`. Raises CannotMeasure, or Interrupted."""
+        answer = self._ask(question, calls, stop, patient)
+        if self._was_cut(question, answer, calls, stop):
+            calls[-1].error = problem = (
+                f"The model read only {answer.input_tokens:,} tokens of a prompt of {len(question.prompt):,} "
+                "characters, so its reply does not count. Give it a larger context window (for Ollama, "
+                "OLLAMA_CONTEXT_LENGTH), or lower maxEvidenceChars."
+            )
+            raise CannotMeasure("grader_error", problem)
+        return answer
+
+    def close(self) -> None:
+        self._outbound.close()
+
+    def _was_cut(self, question: Question, answer: Answer, calls: list[JudgeCall], stop: threading.Event) -> bool:
+        # The providers' own endpoints refuse a prompt that is too long.
+        if self._spec.is_official or answer.input_tokens is None:
+            return False
+        if cut_prompts.is_far_too_few(answer.input_tokens, question.prompt):
+            return True
+        if not cut_prompts.looks_like_a_window(answer.input_tokens, question.prompt):
+            return False
+        # The count may be a coincidence. If it is, a longer prompt gets a higher count.
+        longer = question._replace(prompt=question.prompt + cut_prompts.PADDING, max_tokens=_PROBE_REPLY_TOKENS)
+        recounted = self._ask(longer, calls, stop, patient=True).input_tokens
+        return recounted is not None and recounted <= answer.input_tokens
+
+    def _ask(self, question: Question, calls: list[JudgeCall], stop: threading.Event, patient: bool) -> Answer:
         patience, without = Patience(), self._without
         while True:
             try:
@@ -60,9 +89,6 @@ class ModelClient:
                 # Kept only now that it helped, so that one odd refusal does not change every later call.
                 self._without |= without
                 return answer
-
-    def close(self) -> None:
-        self._outbound.close()
 
     def _call(
         self, question: Question, without: frozenset[str], calls: list[JudgeCall], stop: threading.Event
