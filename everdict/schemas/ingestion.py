@@ -176,6 +176,7 @@ class ExportItem(Shape):
     scores: list[Score]
     task: str | None = None
     attach_to: str | None = Field(default=None, description="A trace of that platform; only the scores are sent.")
+    attach_project: str | None = Field(default=None, description="The project of the source that has that trace.")
 
 
 class ExportedCase(Shape):

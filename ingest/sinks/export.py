@@ -47,7 +47,7 @@ def _export_batch(sink: Sink, items: list[ExportItem]) -> Iterator[ExportedCase]
                 trace_id = sink.trace_id(item)
                 if marks := sink.marks(item):
                     sink.write_scores(item, trace_id, marks)
-                url = sink.link(trace_id)
+                url = sink.link(item, trace_id)
         except UpstreamError as error:
             _raise_if_general(error)
             yield _failed(item, error)

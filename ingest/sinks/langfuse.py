@@ -40,7 +40,7 @@ class Langfuse(Sink):
         if reply.get("errors") or reply.get("rejected"):
             raise UpstreamError(f"{self.http.name} refused some scores: {str(reply.get('errors'))[:300]}")
 
-    def link(self, trace_id: str) -> str:
+    def link(self, item: ExportItem, trace_id: str) -> str:
         return f"{self.web}/project/{self._project_id}/traces/{segment(trace_id)}"
 
     @cached_property

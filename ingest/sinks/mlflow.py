@@ -19,7 +19,7 @@ class Mlflow(Sink):
         for mark in marks:
             self._assess(item, trace_id, mark)
 
-    def link(self, trace_id: str) -> str:
+    def link(self, item: ExportItem, trace_id: str) -> str:
         info = self.http.get(f"{TRACES}/{segment(trace_id)}")["trace"]["trace_info"]
         experiment = info["trace_location"]["mlflow_experiment"]["experiment_id"]
         return f"{self.web}/#/experiments/{experiment}/traces?selectedEvaluationId={segment(trace_id)}"

@@ -87,9 +87,17 @@ def _attributes(node: Node) -> Json:
         "gen_ai.usage.input_tokens": node.cost and node.cost.input_tokens,
         "gen_ai.usage.output_tokens": node.cost and node.cost.output_tokens,
         "gen_ai.usage.cost": node.cost and node.cost.usd,
+        "mlflow.llm.cost": _mlflow_cost(node),
         "input.value": None if node.input is None else as_text(node.input),
         "output.value": None if node.output is None else as_text(node.output),
     }
+
+
+def _mlflow_cost(node: Node) -> str | None:
+    """MLflow adds up only its own attribute, which it otherwise fills from its own price list."""
+    if node.cost is None or node.cost.usd is None:
+        return None
+    return json.dumps({"total_cost": node.cost.usd})
 
 
 def _labels(item: ExportItem) -> Json:

@@ -28,5 +28,5 @@ class Phoenix(Sink):
         if len(reply["data"]) < len(marks):
             raise UpstreamError(f"{self.http.name} took {len(reply['data'])} of {len(marks)} scores.", retryable=True)
 
-    def link(self, trace_id: str) -> str:
+    def link(self, item: ExportItem, trace_id: str) -> str:
         return f"{self.web}/redirects/traces/{segment(trace_id)}"

@@ -3,7 +3,7 @@
 import base64
 import hmac
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 from everdict.digests import canonical_json
 from everdict.errors import BadRequest
@@ -24,11 +24,19 @@ def event_id(event: str, *subject: str | int) -> str:
 
 
 def signature(secret: str, id: str, timestamp: int, body: bytes) -> str:
-    try:
-        key = base64.b64decode(secret[6:], validate=True) if secret.startswith("whsec_") else secret.encode()
-    except ValueError:
-        raise BadRequest("A webhook secret that starts with whsec_ must go on in base64.") from None
-    return "v1," + base64.b64encode(hmac.digest(key, f"{id}.{timestamp}.".encode() + body, "sha256")).decode()
+    digest = hmac.digest(_key_of(secret), f"{id}.{timestamp}.".encode() + body, "sha256")
+    return "v1," + base64.b64encode(digest).decode()
+
+
+def _key_of(secret: str) -> bytes:
+    if not secret.startswith("whsec_"):
+        return secret.encode()
+    # The official library takes any amount of padding, and a line break that was pasted with the secret.
+    unpadded = secret.removeprefix("whsec_").strip().rstrip("=")
+    with suppress(ValueError):
+        if key := base64.b64decode(unpadded + "=" * (-len(unpadded) % 4), validate=True):
+            return key
+    raise BadRequest("A webhook secret that starts with whsec_ must go on in base64.")
 
 
 def send_webhook(workspace: str, *, url: str, secret_name: str, id: str, event: str, data: Json) -> None:

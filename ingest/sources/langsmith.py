@@ -17,6 +17,8 @@ from ingest.sources.summaries import summary
 from ingest.spans.span import Span
 from ingest.values import Json, first, nanoseconds
 
+DEFAULT_PROJECT = "default"
+
 _LISTED = ["ID", "NAME", "STATUS", "START_TIME", "END_TIME", "ERROR", "TRACE_ID", "METADATA"]
 _READ = [*_LISTED, "RUN_TYPE", "INPUTS", "OUTPUTS", "TAGS", "PARENT_RUN_IDS"]
 _FIGURES = ["PROMPT_TOKENS", "COMPLETION_TOKENS", "TOTAL_COST"]
@@ -53,6 +55,9 @@ class LangSmith(RemoteSource):
 
         runs = self._all(page, trace=trace)
         return (span for run in runs for span in langsmith.spans_of(run) if span.trace_id == trace)
+
+    def count_runs(self, trace_id: str) -> int:
+        return len(list(self._by_id(trace_id)))
 
     def _tagged(self, value: str) -> Iterable[str]:
         key, now = self.spec.correlate_tag, datetime.now(UTC)
@@ -100,7 +105,7 @@ class LangSmith(RemoteSource):
 
     @cached_property
     def _project(self) -> str:
-        return self._project_named(self.spec.project or "default")
+        return self._project_named(self.spec.project or DEFAULT_PROJECT)
 
     def _project_named(self, name: str | None) -> str:
         if name is None:

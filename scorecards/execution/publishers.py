@@ -52,6 +52,7 @@ def _items(card: Scorecard) -> Iterator[ExportItem]:
                 events=evidence.trace,
                 scores=with_scores(findings, judged.get(pk)).scores,
                 attach_to=evidence.source_trace_id if same_platform else None,
+                attach_project=source.project if source else None,
             )
 
 

@@ -15,6 +15,7 @@ from everdict.schemas.ingestion import OWN_SOURCE, SourceSpec, Trace
 from everdict.schemas.ingests import Pull, PulledRun
 from everdict.schemas.results import Snapshot
 from everdict.schemas.scorecards import Tracing
+from everdict.text import counted
 from ingest.connection import Unreachable
 from ingest.registry import source_named
 from ingest.sources.base import Source
@@ -46,10 +47,12 @@ def source_of(workspace: str, request: Pull) -> SourceSpec | None:
 
 def pulled(workspace: str, request: Pull, tracing: Tracing, prefix: str) -> list[Arrival]:
     arrivals: list[Arrival] = []
+    exported = 0
     with closing(open_source(workspace, tracing.source or OWN_SOURCE, patient=False)) as source:
         for run, (trace, snapshot) in _read(workspace, source, _runs(source, request), request, tracing):
             # A source and a sink may share a project, and a result that was exported is no new attempt.
             if request.window and trace and trace.export_key:
+                exported += 1
                 continue
             link = TraceLink(key=f"{prefix}{len(arrivals)}", external_id=run.run_id, snapshot=snapshot)
             known = Arrival.of(trace, link) if trace else Arrival("", None, None, None, None, None, link)
@@ -58,6 +61,12 @@ def pulled(workspace: str, request: Pull, tracing: Tracing, prefix: str) -> list
             )
             if trace and link.key and not trace.unfinished:
                 next(seal(workspace, [(link.key, trace)]))
+    if not arrivals and exported:
+        message = (
+            f"That window holds only {counted(exported, 'trace')} that everdict itself exported, "
+            "and those are not scored again. Check the source's project and the window's times."
+        )
+        raise BadRequest(message, {"emptyWindow": True})
     if not arrivals:
         raise BadRequest("The source has no trace in that window.", {"emptyWindow": True})
     return arrivals

@@ -2,7 +2,7 @@
 
 import io
 import json
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from ingest.formats.otlp_protobuf import spans_in
 from ingest.values import moment_of
@@ -127,6 +127,7 @@ class LangSmith(Server):
     def __init__(self, current=True):
         super().__init__()
         self.current, self.projects, self.runs, self.feedback = current, [], {}, {}
+        self.now = datetime.now(UTC)
 
     def answer(self, request):
         if request.headers["x-api-key"] != self.SECRET:
@@ -136,14 +137,18 @@ class LangSmith(Server):
             case "GET", ["sessions"]:
                 return 200, [project for project in self.projects if project["name"] == request.get("name")]
             case "POST", ["sessions"]:
-                self.projects.append(self.PROJECT | {"name": body["name"]})
+                self.projects.append(self.PROJECT | {"id": f"{len(self.projects) + 1:032}", "name": body["name"]})
                 return 200, self.projects[-1]
+            case "POST", ["runs", "batch"] if not all(self._is_recent(run) for run in body["post"]):
+                return 422, {"detail": "start_time must be within 24 hours of the current time"}
             case "POST", ["runs", "batch"]:
                 if any(run["id"] in self.runs for run in body["post"]):
                     return 409, {"detail": "Run already exists"}
                 self.runs |= {run["id"]: run for run in body["post"]}
                 return 202, {}
-            case "POST", ["feedback"] if body["run_id"] in self.runs and body["session_id"]:
+            case _, ["feedback", *_] if abs(body["score"] or 0) > 99999.9999:
+                return 422, {"detail": "score must be between -99999.9999 and 99999.9999 inclusive"}
+            case "POST", ["feedback"] if self.runs.get(body["run_id"], {}).get("session_id") == body["session_id"]:
                 return (200, body) if self.feedback.setdefault(body["id"], body) is body else (409, {})
             case "PATCH", ["feedback", id]:
                 self.feedback[id] |= body
@@ -174,6 +179,9 @@ class LangSmith(Server):
             (each["key"], each["value"] if each["score"] is None else each["score"]) for each in self.feedback.values()
         )
         return len(self._roots(None, None)), sorted(scores)
+
+    def _is_recent(self, run):
+        return abs(self.now - datetime.fromisoformat(run["start_time"])) <= timedelta(days=1)
 
     def _roots(self, since, until):
         return [

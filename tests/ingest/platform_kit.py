@@ -1,5 +1,6 @@
 from contextlib import closing, contextmanager
 from datetime import timedelta
+from unittest import mock
 
 from everdict.schemas.ingestion import SinkSpec, SourceSpec
 from everdict.schemas.workspaces import SecretValue
@@ -24,9 +25,18 @@ def source_of(spec):
     return closing(open_source("team", spec))
 
 
+@contextmanager
+def at_time(fake, now):
+    """Sets the clock of the fake and of the LangSmith sink, since LangSmith takes only recent runs."""
+    with mock.patch.object(fake, "now", now, create=True), mock.patch("ingest.sinks.langsmith.datetime") as clock:
+        clock.now.return_value = now
+        yield
+
+
 def seed(fake, count=1):
     """Traces a minute apart. Returns their ids."""
     items = [kit.item(f"key-{n}", startedAt=kit.START + timedelta(minutes=n)) for n in range(count)]
-    outcomes = export("team", fake.sink, items)
+    with at_time(fake, kit.START):
+        outcomes = export("team", fake.sink, items)
     assert [outcome.error for outcome in outcomes] == [None] * count
     return [outcome.external_id for outcome in outcomes]

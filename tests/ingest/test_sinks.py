@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from everdict.errors import Forbidden
+from everdict.errors import BadRequest, Forbidden
 from everdict.schemas.ingestion import SinkSpec
 from everdict.schemas.workspaces import SecretValue
 from everdict.workspaces.secrets import set_secret
@@ -49,7 +49,9 @@ def test_scores_attach_to_the_original_trace_and_a_rescore_replaces_them(kind, c
     with faked(kind, current) as fake:
         [original] = export("team", fake.sink, [kit.item("theirs", scores=[])])
         for value in (1.0, 0.0):
-            [outcome] = export("team", fake.sink, [kit.item(value=value, attachTo=original.external_id)])
+            [outcome] = export(
+                "team", fake.sink, [kit.item(value=value, attachTo=original.external_id, attachProject="evals")]
+            )
         assert (outcome.external_id, fake.copies()) == (original.external_id, (1, [("answer_match", 0), UNMEASURED]))
 
 
@@ -92,6 +94,17 @@ def test_the_signature_matches_the_example_of_standard_webhooks():
     secret, body = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", b'{"test": 2432232314}'
     signed = signature(secret, "msg_p5jXN8AQM9LWM0D4loKWxJek", 1614265330, body)
     assert signed == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
+
+
+@pytest.mark.parametrize("ending", ["", "=", "==", "===", "==\n"])
+def test_a_webhook_secret_signs_alike_with_any_padding(ending):
+    assert signature(f"whsec_bWFkZS11cA{ending}", "id", 1, b"{}") == signature("made-up", "id", 1, b"{}")
+
+
+@pytest.mark.parametrize("secret", ["whsec_", "whsec_not base64", "whsec_abcde"])
+def test_a_webhook_secret_that_is_not_base64_is_refused(secret):
+    with pytest.raises(BadRequest, match="base64"):
+        signature(secret, "id", 1, b"{}")
 
 
 def test_a_webhook_is_signed_and_keeps_its_id_when_sent_again():

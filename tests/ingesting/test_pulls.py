@@ -87,3 +87,12 @@ def test_traces_that_were_picked_in_another_project_are_pulled_from_it(idle_api)
         assert id in page and '<input type="hidden" name="scope" value="evals">' in page
         card = idle_api.get("/scorecards/" + member.started("scorecards/pull", source="prod", scope="evals", trace=id))
     assert card["orchestration"]["tracing"]["source"]["project"] == "evals"
+
+
+def test_a_window_of_only_our_own_exports_says_so(idle_api):
+    window = {"since": "2026-01-01T00:00:00Z", "until": "2026-01-02T00:00:00Z"}
+    with faked("langsmith") as fake:
+        seed(fake, 2)
+        idle_api.put("/workspace/trace-sources", {"name": "prod"} | fake.spec.model_dump(exclude_none=True))
+        with pytest.raises(BadRequest, match="only 2 traces that everdict itself exported"):
+            idle_api.post(PULL, {"source": {"name": "prod"}, "window": window})

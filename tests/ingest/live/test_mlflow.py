@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import signal
 import threading
@@ -192,3 +193,13 @@ def test_a_cancel_that_races_the_finalizer_publishes_all_or_nothing(mlflow, api,
         ended[api.settled(card)["status"]] += 1
     until(lambda: not OutboxEntry.objects.filter(published_at=None).exists(), 120)
     assert len(stored(mlflow, "raced")) == ended["succeeded"] == 8 - ended["cancelled"] < 8
+
+
+def test_the_cost_of_each_call_reaches_the_total_of_its_trace(mlflow):
+    calls = [
+        {"kind": "llm_call", "model": "small", "cost": {"inputTokens": 100, "outputTokens": 10, "usd": 0.25}},
+        {"kind": "llm_call", "cost": {"usd": 0.5}},
+    ]
+    export("team", sink(mlflow, "priced"), [kit.item(events=calls)])
+    [trace] = stored(mlflow, "priced")
+    assert json.loads(trace["trace_info"]["trace_metadata"]["mlflow.trace.cost"])["total_cost"] == 0.75
