@@ -177,6 +177,8 @@ LOGGING: dict[str, Any] = {
         "celery": {"level": "WARNING" if LOG_LEVEL == "INFO" else LOG_LEVEL},
         # At DEBUG it would print signed requests.
         "botocore": {"level": "WARNING"},
+        # It warns of each retry, and does not say whose request that was. The caller reports the failure.
+        "urllib3": {"level": "DEBUG" if LOG_LEVEL == "DEBUG" else "ERROR"},
         "everdict.banner": {"handlers": ["banner"], "level": "INFO", "propagate": False},
     },
 }

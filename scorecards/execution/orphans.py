@@ -19,7 +19,7 @@ from everdict.models.installation import installation_id
 from everdict.schemas.runtimes import RuntimeSpec
 from everdict.schemas.scorecards import UNSETTLED
 from runners.failures import TrialError
-from scorecards.execution import drivers
+from scorecards.execution import drivers, sites
 from scorecards.models import Judgment, Run, Scorecard, Site, Trial
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def sweep() -> None:
         return
     try:
         recent = Site.objects.filter(used_at__gt=Now() - _FORGOTTEN_AFTER).values_list("spec", flat=True)
-        for site in list(_used_here if drivers.current() else recent):
+        for site in filter(sites.is_worth_trying, list(_used_here if drivers.current() else recent)):
             clear(RuntimeSpec.model_validate_json(site))
             _next_sweep = time.monotonic() + settings.LEASE_SEC / 2
     finally:
@@ -89,13 +89,15 @@ def clear_at_exit() -> None:
 
 
 def clear(spec: RuntimeSpec) -> None:
-    engine = _engine(spec.site.to_json(), installation_id())
+    site = spec.site.to_json()
+    engine = _engine(site, installation_id())
     try:
         # Listed first: a run is stored before its sandbox is made, so none that is found here can seem ownerless.
         orphans = _orphans(engine.sandbox_ids())
     except TrialError as error:
-        logger.info("Cannot look for orphaned sandboxes: %s", error)
+        sites.note_unreachable(site, error)
         return
+    sites.note_reached(site)
     for sandbox_id in orphans:
         try:
             engine.remove(sandbox_id)
