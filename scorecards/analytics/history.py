@@ -35,6 +35,7 @@ class Row(NamedTuple):
     stamp: str
     cases_seal: str
     grading_seal: str
+    verdict_seal: str | None
     agent_seal: str
     subset: bool
     decides: bool
@@ -60,7 +61,7 @@ class Row(NamedTuple):
     @property
     def cohort(self) -> tuple[str, str, str, str]:
         """Scorecards can be compared only if this is the same."""
-        return self.dataset, self.dataset_version, self.cases_seal, self.grading_seal
+        return self.dataset, self.dataset_version, self.cases_seal, self.verdict_seal or self.grading_seal
 
     @property
     def agent(self) -> tuple[str, str, str, str | None]:

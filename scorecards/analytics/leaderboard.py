@@ -21,7 +21,7 @@ class _Entrant(NamedTuple):
 
 
 def leaderboard(caller: Caller, query: LeaderboardQuery) -> Leaderboard:
-    rows, scope = select(caller, query)
+    rows, scope = select(caller, query, query.metric)
     readings = readings_of(rows, query.metric)
     scale = Scale(readings)
     by_agent = defaultdict(list)

@@ -19,6 +19,7 @@ from everdict.schemas.analytics import (
     PivotSeries,
 )
 from everdict.workspaces.access import Caller
+from scorecards.analytics.cohorts import with_cohorts
 from scorecards.analytics.history import Row, batches, load_rows, readings_of, require_harness, sift
 from scorecards.analytics.standings import Score, strict_rate
 from scorecards.analytics.synopses import Reading
@@ -106,6 +107,7 @@ class _Pool:
 
 def pivot(caller: Caller, query: PivotQuery) -> Pivot:
     rows, left_out = sift(_matching(caller, query), incomplete=query.include_incomplete or bool(query.filters.status))
+    rows = with_cohorts(rows, query.metric)
     if not query.include_subsets and (subsets := sum(row.subset for row in rows)):
         rows, left_out["subsets"] = [row for row in rows if not row.subset], subsets
     across, down = query.pivot_by, query.group_by

@@ -8,6 +8,7 @@ from everdict.registry import entries
 from everdict.schemas.analytics import Cohort, Difference, LeftOut, Scope, ScopeQuery
 from everdict.schemas.gating import Period
 from everdict.workspaces.access import Caller
+from scorecards.analytics.cohorts import is_judges_metric, with_cohorts
 from scorecards.analytics.history import Row, batches, load_rows, metric_names, require_harness, sift
 from scorecards.models import Scorecard
 from scorecards.reading.scorecards import find_scorecard
@@ -15,19 +16,25 @@ from scorecards.reading.scorecards import find_scorecard
 _MOST_OTHERS = 10
 
 
-def select(caller: Caller, query: ScopeQuery) -> tuple[list[Row], Scope]:
+def select(caller: Caller, query: ScopeQuery, metric: str | None = None) -> tuple[list[Row], Scope]:
     """The rows of one cohort, newest first."""
     like = comparable_row(caller, query.like) if query.like else None
     if like and (query.dataset or like.dataset, query.dataset_version or like.dataset_version) != like.cohort[:2]:
         raise BadRequest(f"The scorecard {like.id} ran the dataset {like.dataset}@{like.dataset_version}.")
     dataset = like.dataset if like else query.dataset or _newest_dataset(caller, query)
     rows, left_out = sift(_matching(caller, dataset, query) if dataset else [])
+    if like:
+        like, *rows = with_cohorts([like, *rows], metric)
+    else:
+        rows = with_cohorts(rows, metric)
     cohorts = defaultdict(list)
     if query.harness and not rows:
         require_harness(caller, [query.harness])
     for row in rows:
         cohorts[row.cohort].append(row)
     newest = [members[0] for members in cohorts.values() if query.dataset_version in (None, members[0].dataset_version)]
+    if is_judges_metric(metric):
+        newest = [row for row in newest if metric in metric_names(cohorts[row.cohort])] or newest
     anchor = like or min(newest, key=lambda row: (not row.decides, row.subset), default=None)
     shown = cohorts.pop(anchor.cohort, []) if anchor else []
     for members in cohorts.values():
@@ -54,7 +61,8 @@ def differences(row: Row, other: Row) -> list[Difference]:
     if row.cohort[:2] != other.cohort[:2]:
         return ["datasetVersion"]
     found: list[Difference] = ["cases"] if row.cases_seal != other.cases_seal else []
-    return [*found, "grading"] if row.grading_seal != other.grading_seal else found
+    graded_alike = row.grading_seal == other.grading_seal or row.cohort[-1] == other.cohort[-1]
+    return found if graded_alike else [*found, "grading"]
 
 
 def _newest_dataset(caller: Caller, query: ScopeQuery) -> str | None:

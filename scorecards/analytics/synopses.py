@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Count, Q, Sum
 
 from everdict.digests import content_digest
+from everdict.schemas.judges import SealedJudge
 from everdict.schemas.scores import Direction
 from everdict.schemas.summaries import Rollup
 from scorecards.analytics.models_used import declared_model
@@ -34,16 +35,24 @@ class Reading(NamedTuple):
     direction: Direction | None = None
 
 
-def record_synopsis(plane: ScorePlane, rollup: Rollup) -> None:
-    """Call it in the transaction that stores the rollup, once the trials' states are up to date."""
+def record_synopsis(plane: ScorePlane, rollup: Rollup, deciding: list[SealedJudge] | None = None) -> None:
+    """Call it in the transaction that stores the rollup, once the trials' states are up to date.
+
+    `deciding` holds the judges that have a part in its verdicts, if that is known.
+    """
     card = plane.card
     if card.kind in _UNLISTED:
         return
     synopsis = outline(card, rollup)
     # Critical cases matter only to a gate: they change no verdict.
     rules = plane.policy.model_dump(include={"metrics", "rungs", "fallback"}) if plane.policy else None
-    judges = sorted(judge.digest for judge in plane.judges)
-    synopsis.grading_seal = content_digest([card.manifest.grading, judges, rules, _uploaded_checks(rollup)])
+
+    def seal(judges: list[SealedJudge]) -> str:
+        digests = sorted(judge.digest for judge in judges)
+        return content_digest([card.manifest.grading, digests, rules, _uploaded_checks(rollup)])
+
+    synopsis.grading_seal = seal(plane.judges)
+    synopsis.verdict_seal = None if deciding is None else seal(deciding)
     synopsis.decides |= bool(plane.judges)
     _add_runs(synopsis, card, rollup)
     by_case = card.trials.values_list("case_id").order_by("case_id")

@@ -13,7 +13,7 @@ _ROUNDING = 1e-12
 
 
 def trend(caller: Caller, query: TrendQuery) -> Trend:
-    rows, scope = select(caller, query)
+    rows, scope = select(caller, query, query.metric)
     rows.reverse()
     readings = readings_of(rows, query.metric)
     scale = Scale(readings)

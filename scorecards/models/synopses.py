@@ -9,6 +9,9 @@ class Synopsis(models.Model):
     scorecard = models.OneToOneField(Scorecard, models.CASCADE, primary_key=True, related_name="synopsis")
     cases_seal = models.CharField(max_length=71)
     grading_seal = models.CharField(max_length=71, help_text="Of its graders, judges and verdict policy.")
+    verdict_seal = models.CharField(
+        max_length=71, null=True, help_text="The same without the judges that decided nothing, if that is known."
+    )
     agent_seal = models.CharField(max_length=71, help_text="Of its harness, with pins and model.")
     subset = models.BooleanField()
     decides = models.BooleanField()

@@ -9,6 +9,7 @@ from django.db.models import Sum
 from everdict import limits
 from everdict.database import update_rows
 from everdict.digests import SequenceDigest
+from everdict.schemas.judges import SealedJudge
 from everdict.schemas.results import Findings
 from everdict.schemas.scorecards import JudgeUsage, MovedVerdict, Movement
 from everdict.schemas.summaries import Rollup
@@ -29,6 +30,8 @@ class Totals:
         self._outdated: list[tuple[str, int]] = []
         self._moves: Counter[tuple[bool | None, bool | None]] = Counter()
         self._moved: list[MovedVerdict] = []
+        self._scorers: set[str] = set()
+        self._deciders: set[str] = set()
         self.rollup = roll_up(self._results(), plane.policy, plane.card.requested) if plane.policy else Rollup()
         self.rollup.models, self.rollup.judge_models = agent_models(plane.card), judge_models(plane.judges)
 
@@ -38,9 +41,13 @@ class Totals:
             if findings is None:
                 continue
             seal_scores(self._digest, case_id, number, findings)
-            if ladder and self._plane.judges and (outcome := ladder.decide(findings).outcome) != state:
-                self._outdated.append((outcome, pk))
-                self._note_move(case_id, number, verdict_of(state), verdict_of(outcome))
+            if ladder and (self._plane.judges or self._plane.row.revision > 1):
+                decision = ladder.decide(findings)
+                self._scorers.update(score.grader_id for score in findings.scores)
+                self._deciders.update(score.grader_id for score in decision.scores)
+                if decision.outcome != state:
+                    self._outdated.append((decision.outcome, pk))
+                    self._note_move(case_id, number, verdict_of(state), decision.verdict)
             yield case_id, findings
 
     def _note_move(self, case_id: str, number: int, before: bool | None, after: bool | None) -> None:
@@ -51,7 +58,14 @@ class Totals:
     def update_indexes(self) -> None:
         """The trials' states and the synopsis, which only repeat what the results say."""
         update_rows(Trial, ["state"], self._outdated)
-        record_synopsis(self._plane, self.rollup)
+        record_synopsis(self._plane, self.rollup, self._deciding_judges())
+
+    def _deciding_judges(self) -> list[SealedJudge] | None:
+        """None if a judge saw no trial, since nothing then shows whether it would have decided."""
+        judges = self._plane.judges
+        if any(judge.metric not in self._scorers for judge in judges):
+            return None
+        return [judge for judge in judges if judge.metric in self._deciders]
 
     def close_revision(self, now: datetime) -> None:
         card, row = self._plane.card, self._plane.row
