@@ -10,6 +10,7 @@ from everdict.schemas.judges import (
     DraftJudge,
     FacetDrift,
     InlineJudge,
+    JudgeRef,
     JudgeSpec,
     RubricSpec,
     SealedAgent,
@@ -23,7 +24,8 @@ from everdict.workspaces.access import Caller
 from everdict.workspaces.secrets import sandbox_secrets
 from judges import store
 from judges.bindings import api_key, model_environment, seal_model
-from judges.prompts.template import Instructions
+from judges.prompts.template import Instructions, placeholders
+from runners.commands.placeholders import names_in
 from runners.harnesses import store as harnesses
 from runners.harnesses.binding import bound
 from runners.harnesses.catalog import harness_for
@@ -37,6 +39,8 @@ def seal_judge(caller: Caller, choice: Ref | InlineJudge) -> SealedJudge:
         else:
             entry = entries.resolve(caller.workspace, store.JUDGE, choice)
         sealed = _closure(caller.workspace, entry.ref, JudgeSpec.model_validate_json(entry.document))
+        if isinstance(choice, JudgeRef):
+            sealed.spec.required = choice.required
         load_secrets(caller.workspace, sealed)
     except EverdictError as error:
         raise type(error)(f"In the judge {choice.id!r}: {error.message}", error.data) from None
@@ -83,9 +87,30 @@ def _closure(workspace: str, ref: Ref, spec: JudgeSpec) -> SealedJudge:
         raise BadRequest(f"The judge says provider: {spec.provider}, but its model says {sealed.model.spec.provider}.")
     if sealed.harness:
         _check_agent(sealed.harness)
-    if spec.kind != "code":
+    if spec.kind == "code":
+        _check_program(spec)
+    else:
         Instructions.of(sealed).check()
+    _refuse_unused_settings(spec, Instructions.of(sealed).template)
     return sealed
+
+
+def _refuse_unused_settings(spec: JudgeSpec, template: str | None) -> None:
+    if spec.provider and spec.model is None:
+        raise BadRequest("'provider' would change nothing without a 'model'.")
+    if "dom" in spec.inputs and template and "dom" not in placeholders(template):
+        raise BadRequest("inputs has dom, but promptTemplate has no {dom} to show it.")
+    if isinstance(spec.rubric, RubricSpec):
+        if spec.criteria and spec.rubric.criteria:
+            raise BadRequest("Give 'criteria' on the judge or in its rubric, not on both.")
+        if spec.prompt_template and spec.rubric.prompt_template:
+            raise BadRequest("Give 'promptTemplate' on the judge or in its rubric, not on both.")
+
+
+def _check_program(spec: JudgeSpec) -> None:
+    for text in [spec.code or "", *spec.files.values()]:
+        if names_in(text, ()):
+            raise BadRequest("{{vars.COLUMN}} is not filled in a judge's code. Read `case.vars` from its file.")
 
 
 def _rubric(workspace: str, spec: JudgeSpec) -> SealedRubric | None:

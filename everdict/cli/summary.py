@@ -114,6 +114,7 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
     metrics = card.summary or []
     if len(metrics) > 1 or (metrics and metrics[0].pass_rate != metrics[0].mean):
         rows += [(one_line(metric_label(metric.metric), 30), _metric(metric)) for metric in metrics[:20]]
+    rows += _ignored_checks(card)
     if card.scoring and (used := card.scoring[-1].usage) and used.calls:
         tokens = f", {used.input_tokens:,} tokens in, {used.output_tokens or 0:,} out" if used.input_tokens else ""
         rows.append(
@@ -146,6 +147,21 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
         )
     if card.superseded_by:
         rows.append(("Replaced by", card.superseded_by))
+    return rows
+
+
+def _ignored_checks(card: ScorecardRecord) -> list[tuple[str, Span]]:
+    """Names the checks that were written but had no say, so that nobody takes the pass rate for theirs."""
+    rows: list[tuple[str, Span]] = []
+    for metric in card.summary or []:
+        if metric.overruled:
+            remedy = "required: true" if metric.metric.startswith("judge:") else "the deciding graders' authority"
+            failed = f"{one_line(metric.metric, 60)} failed {counted(metric.overruled, 'trial')} that passed"
+            rows.append(("Overruled", (f"{failed}. To let it fail them, give it {remedy}", "yellow")))
+    if replaced := card.orchestration.replaced_graders:
+        own = ", ".join(f"{grader} on {counted(count, 'case')}" for grader, count in replaced.items())
+        advice = "To keep them, set caseGraders: add"
+        rows.append(("Replaced", (f"the eval's graders ran in place of {one_line(own, 200)}. {advice}", "yellow")))
     return rows
 
 

@@ -42,6 +42,8 @@ def _grading_of(path: Path, local: LocalFiles) -> dict[str, Any]:
     used, of_a_run = ({field.alias for field in shape.model_fields.values()} for shape in (Pull, Submission))
     for key in document.keys() - used - of_a_run:
         raise BadRequest(f"{path}: Unknown key {key!r}. {suggest(key, map(str, used))}")
+    if document.get("judges") and isinstance(document.get("budget"), dict) and "usd" in document["budget"]:
+        raise BadRequest(f"{path}: budget.usd cannot limit the judges of an ingest. Use a file without it.")
     kept = {key: value for key, value in document.items() if key in used and key != "harness"}
     harness = document["harness"] if isinstance(document.get("harness"), dict) else {}
     kept["harness"] = {"id": path.stem} | {key: harness[key] for key in ("id", "version") if key in harness}

@@ -13,7 +13,7 @@ from everdict.schemas.judge_evidence import PastedSnapshot, TraceEvidence
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.registry import UploadedFile
 from everdict.schemas.scores import Score
-from everdict.schemas.submissions import CallerOrigin, DatasetChoice, Delivery, Grading
+from everdict.schemas.submissions import CallerOrigin, CaseSelection, DatasetChoice, Delivery, Grading
 from everdict.schemas.trace import TraceEvent
 
 TRACES = "_traces"
@@ -29,6 +29,7 @@ class HarnessLabel(Shape):
 class IngestOptions(Grading, Delivery):
     dataset: DatasetChoice | None = Field(default=None, description="Without one, the traces say what their cases are.")
     harness: HarnessLabel = Field(default_factory=HarnessLabel)
+    cases: CaseSelection | None = Field(default=None, description="Only the traces of these cases are scored.")
     mapping: SpanAttrMapping | None = None
     runtime: Name | None = Field(default=None, description="For judges that need a sandbox.")
     concurrency: int = Field(default=4, ge=1, le=limits.CONCURRENCY)

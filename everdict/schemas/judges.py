@@ -110,6 +110,7 @@ class JudgeSpec(Shape):
     kind: JudgeKind
     requires: list[Requirement] = Field(default=[], max_length=50)
     pass_threshold: Share | None = Field(default=None, description="Decides by the score, whatever the judge says.")
+    required: bool = Field(default=False, description="Its failure fails the trial, whatever decides otherwise.")
     description: Text | None = None
     tags: list[Text] = []
 
@@ -163,16 +164,23 @@ class DraftJudge(JudgeSpec):
     version: Name | None = None
 
 
+class JudgeRef(Ref):
+    """A registered judge, of which this eval says whether it is required."""
+
+    required: bool
+
+
 def _named_or_inline(value: Any) -> str:
+    if isinstance(value, JudgeRef):
+        return "<required>"
+    if isinstance(value, dict) and "required" in value and value.keys() <= {"id", "version", "required"}:
+        return "<required>"
     return "<named>" if _form(value) == "<named>" else "<inline>"
 
 
-JudgeChoice = Annotated[
-    Annotated[Ref, Tag("<named>")] | Annotated[InlineJudge, Tag("<inline>")], Discriminator(_named_or_inline)
-]
-DraftChoice = Annotated[
-    Annotated[Ref, Tag("<named>")] | Annotated[DraftJudge, Tag("<inline>")], Discriminator(_named_or_inline)
-]
+_Named = Annotated[Ref, Tag("<named>")] | Annotated[JudgeRef, Tag("<required>")]
+JudgeChoice = Annotated[_Named | Annotated[InlineJudge, Tag("<inline>")], Discriminator(_named_or_inline)]
+DraftChoice = Annotated[_Named | Annotated[DraftJudge, Tag("<inline>")], Discriminator(_named_or_inline)]
 
 
 class SealedPart(Shape):
@@ -206,6 +214,11 @@ class SealedJudge(Ref):
     @property
     def digest(self) -> str:
         return content_digest(self)
+
+    @property
+    def choice(self) -> JudgeRef:
+        """How another eval would name this judge."""
+        return JudgeRef(id=self.id, version=self.version, required=self.spec.required)
 
     @property
     def metric(self) -> str:

@@ -20,7 +20,7 @@ from everdict.schemas.results import CaseResult, Failure, FailureClass, Outcome
 from everdict.schemas.runners import Provenance, is_self_hosted
 from everdict.schemas.runtimes import PooledRuntime, RuntimeSpec
 from everdict.schemas.scores import GraderSpec
-from everdict.schemas.submissions import Budget, CallerOrigin, CaseSelection, Webhook
+from everdict.schemas.submissions import Budget, CallerOrigin, CaseGraders, CaseSelection, Webhook
 from everdict.schemas.summaries import Rollup
 from everdict.schemas.trace import TraceEvent, Usage
 
@@ -83,6 +83,8 @@ class Orchestration(Shape):
     retries: int
     timeout_sec: float
     graders: list[GraderSpec] | None = None
+    case_graders: CaseGraders = Field(default="replace", description="What `graders` does to a case's own.")
+    replaced_graders: dict[str, int] | None = Field(default=None, description="For each, the cases that had it.")
     judges: list[Ref] = []
     model: SealedModel | None = Field(default=None, description="The registered model that the harness names.")
     service_models: dict[str, SealedModel] = Field(default={}, description="Those that its services name.")
@@ -99,6 +101,10 @@ class Orchestration(Shape):
     @property
     def runs_on(self) -> str:
         return ",".join(member.name for member in self.pool) if self.pool else self.runtime
+
+    @property
+    def uses_case_graders(self) -> bool:
+        return self.graders is None or self.case_graders == "add"
 
     @property
     def self_hosted(self) -> bool:

@@ -46,4 +46,5 @@ class Score(Shape):
     label: str | None = None
     reason: UnmeasuredReason | None = None
     retryable: bool | None = None
+    required: bool | None = Field(default=None, description="A required judge gave it, so it can fail the trial.")
     detail: Any = None

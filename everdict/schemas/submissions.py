@@ -1,6 +1,6 @@
 """Requests that start work."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
@@ -100,8 +100,16 @@ class BatchOptions(Delivery, RunOptions):
     origin: CallerOrigin = Field(default_factory=CallerOrigin)
 
 
+CaseGraders = Literal["add", "replace"]
+
+
 class Grading(Shape):
-    graders: list[GraderSpec] | None = Field(default=None, description="Replaces every case's own graders.")
+    graders: list[GraderSpec] | None = Field(default=None, description="For every case.")
+    case_graders: CaseGraders | None = Field(
+        default=None,
+        description="Whether a case's own graders apply beside `graders`, or are replaced by them. "
+        "Default: `add`, but `replace` for a registered dataset and for Harbor tasks.",
+    )
     critical_cases: list[CriticalCase] = []
     judges: list[JudgeChoice] = Field(default=[], max_length=20)
     min_pass_rate: float | None = Field(default=None, ge=0, le=1, description="The CLI exits 1 under it.")

@@ -54,6 +54,7 @@ class MetricSummary(Shape):
     pass_rate: float | None = None
     interval: Interval | None = None
     unmeasured: int = Field(default=0, description="Trials that ran and should have had it, crashed ones included.")
+    overruled: int | None = Field(default=None, description="Trials that failed it, and passed on a higher authority.")
     uploaded: bool | None = Field(default=None, description="It came with ingested traces.")
     direction: Direction | None = None
     distribution: list[LabelCount] | None = None

@@ -9,6 +9,7 @@ from everdict.schemas.judges import SealedJudge
 from everdict.schemas.judgments import Coverage, Cut, Preview
 from everdict.schemas.trace import TraceEvent
 from judges.evidence import JudgeEvidence
+from judges.graders.columns import case_value
 from judges.prompts import wording
 from judges.prompts.budget import allot, shorten, shorten_lines
 from judges.prompts.requirements import NO_SCREENSHOT, assess, required_events, screenshot_of
@@ -74,6 +75,9 @@ def _lines(events: list[TraceEvent], shown: dict[str, str]) -> str:
 
 
 def _prompted(sealed: SealedJudge, evidence: JudgeEvidence, asked: Instructions, whole: dict[str, str]) -> Preview:
+    of_the_case = {name: case_value(evidence.case, name) for name in asked.case_placeholders}
+    if of_the_case:
+        asked = asked.filled(of_the_case)
     own = {"rubric": asked.rubric or "", "criteria": wording.criteria_list(asked.criteria)}
     own = {name: text for name, text in own.items() if text}
     used = _used(sealed, asked, whole)
@@ -95,7 +99,7 @@ def _prompted(sealed: SealedJudge, evidence: JudgeEvidence, asked: Instructions,
     cuts = [Cut(name=name, chars=len(whole[name]), kept=len(kept[name])) for name in kept if coverage[name].truncated]
     view = Preview(
         kind=sealed.spec.kind,
-        prompt=_render(asked.template, values, closing),
+        prompt=_render(asked.template, values, closing, of_the_case),
         screenshot=screenshot,
         verdict_schema=wording.verdict_schema(asked.criteria) if sealed.spec.kind == "model" else None,
         evidence=coverage,
@@ -117,14 +121,14 @@ def _used(sealed: SealedJudge, asked: Instructions, whole: dict[str, str]) -> li
     return used
 
 
-def _render(template: str | None, values: dict[str, str], closing: list[str]) -> str:
+def _render(template: str | None, values: dict[str, str], closing: list[str], of_the_case: dict[str, str]) -> str:
     if template is None:
         names = sorted(values, key=lambda name: name != "task")
         return "\n\n".join([wording.ROLE, *(wording.section(name, values[name]) for name in names), *closing])
     placed = placeholders(template)
     unplaced = [wording.section(name, text) for name, text in values.items() if name not in placed]
     instruction = {"verdict_instruction": "\n\n".join(unplaced + closing)}
-    return fill(template, dict.fromkeys(BUILT_IN, wording.NOTHING) | values | instruction)
+    return fill(template, of_the_case | dict.fromkeys(BUILT_IN, wording.NOTHING) | values | instruction)
 
 
 def _warnings(sealed: SealedJudge, asked: Instructions, view: Preview, evidence: JudgeEvidence) -> Iterator[str]:
@@ -135,7 +139,7 @@ def _warnings(sealed: SealedJudge, asked: Instructions, view: Preview, evidence:
         elif name != "verdict_instruction" and name not in view.evidence:
             yield f"The template uses {{{name}}}, but there is none."
     for name in set(placeholders(asked.rubric or "")).intersection(BUILT_IN):
-        yield f"{{{name}}} in the rubric stays as typed. Only promptTemplate has placeholders."
+        yield f"{{{name}}} in the rubric stays as typed. Only promptTemplate has such placeholders."
     if "dom" in sealed.spec.inputs and not evidence.dom:
         yield "inputs has dom, but this run has none."
     if "screenshot" in sealed.spec.inputs and not view.screenshot:

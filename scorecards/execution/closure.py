@@ -12,7 +12,8 @@ from everdict.schemas.policy import VerdictPolicy
 from everdict.schemas.scorecards import IDENTITY_VERSION, Orchestration
 from everdict.workspaces.secrets import sandbox_secrets
 from judges.graders.base import Grader
-from judges.graders.catalog import build_grader, with_folders
+from judges.graders.catalog import with_folders
+from judges.graders.plans import GradingPlan
 from runners.environments.base import requirements_of
 from runners.harnesses.base import Setting
 from runners.harnesses.binding import bound
@@ -67,7 +68,7 @@ class Closure:
         self.workspace, self.plan, self.secrets = workspace, plan, secrets
         self.ladder = Ladder(policy)
         self.masker = Masker(secrets.values())
-        self._graders = None if plan.graders is None else [build_grader(spec) for spec in plan.graders]
+        self._grading = GradingPlan.of(plan)
 
     def _load_harness(self, scorecard_id: str, bound_spec: HarnessSpec) -> None:
         model = self.plan.model.spec if self.plan.model else None
@@ -101,7 +102,7 @@ class Closure:
         return with_folders(requirements_of(self.harness.spec, case, lambda files: self.supplies.files(files)), graders)
 
     def graders(self, case: EvalCase) -> list[Grader]:
-        return [build_grader(spec) for spec in case.graders] if self._graders is None else self._graders
+        return self._grading.graders(case)
 
     def needs(self, case: EvalCase) -> Needs:
         graders = self.graders(case)

@@ -20,7 +20,8 @@ from scorecards.execution.records import Admitted, Claim, Finished
 from scorecards.execution.work import Task, Work
 from scorecards.models import Scorecard, Trial
 from scorecards.placement.turnstiles import Line, room_in_workspace
-from scorecards.scoring.queueing import is_judgeable, queue_judgments
+from scorecards.scoring.plane import ScorePlane
+from scorecards.scoring.queueing import has_whole_evidence, is_judged, queue_judgments
 
 if TYPE_CHECKING:
     from scorecards.placement.placer import Placer
@@ -42,6 +43,7 @@ class TrialWork(Work):
         self.closure = Closure(card)
         self._plan = card.orchestration
         self._logs = LiveLogs(worker)
+        self._judges = ScorePlane(card, 1).judges if self._plan.judges else []
         self._judges_have_work = False
         self._unpriced: str | None = None
         # A claim on an ingested trial holds its whole trace.
@@ -82,14 +84,15 @@ class TrialWork(Work):
     ) -> None:
         if self._placer:
             self._placer.review(ledger, results)
-        judges = [judge.id for judge in self._plan.judges]
-        to_judge = [result for result in results if is_judgeable(result.failure)] if judges else []
-        for result in to_judge:
-            if result.failure is None:
-                result.await_judges()
+        wanted = []
+        for result in results:
+            judges = [judge for judge in self._judges if is_judged(judge, result.failure, result.outcome)]
+            if judges and not result.goes_again(self._plan.retries):
+                wanted += [(result.claim.trial_id, judge.id, result.failure) for judge in judges]
+                if has_whole_evidence(result.failure):
+                    result.await_judges()
         ledger.commit(results, self._plan.retries)
-        if final := [result for result in to_judge if not result.goes_again(self._plan.retries)]:
-            wanted = ((result.claim.trial_id, judge, result.failure) for result in final for judge in judges)
+        if wanted:
             queue_judgments(self._scorecard_id, 1, wanted)
             self._judges_have_work = True
         ledger.unclaim(unstarted)

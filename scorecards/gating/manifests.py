@@ -16,6 +16,7 @@ from everdict.schemas.model_specs import ModelRef
 from everdict.schemas.registry import Ref
 from everdict.schemas.scorecards import IDENTITY_VERSION
 from judges.bindings import seal_model
+from judges.graders.plans import grading_digest
 from judges.sealing import drift, part_drift
 from runners.harnesses import store as harnesses
 from scorecards.gating.sides import load_side
@@ -53,10 +54,10 @@ def _registered(card: Scorecard, kind: str, sealed: Ref) -> Entry | None:
 
 
 def _dataset(card: Scorecard) -> Iterator[ManifestCheck]:
-    sealed, plan = card.manifest.dataset, card.orchestration.graders
+    sealed, plan = card.manifest.dataset, card.orchestration
     entry = _registered(card, datasets.KIND, sealed)
-    if plan is not None:
-        yield _check("grading", card.manifest.grading, content_digest(plan))
+    if not plan.uses_case_graders:
+        yield _check("grading", card.manifest.grading, grading_digest(plan, ""))
     if entry is None:
         yield _check("dataset", sealed.digest, None, f"{sealed} is no longer in the registry.")
         return
@@ -75,8 +76,8 @@ def _dataset(card: Scorecard) -> Iterator[ManifestCheck]:
     if whole:
         yield _check("dataset", sealed.digest, str(content))
     yield _check("cases", str(as_run), str(content), f"Changed: {listed(sorted(changed))}." if changed else None)
-    if plan is None and whole:
-        yield _check("grading", card.manifest.grading, str(grading))
+    if plan.uses_case_graders and whole:
+        yield _check("grading", card.manifest.grading, grading_digest(plan, str(grading)))
 
 
 def _harness(card: Scorecard) -> Iterator[ManifestCheck]:

@@ -29,15 +29,14 @@ from everdict.schemas.submissions import CaseSelection
 from everdict.workspaces.access import Caller
 from ingest.registry import tracing_of
 from ingest.store.imports import discard
-from judges.graders.catalog import build_grader
 from runners.runtime_store import choose_runtime
 from scorecards.ingesting import intake, matching
 from scorecards.ingesting.matching import ByCase
 from scorecards.models import Scorecard, Trial
-from scorecards.scoring.queueing import seal_panel
+from scorecards.scoring.queueing import require_judged_values, seal_panel
 from scorecards.submission import create
 from scorecards.submission.delivery import seal_delivery
-from scorecards.submission.grading import Declarations, normal_form
+from scorecards.submission.grading import GradingReview, normal_form
 from scorecards.submission.review import require_matches
 from scorecards.submission.selection import select_cases
 from scorecards.submission.submit import Built, launch
@@ -59,8 +58,7 @@ def ingest(caller: Caller, request: Push | Pull, idempotency_key: str | None = N
 
 def _prepare(caller: Caller, request: Push | Pull, prefix: str, stack: ExitStack) -> partial[Built]:
     workspace = caller.workspace
-    for spec in request.graders or []:
-        build_grader(spec)
+    normal_form(request.graders)
     tracing = Tracing(mapping=request.mapping or tracing_of(workspace, request.harness.id).mapping)
     if isinstance(request, Pull):
         from scorecards.ingesting import pulling
@@ -96,8 +94,13 @@ def _build(
     else:
         dataset = create.dataset_entry(caller, request.dataset, staged)
         by_case, unmatched = matching.match(arrivals, dataset)
-    declared = Declarations(caller)
-    case_keys, manifest = _review(caller, request, dataset, by_case, declared)
+    if request.cases:
+        chosen = {selected.case.id for selected in select_cases(dataset, request.cases)}
+        by_case = {case_id: trials for case_id, trials in by_case.items() if case_id in chosen}
+        if not by_case:
+            raise BadRequest("cases: no trace belongs to one of the chosen cases.")
+    grading = GradingReview(caller, request, request.dataset)
+    case_keys, sealed_dataset = _review(request, dataset, by_case, grading)
     uploaded = [score for trials in by_case.values() for arrival in trials for score in arrival.link.scores or ()]
     runtime = choose_runtime(caller, request.runtime) if request.runtime else None
     plan = Orchestration(
@@ -107,9 +110,8 @@ def _build(
         concurrency=request.concurrency,
         retries=request.retries if isinstance(request, Pull) else 0,
         timeout_sec=0,
-        graders=normal_form(request.graders),
         min_pass_rate=request.min_pass_rate,
-        decides=declared.decides or bool(request.judges) or any(score.passed is not None for score in uploaded),
+        decides=grading.decides or bool(request.judges) or any(score.passed is not None for score in uploaded),
         tracing=tracing,
         ingest=Ingested(
             store_prefix=prefix, unmatched=len(unmatched), first_unmatched=unmatched[: limits.INLINE_ITEMS]
@@ -120,7 +122,7 @@ def _build(
     seal_delivery(caller.workspace, request, request.harness.id, plan)
     # An uploaded pass must not outrank our own graders and judges, so these scores are checks: they can only veto.
     rules = [MetricRule(match=Match(grader=UPLOADED), authority="objective", veto=True)] * bool(uploaded)
-    policy = policies.compose([*declared.rules, *rules], request.critical_cases)
+    policy = policies.compose([*grading.rules, *rules], request.critical_cases)
     total = DatasetDocument.model_validate_json(dataset.document).case_count
     label = request.harness
     card = Scorecard(
@@ -135,34 +137,33 @@ def _build(
         origin=Origin(source=caller.source, **dict(request.origin)),
         subset=Subset(total=total, selected=len(by_case)) if len(by_case) < total else None,
         policy_stamp=policies.stamp(policy),
-        manifest=manifest.model_copy(update={"verdict_policy": policies.to_embed(policy)}),
+        manifest=Manifest(
+            identity_version=IDENTITY_VERSION,
+            dataset=sealed_dataset,
+            harness=SealedHarness(id=label.id, version=label.version, spec_digest=content_digest(label)),
+            grading=grading.seal(plan),
+            verdict_policy=policies.to_embed(policy),
+        ),
     )
     trials = (
         (pk, number, Trial.PENDING, arrival.link.to_json())
         for case_id, pk in case_keys.items()
         for number, arrival in enumerate(by_case[case_id])
     )
-    return Built(card, trials, seal_panel(caller, request.judges, plan, None))
+    panel = seal_panel(caller, request.judges, plan, None)
+    require_judged_values(panel, (row.case for row in select_cases(dataset, CaseSelection(ids=list(by_case)))))
+    return Built(card, trials, panel)
 
 
 def _review(
-    caller: Caller, request: IngestOptions, dataset: Entry, by_case: ByCase, declared: Declarations
-) -> tuple[dict[str, int], Manifest]:
-    """The keys of the cases that have traces, in the dataset's order, and their seal."""
-    plan = None if request.graders is None else declared.admit(request.graders)
-    keys, content, default_grading = {}, SequenceDigest(), SequenceDigest()
+    request: IngestOptions, dataset: Entry, by_case: ByCase, grading: GradingReview
+) -> tuple[dict[str, int], SealedDataset]:
+    """Returns the keys of the cases that have traces, in the dataset's order, and their seal."""
+    keys, content = {}, SequenceDigest()
     for selected in select_cases(dataset, CaseSelection(ids=list(by_case))):
-        for grader in declared.admit(selected.case.graders) if plan is None else plan:
-            grader.check(selected.case)
+        grading.add(selected)
         keys[selected.case.id] = selected.pk
         content.add(selected.digest)
-        default_grading.add(selected.grading_digest)
     if request.critical_cases:
         require_matches(request.critical_cases, list(dataset.cases.values_list("key", flat=True)))
-    label = request.harness
-    return keys, Manifest(
-        identity_version=IDENTITY_VERSION,
-        dataset=SealedDataset(id=dataset.name, version=dataset.version, digest=str(content)),
-        harness=SealedHarness(id=label.id, version=label.version, spec_digest=content_digest(label)),
-        grading=str(default_grading) if plan is None else content_digest(normal_form(request.graders)),
-    )
+    return keys, SealedDataset(id=dataset.name, version=dataset.version, digest=str(content))

@@ -192,6 +192,6 @@ def _whole_manifest(plane: ScorePlane, count: int) -> Manifest:
     card = plane.card
     trials = card.trials.filter(number=card.first_trial).order_by("pk")
     rows = list(trials.values_list("case__key", "case__digest", "case__grading_digest")[:count])
-    own_graders = {key: grading for key, _, grading in rows if grading and card.orchestration.graders is None}
+    own_graders = {key: grading for key, _, grading in rows if grading and card.orchestration.uses_case_graders}
     parts = {"cases": {key: digest for key, digest, _ in rows}, "grading_cases": own_graders or None}
     return card.manifest.model_copy(update=parts | {"judges": [_seal(judge) for judge in plane.judges] or None})

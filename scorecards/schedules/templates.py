@@ -15,11 +15,11 @@ from everdict.schemas.submissions import Submission
 from everdict.schemas.workspaces import Role
 from everdict.workspaces.access import ACTIONS, Caller
 from everdict.workspaces.secrets import secret_for_url
-from judges.graders.catalog import build_grader
 from judges.sealing import seal_judge
 from scorecards.models import Schedule, Scorecard
 from scorecards.submission import submit
 from scorecards.submission.create import dataset_entry
+from scorecards.submission.grading import normal_form
 
 
 def owner_is_present(schedule: Schedule) -> bool:
@@ -85,8 +85,7 @@ def _require_pullable(caller: Caller, request: Pull) -> None:
         secret_for_url(caller.workspace, request.webhook.secret, request.webhook.url)
     if isinstance(request.dataset, Ref):
         dataset_entry(caller, request.dataset, None)
-    for grader in request.graders or []:
-        build_grader(grader)
+    normal_form(request.graders)
     for judge in request.judges:
         seal_judge(caller, judge)
     transaction.set_rollback(True)

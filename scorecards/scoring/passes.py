@@ -6,8 +6,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from everdict.errors import BadRequest, Conflict
-from everdict.schemas.judges import JudgeChoice
-from everdict.schemas.results import Failure
+from everdict.paging import scan
+from everdict.schemas.cases import EvalCase
+from everdict.schemas.judges import JudgeChoice, SealedJudge
+from everdict.schemas.results import Failure, Findings
 from everdict.schemas.scores import Score
 from everdict.schemas.scoring import UnmeasuredRescore
 from everdict.text import counted
@@ -20,7 +22,7 @@ from scorecards.models import Scorecard, Step
 from scorecards.models.scoring import Panel
 from scorecards.reading.analysis import open_analysis
 from scorecards.scoring.plane import ScorePlane
-from scorecards.scoring.queueing import is_judgeable, queue_judgments, seal_panel
+from scorecards.scoring.queueing import is_judged, queue_judgments, require_judged_values, seal_panel
 from scorecards.verdicts import policy as policies
 
 Wanted = Callable[[str, list[Score]], bool]
@@ -32,6 +34,8 @@ def rescore(caller: Caller, card: Scorecard, choices: Sequence[JudgeChoice]) -> 
     image = agent.image if (agent := agent_of(card)) else None
     with transaction.atomic():
         panel = seal_panel(caller, choices, card.orchestration, image)
+        documents = scan(card.trials.filter(number=card.first_trial), "case__document", at_once=200)
+        require_judged_values(panel, (EvalCase.model_validate_json(document) for _, document in documents))
     _start(caller, card, panel, lambda judge, scores: True)
 
 
@@ -80,7 +84,7 @@ def _start(caller: Caller, card: Scorecard, selected: Panel, wanted: Wanted) -> 
         if not unchanged.update(open_revision=revision, driver=drivers.current(), updated_at=timezone.now()):
             raise Conflict("Another scoring pass has just started on this scorecard.")
         card.scoring.create(revision=revision, panel=panel, policy_stamp=stamp, created_by=caller.subject)
-        queue_judgments(card.id, revision, _worklist(plane, ids, wanted))
+        queue_judgments(card.id, revision, _worklist(plane, selected.judges, wanted))
         count = card.judgments.filter(revision=revision).count()
         if not count:
             raise BadRequest("There is nothing to judge: in every trial the agent crashed or could not run.")
@@ -108,7 +112,16 @@ def _require_scorable(card: Scorecard) -> None:
         raise BadRequest("The scorecard's stamped verdict policy cannot be resolved.")
 
 
-def _worklist(plane: ScorePlane, ids: list[str], wanted: Wanted) -> Iterator[tuple[int, str, Failure | None]]:
+def _worklist(
+    plane: ScorePlane, judges: list[SealedJudge], wanted: Wanted
+) -> Iterator[tuple[int, str, Failure | None]]:
     for trial in plane.trials():
-        if trial.findings and is_judgeable(trial.findings.failure):
-            yield from ((trial.pk, id, trial.findings.failure) for id in ids if wanted(id, trial.findings.scores))
+        if trial.findings is None:
+            continue
+        failure, scores = trial.findings.failure, trial.findings.scores
+        # A crash that a judge failed before is judged again, so only the graders say whether it is settled.
+        by_graders = Findings(scores=[score for score in scores if not _by_judge(score)], failure=failure)
+        outcome = plane.ladder.decide(by_graders).outcome if failure and plane.ladder else trial.state
+        for judge in judges:
+            if is_judged(judge, failure, outcome) and wanted(judge.id, scores):
+                yield trial.pk, judge.id, failure

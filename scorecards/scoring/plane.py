@@ -53,16 +53,19 @@ class ScorePlane:
 
     def judge_scores(self, trial_ids: Collection[int]) -> dict[int, list[Score]]:
         """A judgment that is still owed holds its place, so that nothing decides in its stead."""
-        return {
-            trial_id: [
-                score
-                for judge, (_, stored) in sorted(by_judge.items())
-                for score in (
-                    Findings.model_validate_json(stored).scores if stored else [not_judged(judge, "Not judged yet.")]
-                )
-            ]
-            for trial_id, by_judge in self.judgments(trial_ids).items()
-        }
+        required = {judge.metric for judge in self.judges if judge.spec.required}
+        found: dict[int, list[Score]] = {}
+        for trial_id, by_judge in self.judgments(trial_ids).items():
+            scores = found[trial_id] = []
+            for judge, (_, stored) in sorted(by_judge.items()):
+                if stored:
+                    scores += Findings.model_validate_json(stored).scores
+                else:
+                    scores.append(not_judged(judge, "Not judged yet."))
+            for score in scores:
+                if score.metric in required:
+                    score.required = True
+        return found
 
     def findings(self, trial_id: int, stored: str) -> Findings:
         return with_scores(stored, self.judge_scores([trial_id]).get(trial_id))

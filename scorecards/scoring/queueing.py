@@ -6,10 +6,12 @@ from itertools import islice
 from everdict.database import insert_rows
 from everdict.errors import BadRequest
 from everdict.paging import scan
-from everdict.schemas.judges import JudgeChoice
+from everdict.schemas.cases import EvalCase
+from everdict.schemas.judges import JudgeChoice, SealedJudge
 from everdict.schemas.results import Failure, Findings
 from everdict.schemas.scorecards import Orchestration
 from everdict.workspaces.access import Caller
+from judges.prompts.template import Instructions
 from judges.sealing import seal_judge
 from scorecards.models import Judgment, Scorecard, Trial
 from scorecards.models.scoring import Panel
@@ -27,16 +29,40 @@ def seal_panel(caller: Caller, choices: Sequence[JudgeChoice], plan: Orchestrati
     return Panel(judges=judges, selected=ids, hosts={id: host for id, host in hosts.items() if host})
 
 
-def is_judgeable(failure: Failure | None) -> bool:
-    """A crash fails the trial whatever a judge might say, and an error leaves nothing to judge."""
-    return failure is None or (failure.fault != "agent" and failure.stage in ("collect", "grade"))
+def require_judged_values(panel: Panel, cases: Iterable[EvalCase]) -> None:
+    """Refuses a case that lacks a value for a rubric. The cases are read only if a rubric has placeholders."""
+    asked = {judge.id: Instructions.of(judge) for judge in panel.judges}
+    if not any(instructions.double_braces for instructions in asked.values()):
+        return
+    for case in cases:
+        for judge_id, instructions in asked.items():
+            try:
+                instructions.check_case(case)
+            except BadRequest as error:
+                raise BadRequest(f"In the judge {judge_id!r}: {error.message}") from None
+
+
+def is_judged(judge: SealedJudge, failure: Failure | None, outcome: str) -> bool:
+    """An error leaves nothing to judge, and a crash fails the trial whatever a judge might say.
+
+    But ground truth can pass a trial whose agent crashed, and a required judge must then still have its say.
+    """
+    if failure is None:
+        return True
+    if failure.fault == "agent":
+        return judge.spec.required and outcome != "failed"
+    return failure.stage in ("collect", "grade")
+
+
+def has_whole_evidence(failure: Failure | None) -> bool:
+    return failure is None or failure.fault == "agent"
 
 
 def queue_judgments(scorecard_id: str, revision: int, wanted: Iterable[tuple[int, str, Failure | None]]) -> None:
     """`wanted` holds a judgeable trial's key, a judge's id, and the trial's failure."""
 
     def row(trial_id: int, judge: str, failure: Failure | None) -> tuple[object, ...]:
-        if failure is None:
+        if failure is None or has_whole_evidence(failure):
             return scorecard_id, trial_id, revision, judge, Judgment.PENDING, None
         score = not_judged(judge, f"Its evidence is incomplete. {failure.message}")
         return scorecard_id, trial_id, revision, judge, Judgment.DONE, Findings(scores=[score]).to_json()

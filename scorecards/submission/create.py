@@ -38,7 +38,7 @@ from scorecards.budgets import metering
 from scorecards.execution import drivers, slots
 from scorecards.models import Scorecard, Trial
 from scorecards.models.scoring import Panel
-from scorecards.scoring.queueing import seal_panel
+from scorecards.scoring.queueing import require_judged_values, seal_panel
 from scorecards.submission.delivery import seal_delivery, seal_tracing
 from scorecards.submission.review import Review, require_matches
 from scorecards.submission.selection import select_cases
@@ -71,12 +71,12 @@ def build(
     review = Review(caller, request, spec)
     dataset = dataset_entry(caller, request.dataset, staged)
 
-    case_keys, content, default_grading = array("q"), SequenceDigest(), SequenceDigest()
-    for selected in select_cases(dataset, request.cases or CaseSelection()):
-        review.add(selected.case)
+    case_keys, content = array("q"), SequenceDigest()
+    selection = request.cases or CaseSelection()
+    for selected in select_cases(dataset, selection):
+        review.add(selected)
         case_keys.append(selected.pk)
         content.add(selected.digest)
-        default_grading.add(selected.grading_digest)
     review.finish(harness.name)
     if request.critical_cases:
         require_matches(request.critical_cases, list(dataset.cases.values_list("key", flat=True)))
@@ -87,9 +87,12 @@ def build(
     plan.service_models = models
     sandbox_secrets(caller.workspace, plan.secrets)
     panel = seal_panel(caller, request.judges, plan, spec.image)
+    require_judged_values(panel, (selected.case for selected in select_cases(dataset, selection)))
     plan.judges = [Ref(id=judge.id, version=judge.version) for judge in panel.judges]
     in_containers = plan.runtime_spec is not None and not agent.url
     plan.tracing = seal_tracing(caller.workspace, harness.name, spec.tracing, in_containers=in_containers)
+    if spec.trace.mapping and plan.tracing is None:
+        raise BadRequest("harness.trace.mapping would change nothing: no trace is collected. Set harness.trace.kind.")
     harnesses.require_reachable(caller.workspace, agent, plan.tracing)
     for feature in needs_of_database(agent, plan.tracing) if plan.self_hosted else ():
         raise BadRequest(f"A self-hosted runner cannot run a harness that has {feature}.")
@@ -100,7 +103,7 @@ def build(
     seal_delivery(caller.workspace, request, harness.name, plan)
 
     graded = kind != Scorecard.Kind.EXPERIMENT
-    policy = policies.compose(review.declarations.rules, request.critical_cases) if graded else policies.UNGRADED
+    policy = policies.compose(review.grading.rules, request.critical_cases) if graded else policies.UNGRADED
     manifest = Manifest(
         identity_version=IDENTITY_VERSION,
         dataset=SealedDataset(id=dataset.name, version=dataset.version, digest=str(content)),
@@ -112,7 +115,7 @@ def build(
             model_digest=model.digest if model else None,
             service_models={name: str(sealed.ref) for name, sealed in models.items()} or None,
         ),
-        grading=str(default_grading) if review.plan is None else content_digest(review.plan),
+        grading=review.grading.seal(plan),
         verdict_policy=policies.to_embed(policy),
     )
     card = Scorecard(
@@ -179,13 +182,12 @@ def _orchestration(request: Submission, review: Review, model: SealedModel | Non
         concurrency=request.concurrency,
         retries=request.retries,
         timeout_sec=request.timeout_sec,
-        graders=review.plan,
         budget=request.budget,
         root=request.root,
         model=model,
         secrets=sorted(review.secrets | sandbox_secret_names(agent)),
         min_pass_rate=request.min_pass_rate,
-        decides=review.declarations.decides or bool(request.judges),
+        decides=review.grading.decides or bool(request.judges),
     )
 
 

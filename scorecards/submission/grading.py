@@ -1,19 +1,36 @@
-"""What a scorecard's graders declare about the verdict."""
+"""The graders of a submission: which apply to each case, and what they declare about the verdict."""
 
+from collections import Counter
 from collections.abc import Iterator
 
+from everdict.digests import SequenceDigest
 from everdict.errors import BadRequest
+from everdict.schemas.cases import InlineDataset
 from everdict.schemas.policy import Match, MetricRule
+from everdict.schemas.registry import Ref
+from everdict.schemas.scorecards import Orchestration
 from everdict.schemas.scores import GraderSpec
+from everdict.schemas.submissions import Grading
 from everdict.workspaces.access import Caller
 from judges.graders.base import Grader, is_reserved
 from judges.graders.catalog import build_grader
+from judges.graders.columns import depends_on_case, refuse_unknown_placeholders
+from judges.graders.plans import GradingPlan, grading_digest
+from scorecards.submission.selection import SelectedCase
 
 
-class Declarations:
-    def __init__(self, caller: Caller) -> None:
+class GradingReview:
+    """Give it each selected case, then call `seal`."""
+
+    def __init__(self, caller: Caller, request: Grading, dataset: Ref | InlineDataset | None) -> None:
         self._caller = caller
         self._rules: dict[tuple[str | None, str | None], MetricRule] = {}
+        self._case_graders = SequenceDigest()
+        self._cases_by_grader: Counter[str] = Counter()
+        self._specs = normal_form(request.graders)
+        self.plan = GradingPlan(self._specs, _adds_case_graders(request, dataset))
+        if self.plan.common:
+            self._declare(self._specs or [], self.plan.common)
 
     @property
     def rules(self) -> list[MetricRule]:
@@ -23,29 +40,69 @@ class Declarations:
     def decides(self) -> bool:
         return any(rule.authority != "observational" for rule in self._rules.values())
 
-    def admit(self, specs: list[GraderSpec]) -> list[Grader]:
-        graders = [build_grader(spec) for spec in specs]
-        for spec, grader in zip(specs, graders, strict=True):
-            self._add(spec, grader)
+    def add(self, selected: SelectedCase) -> list[Grader]:
+        """Returns the case's graders. Raises BadRequest if one of them could never grade it."""
+        case = selected.case
+        self._case_graders.add(selected.grading_digest)
+        if case.graders:
+            self._cases_by_grader.update({spec.id for spec in case.graders})
+        try:
+            graders = self.plan.graders(case)
+            if not self.plan.is_common(case):
+                self._declare(self.plan.specs(case), graders)
+            if self.plan.uses_case_graders:
+                for spec in case.graders:
+                    refuse_unknown_placeholders(spec)
+        except BadRequest as error:
+            if repr(case.id) in error.message:
+                raise
+            raise BadRequest(f"The case {case.id!r}: {error.message}") from None
+        for grader in graders:
+            grader.check(case)
         return graders
 
-    def _add(self, spec: GraderSpec, grader: Grader) -> None:
-        for rule in _declared(spec, grader):
-            if rule.authority == "ground_truth" and grader.authority != "ground_truth":
-                self._caller.require("graders:declare-ground-truth")
-            if self._rules.setdefault((rule.match.grader, rule.match.metric), rule) != rule:
-                raise BadRequest(
-                    f"Two {grader.grader_id} graders disagree on the authority, direction or max of "
-                    f"{rule.match.metric or 'their metrics'}. Give each its own config.id."
-                )
+    def seal(self, sealed: Orchestration) -> str:
+        """Records the graders in `sealed`, and returns their digest for the manifest."""
+        sealed.graders = self._specs
+        if self._specs is not None and self._cases_by_grader:
+            if self.plan.uses_case_graders:
+                sealed.case_graders = "add"
+            else:
+                sealed.replaced_graders = dict(self._cases_by_grader)
+        return grading_digest(sealed, str(self._case_graders))
+
+    def _declare(self, specs: list[GraderSpec], graders: list[Grader]) -> None:
+        for spec, grader in zip(specs, graders, strict=True):
+            for rule in _declared(spec, grader):
+                if rule.authority == "ground_truth" and grader.authority != "ground_truth":
+                    self._caller.require("graders:declare-ground-truth")
+                if self._rules.setdefault((rule.match.grader, rule.match.metric), rule) != rule:
+                    raise BadRequest(
+                        f"Two {grader.grader_id} graders disagree on the authority, direction or max of "
+                        f"{rule.match.metric or 'their metrics'}. Give each its own config.id."
+                    )
 
 
-def normal_form(plan: list[GraderSpec] | None) -> list[GraderSpec] | None:
-    """With each config as its grader reads it, so that `1` and `1.0` seal alike."""
-    if plan is None:
+def _adds_case_graders(request: Grading, dataset: Ref | InlineDataset | None) -> bool:
+    """Whoever wrote the eval also wrote its own cases, but a registered dataset and Harbor tasks come from others."""
+    if request.case_graders:
+        return request.case_graders == "add"
+    return isinstance(dataset, InlineDataset) and dataset.harbor is None
+
+
+def normal_form(specs: list[GraderSpec] | None) -> list[GraderSpec] | None:
+    """Returns each config as its grader reads it, so that `1` and `1.0` seal alike. A wrong config is refused."""
+    if specs is None:
         return None
-    configs = (build_grader(spec).model_dump(mode="json", exclude_defaults=True) for spec in plan)
-    return [spec.model_copy(update={"config": config}) for spec, config in zip(plan, configs, strict=True)]
+    normal = []
+    for spec in specs:
+        refuse_unknown_placeholders(spec)
+        if depends_on_case(spec):
+            normal.append(spec)
+        else:
+            config = build_grader(spec).model_dump(mode="json", exclude_defaults=True)
+            normal.append(spec.model_copy(update={"config": config}))
+    return normal
 
 
 def _declared(spec: GraderSpec, grader: Grader) -> Iterator[MetricRule]:

@@ -7,7 +7,6 @@ from everdict.schemas.base import parse
 from everdict.schemas.gating import GateChoice
 from everdict.schemas.harnesses import HarnessRef
 from everdict.schemas.ingestion import SinkSpec
-from everdict.schemas.registry import Ref
 from everdict.schemas.reruns import Rerun
 from everdict.schemas.runtimes import RuntimeSpec
 from everdict.schemas.scorecards import Orchestration
@@ -39,7 +38,7 @@ def rerun(caller: Caller, source: Scorecard, changes: Rerun, idempotency_key: st
         "dataset": source.dataset.ref,
         "harness": HarnessRef(**dict(source.harness.ref), pins=origin.pin_overrides),
         "runtime": _runtime(caller, plan),
-        "judges": [Ref(id=judge.id, version=judge.version) for judge in plane.judges],
+        "judges": [judge.choice for judge in plane.judges],
         "cases": CaseSelection(ids=subset.ids, tags=subset.tags, limit=subset.limit) if subset else None,
         "critical_cases": plane.policy.critical_cases,
         "gate": GateChoice(baseline=gate.baseline_id, policy=gate.policy, confirm=gate.confirm) if gate else None,

@@ -19,7 +19,7 @@ from scorecards.execution.drivers import is_interrupted
 from scorecards.ingesting.links import TraceLink
 from scorecards.models import Receipt, Run, Scorecard, Trial
 from scorecards.scoring.plane import ScorePlane
-from scorecards.scoring.queueing import inherit_judgments
+from scorecards.scoring.queueing import has_whole_evidence, inherit_judgments
 from scorecards.submission import create
 from scorecards.verdicts.ladder import Decision
 
@@ -104,7 +104,7 @@ def _choose(plane: ScorePlane, only: str | None) -> tuple[list[str], int]:
             # Where only a judge fell short, the agent need not be paid for again.
             states.append(
                 Trial.JUDGING
-                if decision.authority == "judge" and fault == "harness" and not findings.failure
+                if decision.authority == "judge" and fault == "harness" and has_whole_evidence(findings.failure)
                 else Trial.PENDING
             )
             replaced += fault == "agent"

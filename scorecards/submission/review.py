@@ -7,11 +7,11 @@ from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec, secret_names
 from everdict.schemas.policy import CriticalCase
 from everdict.schemas.runners import is_self_hosted
-from everdict.schemas.scores import GraderSpec
 from everdict.schemas.submissions import Submission
 from everdict.workspaces.access import Caller
 from judges.graders.base import Grader
 from judges.graders.catalog import with_folders
+from judges.graders.commands import SandboxGrader
 from runners.commands.placeholders import FOR_GRADERS, require_values
 from runners.environments.base import requirements_of
 from runners.harnesses.catalog import harness_for
@@ -19,7 +19,9 @@ from runners.harnesses.replaying import require_self_contained
 from runners.sandboxes.base import Requirements
 from scorecards.placement.choosing import seal_placement
 from scorecards.placement.needs import Needs
-from scorecards.submission.grading import Declarations, normal_form
+from scorecards.submission.grading import GradingReview
+from scorecards.submission.selection import SelectedCase
+from scorecards.submission.unused import refuse_unused_settings
 
 _NOTHING = Needs((Requirements(),), ())
 
@@ -35,25 +37,26 @@ class Review:
         self._caller = caller
         self._harness = harness_for(spec)
         self._needs: dict[str, tuple[Needs, str]] = {}
-        self.declarations = Declarations(caller)
+        self.grading = GradingReview(caller, request, request.dataset)
         self.secrets = secret_names(spec.env)
+        self._uses_sandbox = False
         self._placeholders = set(self._harness.placeholders)
-        self.plan = normal_form(request.graders)
-        self._plan = None if request.graders is None else self._admit(request.graders)
+        self._common_placeholders = self._admit(self.grading.plan.common or [])
 
-    def _admit(self, specs: list[GraderSpec]) -> tuple[list[Grader], set[str]]:
-        """The graders, and the placeholders that a case must fill for them and for the harness."""
-        graders = self.declarations.admit(specs)
+    def _admit(self, graders: list[Grader]) -> set[str]:
+        """Returns the placeholders that a case must fill for these graders and for the harness."""
         placeholders = set(self._harness.placeholders)
         for grader in graders:
             self.secrets |= grader.secrets()
+            self._uses_sandbox |= isinstance(grader, SandboxGrader)
             placeholders |= grader.placeholders([*self._harness.known_placeholders, *FOR_GRADERS])
         self._placeholders |= placeholders
-        return graders, placeholders
+        return placeholders
 
-    def add(self, case: EvalCase) -> None:
+    def add(self, selected: SelectedCase) -> None:
+        case, graders = selected.case, self.grading.add(selected)
         try:
-            graders, placeholders = self._plan or self._admit(case.graders)
+            placeholders = self._common_placeholders if self.grading.plan.is_common(case) else self._admit(graders)
         except BadRequest as error:
             raise BadRequest(f"The case {case.id!r}: {error.message}") from None
         if case.env:
@@ -63,11 +66,10 @@ class Review:
         # Only the first case with each kind of need is kept.
         self._needs.setdefault("" if needs == _NOTHING else repr(needs), (needs, case.id))
         require_values(placeholders, case)
-        for grader in graders:
-            grader.check(case)
 
     def _admit_environment(self, case: EvalCase) -> None:
         env = case.env
+        self._uses_sandbox |= env is not None and env.kind != "prompt"
         self.secrets |= secret_names(case.variables) | secret_names(self._harness.variables(case))
         if env and env.kind == "harbor" and env.unsupported:
             raise BadRequest(
@@ -83,13 +85,14 @@ class Review:
         request, spec = self._request, self._harness.spec
         self.placement = seal_placement(self._caller, request, harness, list(self._needs.values()))
         elsewhere = self.placement.get("runtime_spec") or is_self_hosted(self.placement["runtime"])
+        refuse_unused_settings(spec, self._placeholders, uses_sandbox=self._uses_sandbox or bool(request.judges))
         if "model" in self._placeholders and spec.model is None:
             raise BadRequest("{{model}} is used, but the harness has no 'model'.")
         if "root" in self._placeholders and (request.root is None or elsewhere):
             raise BadRequest("{{root}} needs the local runtime and a 'root', which the CLI sets to the eval's folder.")
         if spec.replayable and not self.placement.get("runtime_spec") and not spec.image:
             require_self_contained(spec)
-        if request.needs_verdicts and not (self.declarations.decides or request.judges):
+        if request.needs_verdicts and not (self.grading.decides or request.judges):
             raise BadRequest("Nothing in this eval can pass or fail a case. Add a grader, such as answer-match.")
 
 

@@ -29,6 +29,7 @@ def select_cases(dataset: Entry, selection: CaseSelection) -> Iterator[SelectedC
     )
     if selection.tags is not None:
         tags = set(selection.tags)
+        _require_tags(dataset, tags)
         cases = (selected for selected in cases if not tags.isdisjoint(selected.case.tags))
     found = False
     for selected in islice(cases, selection.limit):
@@ -36,3 +37,14 @@ def select_cases(dataset: Entry, selection: CaseSelection) -> Iterator[SelectedC
         yield selected
     if not found:
         raise BadRequest(f"cases: no case of the dataset {dataset} matches {selection.to_json()}.")
+
+
+def _require_tags(dataset: Entry, tags: set[str]) -> None:
+    """A misspelt tag beside a right one would leave its cases out unnoticed."""
+    unseen = set(tags)
+    for _, document in scan(dataset.cases.all(), "document", at_once=200):
+        unseen.difference_update(EvalCase.model_validate_json(document).tags)
+        if not unseen:
+            return
+    if unseen:
+        raise BadRequest(f"cases.tags: no case of the dataset {dataset} has the tag {listed(sorted(unseen))}.")

@@ -57,6 +57,7 @@ class Ladder:
 
         # A score that could not be measured keeps its place, so no lower rung decides in its stead.
         by_rung: dict[str, list[Score]] = {}
+        required = [score for score in findings.scores if score.required]
         for score in findings.scores:
             if score.status != "measured" or score.passed is not None:
                 rule = self.rule(score)
@@ -66,10 +67,18 @@ class Ladder:
             return Decision("failed", "agent_failure")
 
         deciding = _all_must_pass(rung, by_rung.get(rung, []))
-        if deciding.outcome == "failed" or "trace_check" not in by_rung:
-            return deciding
-        checks = _all_must_pass("trace_check", by_rung["trace_check"])
-        return deciding if checks.outcome == "passed" else checks
+        # Trace checks and required judges can take a pass away, but never give one in a grader's place.
+        for authority, scores in (("trace_check", by_rung.get("trace_check")), ("judge", required)):
+            if scores and deciding.outcome != "failed":
+                veto = _all_must_pass(authority, scores)
+                if veto.outcome != "passed":
+                    deciding = veto
+        return deciding
+
+    def overruled(self, findings: Findings) -> set[str]:
+        """Returns the metrics that failed in a trial which passed, because a higher authority decided."""
+        failed = [score for score in findings.scores if score.passed is False]
+        return {score.metric for score in failed if self.rule(score).authority != "observational"}
 
 
 def _all_must_pass(authority: str, scores: list[Score]) -> Decision:

@@ -101,7 +101,8 @@ def test_a_subset_is_stamped_and_the_plan_replaces_the_cases_graders(api):
     own = [{"id": "command", "config": {"cmd": "false"}}]
     rows = [case | {"tags": ["odd"] * (n % 2), "graders": own} for n, case in enumerate(cases(8))]
     selection = {"ids": ["c5", "c0", "c3", "c7"], "tags": ["odd"], "limit": 2}
-    planned, default = (api.run(an_eval(rows=rows, cases=selection) | plan) for plan in ({}, {"graders": None}))
+    plans = ({"caseGraders": "replace"}, {"graders": None})
+    planned, default = (api.run(an_eval(rows=rows, cases=selection) | plan) for plan in plans)
     assert planned["subset"] == selection | {"total": 8, "selected": 2}
     assert (planned["casePass"]["pass"], default["casePass"]["pass"]) == (2, 0)
     assert list(planned["manifest"]["cases"]) == ["c3", "c5"]

@@ -16,7 +16,7 @@ from tests.support.evals import an_eval, cases
         {"command": 'python3 "$HOME/app/agent.py"'},
         {"env": {"PYTHONPATH": "src:/srv/app"}},
         {"setup": ["pip install file:///srv/app"]},
-        {"params": {"app": "/srv/app/main.js"}},
+        {"command": "node {{app}}", "params": {"app": "/srv/app/main.js"}},
         {"command": "STYLE=brief timeout 60 /srv/app/agent {{task}}"},
         {"command": "python3 -u /srv/app/agent"},
         {"command": "uv run --project /srv/app agent"},
@@ -36,7 +36,7 @@ def test_an_interpreter_a_url_a_log_or_a_path_in_an_image_is_no_obstacle(idle_ap
         "/srv/venv/bin/python3.12 src/a.py https://example.com/v1 --cache /srv/models 2>/srv/log | /usr/bin/sed s/a/b/"
     )
     harness = {"replayable": True, "params": {"hint": "Write it to /app/main.py"}, "env": {"STATE": "/srv/state"}}
-    assert idle_api.post("/scorecards/plan", an_eval(f"cd /tmp && {command}", harness=harness))
+    assert idle_api.post("/scorecards/plan", an_eval("cd /tmp && echo {{hint}} | " + command, harness=harness))
     assert idle_api.post("/scorecards/plan", an_eval("/app/run", harness={"replayable": True, "image": "app:1"}))
 
 

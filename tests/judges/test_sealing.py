@@ -54,7 +54,8 @@ def test_a_seal_holds_when_latest_moves_and_says_what_drifted():
 
 
 def test_the_judges_own_criteria_win_over_its_rubrics():
-    rubric = {"criteria": [{"id": "a", "description": "THEIRS"}]}
+    store.register_rubric(CALLER, "theirs", "1.0.0", RubricSpec(criteria=[{"id": "a", "description": "THEIRS"}]))
+    rubric = {"id": "theirs"}
     assert "THEIRS" in preview(seal(a_judge(rubric=rubric)), evidence()).prompt
     prompt = preview(seal(a_judge(rubric=rubric, criteria=[{"id": "b", "description": "OURS"}])), evidence()).prompt
     assert "OURS" in prompt and "THEIRS" not in prompt

@@ -1,0 +1,57 @@
+"""Which graders grade a case: the eval's, its own, or both."""
+
+from typing import Self
+
+from everdict.digests import content_digest
+from everdict.schemas.cases import EvalCase
+from everdict.schemas.scorecards import Orchestration
+from everdict.schemas.scores import GraderSpec
+from judges.graders.base import Grader
+from judges.graders.catalog import build_grader
+from judges.graders.columns import depends_on_case, filled_for
+
+
+class GradingPlan:
+    def __init__(self, graders: list[GraderSpec] | None, adds_case_graders: bool) -> None:
+        self._specs = graders or []
+        self.uses_case_graders = graders is None or adds_case_graders
+        self.common: list[Grader] | None = None
+        """The eval's graders, built once, unless a config takes values from the case."""
+        if not any(depends_on_case(spec) for spec in self._specs):
+            self.common = [build_grader(spec) for spec in self._specs]
+
+    @classmethod
+    def of(cls, sealed: Orchestration) -> Self:
+        return cls(sealed.graders, sealed.case_graders == "add")
+
+    def is_common(self, case: EvalCase) -> bool:
+        """Whether the case is graded by `common` alone."""
+        return self.common is not None and not (self.uses_case_graders and case.graders)
+
+    def specs(self, case: EvalCase) -> list[GraderSpec]:
+        """Returns the specs that grade the case, with its values filled in."""
+        specs = self._specs
+        if self.uses_case_graders and case.graders:
+            # A case that brings its own check and no expected answer leaves answer-match nothing to compare.
+            if case.expected is None:
+                specs = [spec for spec in specs if not _compares_with_expected(spec)]
+            specs = specs + [spec for spec in case.graders if spec not in specs]
+        return [filled_for(spec, case) if depends_on_case(spec) else spec for spec in specs]
+
+    def graders(self, case: EvalCase) -> list[Grader]:
+        if self.common is not None and self.is_common(case):
+            return self.common
+        return [build_grader(spec) for spec in self.specs(case)]
+
+
+def _compares_with_expected(spec: GraderSpec) -> bool:
+    return spec.id == "answer-match" and "expect" not in spec.config
+
+
+def grading_digest(sealed: Orchestration, of_case_graders: str) -> str:
+    """The seal of all the graders in force, given the digest of the cases' own."""
+    if sealed.graders is None:
+        return of_case_graders
+    if sealed.case_graders == "add":
+        return content_digest([sealed.graders, of_case_graders])
+    return content_digest(sealed.graders)
