@@ -1,22 +1,24 @@
-# Copy this to .github/workflows/. It needs no server: the baseline is kept in the Actions cache, which pull requests
-# can read from the default branch. Run it once by hand on that branch to record the first baseline, and again whenever
-# you choose a new one. With a server, set EVERDICT_URL and EVERDICT_API_KEY and drop the two cache steps.
+# Copy this to .github/workflows/. It needs no server and no first run: docs/gating.md says how it keeps the baseline.
 name: everdict
 
 on:
   pull_request:
+    branches: [main]
+  push:
+    branches: [main]
   workflow_dispatch:
+    inputs:
+      force:
+        description: To promote main although the gate objects, say why.
 
 permissions:
   contents: read
   pull-requests: write
 
+# Promotions take turns, so that each starts from the one before.
 concurrency:
   group: everdict-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
-
-env:
-  EVAL: eval.yaml
 
 jobs:
   gate:
@@ -26,37 +28,12 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - name: Install everdict
-        env:
-          # A repository variable: a wheel's address, or git+URL@COMMIT of your copy of everdict.
-          SOURCE: ${{ vars.EVERDICT_SOURCE }}
-        run: pipx install "${SOURCE:?Set the repository variable EVERDICT_SOURCE}"
-      - uses: actions/cache/restore@v4
+      # Name the repository that you have everdict from, and a tag or a commit of it.
+      - uses: OWNER/everdict/.github/actions/gate@main
         with:
-          path: .everdict
-          key: everdict-baseline-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: everdict-baseline-
-
-      - name: Record a baseline
-        if: github.event_name == 'workflow_dispatch'
-        run: everdict baseline record "$EVAL"
-      - uses: actions/cache/save@v4
-        if: github.event_name == 'workflow_dispatch'
-        with:
-          path: .everdict
-          key: everdict-baseline-${{ github.run_id }}-${{ github.run_attempt }}
-
-      - name: Gate
-        if: github.event_name == 'pull_request'
-        run: everdict run "$EVAL" --baseline latest --markdown summary.md --junit junit.xml
-      - name: Report
-        if: ${{ !cancelled() && github.event_name == 'pull_request' }}
-        # The token of a pull request from a fork cannot comment.
-        continue-on-error: true
+          eval: eval.yaml
+          setup: if [ -f requirements.txt ]; then pip install --quiet -r requirements.txt; fi
+          force: ${{ inputs.force }}
         env:
-          GH_TOKEN: ${{ github.token }}
-          PR: ${{ github.event.pull_request.number }}
-        run: |
-          test -s summary.md
-          cat summary.md >> "$GITHUB_STEP_SUMMARY"
-          gh pr comment "$PR" --body-file summary.md --edit-last --create-if-none
+          # These are the secrets that the eval names. With a server, add EVERDICT_URL and EVERDICT_API_KEY.
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

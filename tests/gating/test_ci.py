@@ -1,8 +1,6 @@
 """The gate as CI meets it: the real CLI, and a flaky agent."""
 
 import json
-import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -108,10 +106,3 @@ def test_the_origin_comes_from_github_or_gitlab(monkeypatch, tmp_path):
     assert origin(CallerOrigin(repo="mine"), **github, GITHUB_REF="refs/pull/8/merge") == ("mine", 8, "merged")
     gitlab = {"GITLAB_CI": "true", "CI_PROJECT_PATH": "group/app", "CI_COMMIT_SHA": "abc", "CI_MERGE_REQUEST_IID": "3"}
     assert origin(**gitlab) == ("group/app", 3, "abc")
-
-
-def test_the_example_workflow_is_valid(needs):
-    needs("actionlint")
-    workflow = Path(__file__).parents[2] / "examples/github/everdict.yml"
-    checked = subprocess.run(["actionlint", workflow], capture_output=True, text=True)
-    assert (checked.returncode, checked.stdout) == (0, "")

@@ -7,6 +7,7 @@ from typer import Option
 
 from everdict.cli.commands import (
     analytics,
+    ci,
     gates,
     judges,
     mcp,
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for group in (scorecards, gates, judges, traces, analytics, reports, schedules, mcp, operators, runners):
+for group in (scorecards, gates, ci, judges, traces, analytics, reports, schedules, mcp, operators, runners):
     app.add_typer(group.app)
 
 
