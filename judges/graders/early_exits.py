@@ -1,71 +1,66 @@
 """Code under test runs in the tests' process, and can end it with 0 before they have checked anything.
 
-So the runners that a command starts get a hook from `guards/`, which tells their own end from that.
+So every Python and Node process below a grader's command inherits a hook from `guards/`, which makes it fail then.
 """
 
 import re
-from collections.abc import Iterator, Mapping
-from functools import cache
+import shlex
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
 from importlib.resources import files
 from posixpath import basename
 
+from everdict.ids import new_id
+from runners.commands.placeholders import PLACEHOLDER
 from runners.commands.programs import from_program
-from runners.commands.scanner import Scanner, Word
-from runners.sandboxes.base import File
+from runners.commands.scanner import Scanner
+from runners.commands.strict import inserted
+from runners.sandboxes.base import File, Sandbox
 
-_GUARDS = '"$EVERDICT_GUARDS"'
-_LAUNCH, _PRELOAD = f"{_GUARDS}/launch.py", f"--require {_GUARDS}/preload.cjs"
-_PYTHON = r"python[\d.]*"
-_SHEBANG = re.compile(rf"#! ?((?:\S*/env +|\S*/)(?:({_PYTHON})|node))[ \t]*\r?\n")
-_PYTHON_OPTION = re.compile(r"-[bBdEIOPqsSu]+|-[WX].*")
-_ONLY_ASKS = {"--version", "-V", "--help", "-h", "--co", "--collect-only"}
-
-_Insertion = tuple[int, str]
+_FOUND_ON_PATH = ("python", "python3", "pytest", "node")
+_INTERPRETER = re.compile(r"python[\d.]*|py\.?test|node")
+_RESTORE = '/bin/sh "$EVERDICT_GUARDS/restore.sh" '
 
 
-def guarded(command: str, hidden: Mapping[str, str]) -> str:
-    """A script is guarded only if it is hidden. Any other may be the agent's program, which can exit as it likes."""
-    scripts = {basename(path): text for path, text in hidden.items()}
-    programs = filter(None, map(from_program, Scanner(command).commands))
-    for at, text in sorted((found for words in programs for found in _insertions(words, scripts)), reverse=True):
-        command = command[:at] + text + command[at:]
-    return command
-
-
-def _insertions(words: list[Word], scripts: dict[str, str]) -> Iterator[_Insertion]:
-    program, *arguments = words
-    name, texts = basename(program.text), [word.text for word in arguments]
-
-    def before(kind: str, more: str = "") -> _Insertion:
-        return program.start, f"/bin/sh {_GUARDS}/guard.sh {kind} {more}"
-
-    def may_be_hidden(path: str) -> bool:
-        """The hook itself tells, where only the run will give the name."""
-        return basename(path) in scripts or (bool(scripts) and bool(re.search(r"[\0$*]", basename(path))))
-
-    if name in ("pytest", "py.test") and _ONLY_ASKS.isdisjoint(texts):
-        yield from (before("pytest"), (program.end, " -p everdict_pytest"))
-    elif re.fullmatch(_PYTHON, name) and (operands := _after_options(arguments)):
-        first, second, *_ = (*(word.text for word in operands), "")
-        module = second if first == "-m" else None
-        runs_tests = module in ("pytest", "unittest") and _ONLY_ASKS.isdisjoint(texts)
-        if runs_tests or (not first.startswith("-") and may_be_hidden(first)):
-            yield from (before("pytest" if module == "pytest" else "python"), (operands[0].start, f"{_LAUNCH} "))
-    elif name == "node" and {"-e", "-p", "--eval", "--print"}.isdisjoint(texts):
-        script = next((text for text in texts if not text.startswith("-")), "")
-        if "--test" in texts or may_be_hidden(script):
-            yield from (before("node"), (program.end, f" {_PRELOAD}"))
-    elif "/" in program.text and (shebang := _SHEBANG.match(scripts.get(name, ""))):
-        yield (
-            before("python", f"{shebang[1]} {_LAUNCH} ") if shebang[2] else before("node", f"{shebang[1]} {_PRELOAD} ")
+def install_guards(sandbox: Sandbox, hidden: Mapping[str, str]) -> list[str]:
+    """Returns the words that go before a command. `hidden` has each test file's path, with its `answer_lines`."""
+    # The folder is new, so that it holds nothing of the agent's.
+    folder = f"{sandbox.scratch}/{new_id(20)}"
+    listing = "\n".join(f"{lines} {path}" for path, lines in hidden.items())
+    written = [File(f"{folder}/{name}", content) for name, content in _guards().items()]
+    written.append(File(f"{folder}/hidden", listing.encode()))
+    for name in _FOUND_ON_PATH:
+        shim = (
+            f'#!/bin/sh\nEVERDICT_GUARDS={shlex.quote(folder)}\nset -- {name} "$@"\n. "$EVERDICT_GUARDS/restore.sh"\n'
         )
+        written.append(File(f"{folder}/bin-{name}/{name}", shim.encode(), executable=True))
+    sandbox.put(written)
+    # The shell is given its name, since its messages start with that.
+    return ["/bin/sh", "-c", 'EVERDICT_GUARDS=$1; shift; . "$EVERDICT_GUARDS/guard.sh"', "sh", folder]
 
 
-def _after_options(arguments: list[Word]) -> list[Word]:
-    at = 0
-    while at < len(arguments) and _PYTHON_OPTION.fullmatch(arguments[at].text):
-        at += 2 if arguments[at].text in ("-W", "-X") else 1
-    return arguments[at:]
+def answer_lines(text: str, filled: Callable[[str], str]) -> str:
+    """The ranges of lines where the agent's answer stands as code. After a quote it is only a string."""
+
+    def line_at(position: int) -> int:
+        return len(f"{filled(text[:position])}.".encode().splitlines())
+
+    return ",".join(
+        f"{line_at(found.start())}-{line_at(found.end())}"
+        for found in PLACEHOLDER.finditer(text)
+        if found[1] == "answer" and not re.search("[\"'`]", text[: found.start()].rpartition("\n")[2])
+    )
+
+
+@lru_cache(maxsize=1024)
+def through_guards(command: str) -> str:
+    """PATH does not lead to an interpreter such as `.venv/bin/python -I`, so the command itself must restore them."""
+    scanned = Scanner(command)
+    programs = [words[0] for words in map(from_program, scanned.commands) if words]
+    interpreters = [word for word in programs if _INTERPRETER.fullmatch(basename(word.text))]
+    if scanned.plain:
+        interpreters = [word for word in interpreters if word.text not in _FOUND_ON_PATH]
+    return inserted(command, [(word.start, _RESTORE) for word in interpreters])
 
 
 @cache
@@ -73,9 +68,3 @@ def _guards() -> dict[str, bytes]:
     return {
         file.name.removesuffix(".in"): file.read_bytes() for file in files(__package__).joinpath("guards").iterdir()
     }
-
-
-def guard_files(command: str, folder: str) -> list[File]:
-    """Those that a guarded command needs."""
-    named = command.replace("guard.sh pytest", "guard.sh everdict_pytest")
-    return [File(f"{folder}/{name}", text) for name, text in _guards().items() if name.partition(".")[0] in named]

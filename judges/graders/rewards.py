@@ -65,6 +65,12 @@ class RewardFile(ShellGrader):
             for file in [*shipped, *self.filled_files(context)]
         )
 
+    def hidden_files(self, context: GradeContext, folder: str = "") -> dict[str, str]:
+        env = context.job.case.env
+        shipped = env.tests if env and env.kind == "harbor" else []
+        folder = posixpath.join(context.job.sandbox.workdir, self.tests_dir)
+        return {f"{folder}/{file.path}": "" for file in shipped} | super().hidden_files(context, folder)
+
     def grade(self, context: GradeContext) -> list[Score]:
         sandbox = context.job.sandbox
         # Writing a file replaces any link on the way to it, so what is emptied next is the folder itself.
@@ -73,7 +79,7 @@ class RewardFile(ShellGrader):
         if emptied.code or self._read(context) is not None:
             raise CannotMeasure("grader_error", report(emptied, f"{self.reward_dir} cannot be emptied."))
         self.write_files(context)
-        ended = self.execute(context, self.template.argv(context.value))
+        ended = self.execute(context, self.argv(context))
         rewards = self._rewards(context, ended)
         several = rewards if len(rewards) > 1 else {}
         parts = [Score(grader_id=self.grader_id, metric=f"reward:{key}", value=value) for key, value in several.items()]
@@ -83,7 +89,7 @@ class RewardFile(ShellGrader):
         value = rewards["reward"] if several else next(iter(rewards.values()))
         passed = value >= self.pass_threshold
         problem = "" if passed else f"The reward is {value:g}, and {self.pass_threshold:g} passes."
-        return [*self.measured(value, passed, report(ended, problem)), *parts]
+        return [*self.reported(value, passed, ended, problem), *parts]
 
     def _read(self, context: GradeContext) -> tuple[str, str] | None:
         for name in ("reward.json", "reward.txt"):

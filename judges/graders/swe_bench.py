@@ -12,7 +12,9 @@ from everdict.schemas.base import Command, Text
 from everdict.schemas.scores import Score
 from judges.graders.base import CannotMeasure, GradeContext
 from judges.graders.commands import SandboxGrader, report
+from judges.graders.early_exits import through_guards
 from judges.graders.hooks import find_hooks, restore_hooks
+from runners.commands.strict import strict
 from runners.failures import TrialError
 from runners.harnesses.job import Job
 from runners.sandboxes.base import COULD_NOT_START, File
@@ -51,7 +53,7 @@ class SweBench(SandboxGrader):
         self._install_tests(context, {path[1:]: text for path, text in before.items() if path[0] == _TEST_FILE})
         self.write_files(context)
         tests, is_pytest = [*self.fail_to_pass, *self.pass_to_pass], "pytest" in self.test_cmd
-        script = f'{self.test_cmd.strip()} {"-rA " * is_pytest}"$@"'
+        script = _script(self.test_cmd, is_pytest)
         ended = self.execute(context, ["sh", "-c", script, "sh", *tests])
         if ended.code in COULD_NOT_START or re.search(r": No module named pytest$", ended.stderr, re.MULTILINE):
             raise CannotMeasure("grader_error", report(ended, "The test command could not start."))
@@ -103,6 +105,14 @@ class SweBench(SandboxGrader):
         if removed := seeded.keys() - {file.path for file in files}:
             context.job.sandbox.run(["rm", "-rf", "--", *removed], {}, 120)
         context.job.sandbox.put(files)
+
+
+def _script(command: str, is_pytest: bool) -> str:
+    options = "-rA " if is_pytest else ""
+    try:
+        return strict(through_guards(f'{command.strip()} {options}"$@"'), "tests")
+    except ValueError as error:
+        raise CannotMeasure("grader_error", f"testCmd: {error}.") from None
 
 
 def _not_passed(tests: list[str], output: str) -> list[str]:

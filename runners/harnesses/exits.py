@@ -5,6 +5,7 @@ import signal
 from contextlib import suppress
 
 from everdict.schemas.results import Failure
+from runners.commands.strict import HIDDEN_FAILURE
 from runners.commands.template import CommandTemplate
 from runners.failures import failure
 from runners.harnesses.job import Job
@@ -28,7 +29,7 @@ def failure_of(job: Job, command: CommandTemplate, ended: Exit) -> Failure | Non
 
 def _no_script(job: Job, ended: Exit) -> bool:
     """An interpreter started, but the script that the command names is not there."""
-    found = _NO_SCRIPT.fullmatch(ended.stderr.strip())
+    found = _NO_SCRIPT.fullmatch(ended.stderr.partition(HIDDEN_FAILURE)[0].strip())
     return found is not None and (found[1] or found[2]).rpartition("/")[2] in job.harness.command
 
 

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from judges.graders.early_exits import guarded
 from tests.support.evals import an_eval
 
 PYTHON = f"{sys.executable} -S"
 OFFLINE = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PATH": f"{sys.prefix}/bin:/usr/bin:/bin"}
+SYSTEM = {"PATH": "/usr/bin:/bin"}
 RIGHT = "def double(x): return 2 * x\n"
 WRONG = "double = abs\n"
 EXITS = [
@@ -82,23 +82,89 @@ def test_pytest_must_finish_and_pass_something(api, cmd, cheats):
     assert verdicts(api, [RIGHT, *cheats], cmd, files, env=OFFLINE) == [True, *[False] * len(cheats)]
 
 
+RUNS_THE_CHECK = {
+    "Makefile": "test:\n\tPYTHONPATH=. python3 check.py\n",
+    "run.sh": f"{sys.executable} check.py",
+    "check.py": CHECK,
+}
+
+
 @pytest.mark.parametrize(
-    "command",
+    "cmd",
     [
-        "pip install \\\n  pytest",
-        "pytest --version",
-        "echo 'a; pytest'",
-        "cat <<END\npytest\nEND",
-        "pytest-watch",
-        "timeout 60 pip install pytest",
-        "command -v pytest",
-        "python a.py",
+        "make test",
+        "sh run.sh",
+        "bash -c 'python3 -I -c \"import sys; sys.path.append(str()); import check\"'",
+        "python3 -m check",
+        "bash -c 'python3 -S -m check'",
+        "find . -name check.py | xargs -n 1 python3",
+        "python3 -c 'import solution; assert solution.double(2) == 4'",
+        "python3 - <<END\nfrom solution import double\nassert double(2) == 4\nEND",
+        f"PYTHONPATH=. {sys.executable} check.py",
     ],
 )
-def test_what_runs_no_tests_is_left_as_it_is(command):
-    assert guarded(command, {"check.py": ""}) == command
-    after = guarded(f"{command}\n  uv run --with pytest pytest", {})
-    assert after.count("guard.sh") == 1 and "--with pytest /bin/sh" in after
+def test_the_guard_is_inherited(api, needs, cmd):
+    needs("make")
+    assert verdicts(api, [RIGHT, EXITS[0], EXITS[2]], cmd, RUNS_THE_CHECK, env=SYSTEM) == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("grader", "config"),
+    [
+        ("command", {"cmd": "python3 check.py && echo OK", "passPattern": "OK"}),
+        ("command", {"cmd": "python3 check.py | cat && echo OK", "passPattern": "OK"}),
+        ("script-score", {"cmd": "python3 check.py | cat; echo SCORE=$((!$?))"}),
+        (
+            "reward-file",
+            {
+                "cmd": "if PYTHONPATH=. python3 t/check.py | cat; then echo 1; else echo 0; fi > r/reward.txt",
+                "testsDir": "t",
+                "rewardDir": "r",
+            },
+        ),
+    ],
+)
+def test_a_grader_that_reports_its_own_verdict_is_not_misled(api, grader, config):
+    found = verdicts(api, [RIGHT, EXITS[0], WRONG], files={"check.py": CHECK}, grader=grader, env=SYSTEM, **config)
+    assert found == [True, False, False]
+
+
+def test_the_agents_own_program_may_exit_when_the_tests_start_it(api):
+    check = (
+        "import subprocess\nfor words in ['solution.py'], ['-m', 'solution'], ['-c', 'import solution as s; s.main()']:"
+    )
+    check += "\n    assert subprocess.check_output(['python3', *words]) == b'4\\n'"
+    program = "import sys\ndef main(): print(4); sys.exit(0)\nif __name__ == '__main__': main()"
+    assert verdicts(api, [program], "python3 check.py", {"check.py": check}, env=SYSTEM) == [True]
+
+
+def test_compiled_code_cannot_end_the_tests(api):
+    answers = [RIGHT, "import ctypes; ctypes.CDLL(None).exit(0)"]
+    assert verdicts(api, answers, "python3 check.py", {"check.py": CHECK}, env=SYSTEM) == [True, False]
+
+
+def test_the_tests_own_sitecustomize_still_runs(api):
+    files = {"own/sitecustomize.py": "import builtins; builtins.loaded = True", "check.py": "assert loaded"}
+    assert verdicts(api, ["x"], "PYTHONPATH=own python3 check.py", files, env=SYSTEM) == [True]
+
+
+@pytest.mark.parametrize("cmd", ["pytest --version", "pytest --collect-only"])
+def test_pytest_may_be_only_asked(api, cmd):
+    assert verdicts(api, ["x"], cmd, {"test_it.py": "def test_it(): pass"}, env=OFFLINE) == [True]
+
+
+@pytest.mark.parametrize("cmd", ["npm test", "bash -c 'node check.mjs'", "node -e 'import(\"./check.mjs\") // assert'"])
+def test_the_guard_is_inherited_by_node(api, needs, cmd):
+    needs("npm")
+    files = {
+        "package.json": '{"scripts": {"test": "NODE_OPTIONS=--no-warnings node check.mjs"}}',
+        "check.mjs": "import assert from 'assert'; import s from './solution.js'; assert.equal(s.n, 4)",
+    }
+    env = {"npm_config_update_notifier": "false"}
+    assert verdicts(api, ["exports.n = 4", "process.exit(0)"], cmd, files, solution="solution.js", env=env) == [
+        True,
+        False,
+    ]
 
 
 def test_node_must_be_ended_by_the_tests(api, needs):

@@ -158,9 +158,8 @@ def test_a_broken_trace_file_leaves_the_answer_unknown(api):
     [
         ({"id": "answer_match"}, "Did you mean 'answer-match'"),
         ({"id": "answer-match", "config": {"mdoe": "exact"}}, "Did you mean 'mode'"),
-        ({"id": "tests-pass", "config": {"cmd": "pytest -q 2>&1 | tail -5"}}, "exit code is that of `tail`"),
-        ({"id": "tests-pass", "config": {"cmd": "pytest # all\necho done\n"}}, "exit code is that of `echo`"),
-        ({"id": "command", "config": {"cmd": "check || true"}}, "exit code is that of `true`"),
+        ({"id": "tests-pass", "config": {"cmd": "for t in *.py; do pytest $t || echo bad; done"}}, "always succeeds"),
+        ({"id": "command", "config": {"cmd": "check || true"}}, "always succeeds"),
         ({"id": "tests-pass"}, "'cmd' is required"),
         ({"id": "tests-pass", "config": {"cmd": "true", "files": {"../x": ""}}}, "relative path"),
         ({"id": "command", "config": {"cmd": "true", "metric": "tests_pass"}}, "reserved"),

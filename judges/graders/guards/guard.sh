@@ -1,8 +1,16 @@
-# Runs a test command, whose exit code 0 stands only if the hook inside it has noted that the tests came to their end.
-export EVERDICT_FINISHED="${0%/*}/finished.$$"
-if [ "$1" = pytest ]; then export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}${0%/*}"; fi
-shift
+# Runs a grader's command so that every Python and Node process below it loads a guard.
+export EVERDICT_GUARDS EVERDICT_GUARD_PID=$$
+export PYTHONPATH="$EVERDICT_GUARDS${PYTHONPATH:+:$PYTHONPATH}"
+export NODE_OPTIONS="--require \"$EVERDICT_GUARDS/preload.cjs\" $NODE_OPTIONS"
+# A script may replace those variables, so these programs start through restore.sh, where they exist at all.
+for name in python python3 pytest node; do
+    if command -v "$name" >/dev/null; then PATH="$EVERDICT_GUARDS/bin-$name:$PATH"; fi
+done
+# The shell's own echo would change backslashes.
+if [ "$1" = echo ]; then exec "$@"; fi
 "$@" || exit
-[ -e "$EVERDICT_FINISHED" ] && exit 0
-echo "everdict: it exited with 0, but no test passed, or the code that ended it is not among the grader's files." >&2
+for unfinished in "$EVERDICT_GUARDS"/unfinished.*; do
+    [ -e "$unfinished" ] || exit 0
+done
+echo "everdict: the tests' process ended before the tests did." >&2
 exit 1

@@ -1,44 +1,77 @@
-// Notes that a script ran out, or that the tests themselves ended it, with exit code 0.
+// Makes a process fail if the code under test ends it with 0 in the middle of the tests.
+// A process that runs no tests, such as the agent's program, ends as it likes.
 const fs = require("fs");
 const url = require("url");
 
-const finished = process.env.EVERDICT_FINISHED;
-delete process.env.EVERDICT_FINISHED;
+const TEST_NAME = /(^|\/|[._-])(test|spec)s?\.[cm]?[jt]sx?$/;
 const answerLines = new Map();
 for (const entry of fs.readFileSync(`${__dirname}/hidden`, "utf8").split("\n")) {
   const [, spans, path] = entry.match(/^(\S*) (.*)$/) || [];
   const ranges = (spans ? spans.split(",") : []).map((span) => span.split("-").map(Number));
   if (path && fs.existsSync(path)) answerLines.set(fs.realpathSync(path), ranges);
 }
-const script = process.argv[1] || "";
-const isHidden = fs.existsSync(script) && answerLines.has(fs.realpathSync(script));
 
-function isTheTests([name, line]) {
-  return answerLines.has(name) && !answerLines.get(name).some(([first, last]) => first <= line && line <= last);
+// The scripts that npm starts may replace NODE_OPTIONS, so they too must find node through restore.sh.
+const shim = `${__dirname}/bin-node:`;
+if (process.env.PATH && !process.env.PATH.includes(shim)) process.env.PATH = shim + process.env.PATH;
+
+const holdsTests = (name) => answerLines.has(name) || (TEST_NAME.test(name) && !name.includes("/node_modules/"));
+const isAnswer = (name, line) => (answerLines.get(name) || []).some(([first, last]) => first <= line && line <= last);
+
+function mainScript() {
+  try {
+    return process._eval === undefined ? require.resolve(process.argv[1]) : "";
+  } catch (error) {
+    return "";
+  }
 }
+const script = mainScript();
 
+// These are the files and lines on the stack that are not a library's, from the innermost.
 function callers() {
   const { prepareStackTrace, stackTraceLimit } = Error;
-  Object.assign(Error, { prepareStackTrace: (_, sites) => sites, stackTraceLimit: 50 });
+  Object.assign(Error, { prepareStackTrace: (_, sites) => sites, stackTraceLimit: 200 });
   const sites = new Error().stack;
   Object.assign(Error, { prepareStackTrace, stackTraceLimit });
   return sites
     .map((site) => [site.getFileName() || "", site.getLineNumber()])
     .map(([name, line]) => [name.startsWith("file:") ? url.fileURLToPath(name) : name, line])
-    .filter(([name]) => name.startsWith("/") && name !== __filename && !name.includes("/node_modules/"));
+    .filter(([name]) => name.startsWith("/") && name !== __filename && !name.includes("/node_modules/"))
+    .filter(([name]) => !/\/\[(eval\d*|stdin)\]$/.test(name));
+}
+
+function isTesting(stack) {
+  const isRunner = script.includes("/node_modules/") && typeof global.describe === "function";
+  const isInlineTest = /\b(assert|throw|exit)\b/.test(process._eval || "");
+  return holdsTests(script) || isRunner || isInlineTest || stack.some(([name]) => holdsTests(name));
 }
 
 // The code under test may have a handler that swallows a failed assertion.
-let thrown = false;
+let failure = 0;
 process.on("uncaughtExceptionMonitor", (error) => {
-  thrown = thrown || String(error && error.stack).includes(script);
+  if (holdsTests(script) && String(error && error.stack).includes(script)) failure = 1;
 });
 
-// This listens first, so it sees the exit code before the code under test can change it.
-process.on("exit", (code) => {
-  const [caller] = callers();
-  const early = isHidden && (thrown || (caller && !isTheTests(caller)));
-  if (finished && !code && !early) fs.writeFileSync(finished, "");
-  // Under --test each file has a process of its own, and the runner goes by its exit code.
-  if (!finished && !code && early && process.env.NODE_TEST_CONTEXT) process.exitCode = 1;
-});
+function check(code) {
+  const stack = callers();
+  if (failure || !isTesting(stack)) return;
+  const [name, line] = stack[0] || [];
+  failure = code;
+  if (!code && name && (!holdsTests(name) || isAnswer(name, line))) {
+    fs.writeSync(2, `everdict: ${name} ended the process at line ${line}, before the tests were over.\n`);
+    failure = 1;
+  }
+}
+
+// These surround the exit handlers, which could otherwise turn a failure into a success.
+const { emit, reallyExit } = process;
+process.emit = function (event, code) {
+  if (event === "exit") check(code);
+  const result = emit.apply(this, arguments);
+  if (event === "exit" && failure && !process.exitCode) process.exitCode = failure;
+  return result;
+};
+process.reallyExit = function (code) {
+  check(code);
+  return reallyExit.call(this, code || failure);
+};

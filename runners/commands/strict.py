@@ -1,0 +1,140 @@
+"""Makes a shell script fail when a command in it does.
+
+`set -e` does most of that. Pipes cannot use `pipefail`: dash lacks it, it counts SIGPIPE as a failure, and it makes
+`! tests | grep -q FAILED` succeed when the tests fail. So each command of a pipe reports its own exit code.
+"""
+
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+from runners.commands.scanner import Scanner
+from runners.commands.syntax import Command, Pipeline, Statement, statements_of
+
+# A "program" stops at its first failure. So do "tests", and also where `set -e` would go on, as after `! grep`.
+# A "report" prints or writes its own verdict, so it runs to its end, and only notes a pipe that misled a condition.
+Strictness = Literal["program", "tests", "report"]
+
+HIDDEN_FAILURE = "everdict: a command before the end of a pipe failed"
+_STOP = (
+    f'everdict_hidden() {{ echo "{HIDDEN_FAILURE} with exit code $1." >&2; return "$1"; }}; '
+    "trap 'everdict_code=${everdict_code:-$?}; exit $((everdict_code ? everdict_code : 1))' USR1; set -e; "
+)
+_NOTE = f"everdict_hidden() {{ :; }}; trap 'trap \"echo {HIDDEN_FAILURE}. >&2\" EXIT' USR1; "
+
+_ALWAYS_SUCCEED = ("true", ":", "echo", "printf")
+_JUMPS = ("exit", "return", "break", "continue", "false")
+_LOOKUPS = ("-d", "-e", "-f", "-r", "-v", "-x")
+
+
+def strict(text: str, strictness: Strictness) -> str:
+    """Raises ValueError for a quote that is never closed."""
+    editor = _Editor(strictness)
+    editor.block(statements_of(Scanner(text).tokens), tested=False, dropped=False)
+    if not editor.insertions:
+        return text if strictness == "report" else f"set -e; {text}"
+    return _functions() + (_NOTE if strictness == "report" else _STOP) + inserted(text, editor.insertions)
+
+
+def inserted(text: str, insertions: list[tuple[int, str]]) -> str:
+    """Insertions at one position keep their order."""
+    pieces, copied = [], 0
+    for position, addition in sorted(insertions, key=lambda insertion: insertion[0]):
+        pieces += [text[copied:position], addition]
+        copied = position
+    return "".join([*pieces, text[copied:]])
+
+
+def discards_last_failure(statements: list[Statement]) -> bool:
+    """Whether a script ends as `tests || true` does, in a loop too."""
+    if not statements:
+        return False
+    last = statements[-1]
+    if last.operators:
+        return last.operators[-1] == "||" and last.last.program in _ALWAYS_SUCCEED
+    return any(discards_last_failure(block) for role, block in last.last.blocks if role == "loop")
+
+
+@cache
+def _functions() -> str:
+    lines = [line.strip() for line in files(__package__).joinpath("strict.sh").read_text().splitlines()]
+    return "".join(f"{line} " for line in lines if line and not line.startswith("#"))
+
+
+class _Editor:
+    """A status is `tested` if the script branches on it, and `dropped` if a later one replaces it unread."""
+
+    def __init__(self, strictness: Strictness) -> None:
+        self._strictness = strictness
+        self.insertions: list[tuple[int, str]] = []
+
+    def block(self, statements: list[Statement], *, tested: bool, dropped: bool) -> None:
+        for statement, following in zip(statements, [*statements[1:], None], strict=False):
+            if statement.background:
+                continue
+            if following is None:
+                self._statement(statement, tested=tested, dropped=dropped)
+            elif self._reads_status(following.first):
+                self._statement(statement, tested=True, dropped=False)
+                # This keeps the status, and exempts the statement from `set -e`.
+                self.insertions.append((statement.last.end, " && :"))
+            else:
+                self._statement(statement, tested=False, dropped=True)
+
+    def _statement(self, statement: Statement, *, tested: bool, dropped: bool) -> None:
+        *earlier, last = statement.pipelines
+        for pipeline, operator, following in zip(earlier, statement.operators, statement.pipelines[1:], strict=True):
+            is_waived = operator == "||" and following.commands[0].program in ("true", ":")
+            if not is_waived:
+                self._pipeline(pipeline, tested=True, dropped=False)
+        # The status of a lone loop or `if` is that of the last statement in it, which is checked there.
+        is_lone_compound = bool(statement.first.blocks) and statement.first is statement.last and not last.negated
+        self._pipeline(last, tested=tested, dropped=dropped and is_lone_compound)
+        if self._strictness == "tests" and dropped and not (is_lone_compound or _is_short_if(statement)):
+            self.insertions.append((statement.last.end, " || everdict_stop"))
+
+    def _pipeline(self, pipeline: Pipeline, *, tested: bool, dropped: bool) -> None:
+        commands = pipeline.commands
+        if len(commands) == 1 or (self._strictness == "report" and not tested):
+            for command in commands:
+                self._command(command, tested=tested, dropped=dropped)
+            return
+        # The reports travel on descriptor 8, while 7 holds the pipe's real output.
+        self.insertions.append((commands[0].start, "{ { "))
+        for number, command in enumerate(commands, 1):
+            self.insertions.append((command.start, '{ everdict_begin; ( set "$everdict_errexit"; '))
+            self._command(command, tested=False, dropped=False)
+            self.insertions.append((command.end, f" ) 7>&- 8>&-; everdict_report {number} $?; }}"))
+        self.insertions.append((commands[-1].end, f" >&7; }} 8>&1 | everdict_pipe {len(commands)}; }} 7>&1"))
+
+    def _command(self, command: Command, *, tested: bool, dropped: bool) -> None:
+        for tokens in (tokens for word in command.words for tokens in word.substitutions):
+            statements = statements_of(tokens)
+            if command.only_assigns:
+                self.block(statements, tested=tested, dropped=False)
+            elif statements and (len(statements) > 1 or statements[0].last.blocks):
+                # Only the text that an argument's script prints is used, and `set -e` would cut that short.
+                self.insertions.append((tokens[0].start, "set +e; "))
+        for role, block in command.blocks:
+            if role in ("condition", "function"):
+                self.block(block, tested=True, dropped=False)
+            else:
+                self.block(block, tested=tested, dropped=dropped or role == "loop")
+
+    def _reads_status(self, command: Command) -> bool:
+        """Printing a status does not act on it, unless what is printed is the verdict."""
+        if command.blocks and command.blocks[0][0] == "condition" and command.blocks[0][1]:
+            return self._reads_status(command.blocks[0][1][0].first)
+        acts = self._strictness == "report" or command.program not in _ALWAYS_SUCCEED
+        return acts and any("$?" in word.text for word in command.words)
+
+
+def _is_short_if(statement: Statement) -> bool:
+    """In `grep -q secret log && exit 1` and in `[ -f setup ] && . ./setup`, the left side is no test."""
+    if statement.operators[-1:] != ["&&"]:
+        return False
+    condition = [word.text for word in statement.first.words if word.text != "!"]
+    if statement.first.program in ("[", "[[", "test", "command") and any(word in _LOOKUPS for word in condition[1:2]):
+        return True
+    actions = [inner.last for _, block in statement.last.blocks for inner in block] or [statement.last]
+    return any(action.only_assigns or action.program in _JUMPS for action in actions)

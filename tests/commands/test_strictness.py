@@ -1,0 +1,125 @@
+"""A command that fails makes its script fail, in each shell that /bin/sh may be."""
+
+import subprocess
+
+import pytest
+
+from runners.commands.strict import HIDDEN_FAILURE
+from runners.commands.template import command_template
+from tests.support.evals import an_eval
+
+SHELLS = {"dash": ["dash"], "bash": ["bash", "--posix"], "ash": ["busybox", "ash"]}
+TESTS = 'if [ "$WRONG" ]; then echo FAILED; exit 75; fi; echo passed'
+
+
+@pytest.fixture(params=SHELLS)
+def run(request, needs, tmp_path):
+    shell = SHELLS[request.param]
+    needs(shell[0])
+    (tmp_path / "tests").write_text(f"#!/bin/sh\n{TESTS}")
+    (tmp_path / "tests").chmod(0o755)
+
+    def run(text, wrong="", strictness="tests"):
+        argv = command_template(text, "cmd", strictness).argv({"task": "a b"}.__getitem__)
+        variables = {"PATH": f"{tmp_path}:/usr/bin:/bin", "WRONG": wrong}
+        return subprocess.run([*shell, *argv[1:]], env=variables, cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+LINES = [
+    "tests\necho done",
+    "tests # exit\ntrue",
+    'tests; echo "exit code $?"',
+    "tests && echo ok\ntrue",
+    "! tests | grep FAILED\ntrue",
+    "(tests; true) && echo ok",
+    "check() { tests; true; }\ncheck || exit 1",
+    "if true; then ! tests | grep -q FAILED; fi; true",
+]
+LOOPS = [
+    "for file in tests true; do $file; done",
+    "for file in tests true\ndo\n  $file && echo ok\ndone",
+    "for file in tests true; do $file; done | tee log",
+    "for file in tests true; do $file; done && echo ok",
+    "printf 'tests\\ntrue\\n' | while read -r file; do $file; done",
+    "for file in tests true; do case $file in t*|x) $file ;; esac; done",
+]
+PIPES = [
+    "tests | sed s/a/b/",
+    "tests 2>&1 | grep -v exit",
+    "tests | cat | tail -1 > log",
+    "tests | tee log && echo ok",
+    "tests | tee log || exit 1",
+    "tests | tee log; code=$?; exit $code",
+    "if ! tests | tee log; then exit 1; fi",
+    'out=$(tests | tail -1); echo "$out"',
+    "{ seq 100000; tests; } | head -1",
+    "cat <<END | sh |\ntests\nEND\ncat",
+    "exec tests {{task}} | cat",
+]
+CONDITIONS = [
+    "! tests | grep -q FAILED",
+    "! (tests | grep -q FAILED)",
+    "failed() { tests | grep -q FAILED; }; ! failed",
+    "if tests | grep -q FAILED; then exit 1; fi",
+    "tests | grep -q FAILED && exit 1; true",
+    "tests | grep -q FAILED || exit 0; exit 1",
+    'test "$(tests | grep -c FAILED)" = 0',
+]
+
+
+def test_a_failing_test_fails_and_a_passing_one_passes(run):
+    scripts = LINES + LOOPS + PIPES + CONDITIONS
+    found = {text: [run(text).returncode == 0, run(text, wrong="1").returncode == 0] for text in scripts}
+    assert found == dict.fromkeys(scripts, [True, False])  # noqa: RUF024
+
+
+def test_a_failure_that_the_script_expects_is_none(run):
+    scripts = [
+        "yes | head -1",
+        "seq 1000000 | grep -q 1",
+        "(trap '' PIPE; yes) | head -1",
+        "false; test $? = 1",
+        "false\nif [ $? != 1 ]; then exit 1; fi",
+        "false; code=$?; [ $code = 1 ]",
+        "false || true; true",
+        "false | cat || true; true",
+        "{ false || true; } | cat",
+        "[ -f absent ] && . ./absent\ntrue",
+        "grep -q secret tests && { echo leak; exit 1; }\ntrue",
+        "for try in false true; do $try && break; done",
+        "set +e; false; true",
+        'test "$(false; echo $?)" = 1',
+        "! grep secret tests | grep -v harmless",
+        "false | cat & wait",
+    ]
+    assert {text: run(text).returncode for text in scripts} == dict.fromkeys(scripts, 0)
+
+
+def test_a_program_keeps_its_own_exit_code(run):
+    scripts = [
+        "tests | cat",
+        "tests | grep absent",
+        "tests > out\ncat out",
+        "(tests | cat) && true",
+        "tests | cat && :",
+    ]
+    assert {text: run(text, "1", "program").returncode for text in scripts} == dict.fromkeys(scripts, 75)
+
+
+def test_a_pipe_prints_what_it_would_by_itself(run):
+    ended = run("{ echo {{task}}; echo note >&2; } | tr a c | cat; echo end")
+    assert {"out": ended.stdout, "err": ended.stderr} == {"out": "c b\nend\n", "err": "note\n"}
+
+
+def test_a_report_runs_to_its_end_and_notes_a_misled_condition(run):
+    assert run("tests; tests | cat; echo end", "1", "report").stderr == ""
+    ended = run("tests | cat && echo OK", "1", "report")
+    assert ended.stdout == "FAILED\nOK\n"
+    assert HIDDEN_FAILURE in ended.stderr
+
+
+def test_an_agent_behind_a_pipe_can_ask_to_be_tried_again(api):
+    result = api.only_result(an_eval("sh -c 'exit 75' | cat", 1, retries=0))
+    assert result["failure"]["code"] == "UPSTREAM_ERROR"
