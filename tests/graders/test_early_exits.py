@@ -138,6 +138,15 @@ def test_the_agents_own_program_may_exit_when_the_tests_start_it(api):
     assert verdicts(api, [program], "python3 check.py", {"check.py": check}, env=SYSTEM) == [True]
 
 
+def test_an_exit_handler_cannot_undo_a_failure(api):
+    assert verdicts(api, [EXITS[3]], "python3 -m check", {"check.py": CHECK}, env=SYSTEM) == [False]
+
+
+def test_inline_tests_may_end_themselves(api):
+    cmd = "python3 -c 'import os, solution; assert solution.double(2) == 4; os._exit(0)'"
+    assert verdicts(api, [RIGHT, EXITS[1]], cmd, {}, env=SYSTEM) == [True, False]
+
+
 def test_compiled_code_cannot_end_the_tests(api):
     answers = [RIGHT, "import ctypes; ctypes.CDLL(None).exit(0)"]
     assert verdicts(api, answers, "python3 check.py", {"check.py": CHECK}, env=SYSTEM) == [True, False]
