@@ -10,14 +10,17 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from everdict import limits
 from everdict.documents import tidy
-from everdict.errors import BadRequest, TooLarge
+from everdict.errors import BadRequest, TooLarge, listed
 from everdict.schemas.base import parse
 from everdict.schemas.ingestion import Trace
 from everdict.text import as_text
-from ingest.conversation import Turn
+from ingest.messages.endings import bad_ending
+from ingest.messages.shapes import Turn
 from ingest.values import Json
 
 _RATE_LIMITED = re.compile(r"rate.?limit|usage.?limit|too many requests|hit your limit|\b429\b", re.IGNORECASE)
+_NOT_A_MODEL = ("user", "system", "tool", "context")
+_MOST_UNREAD = 5
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _FAILURES = {
     "RATE_LIMITED": ("run", "infra", True),
@@ -52,14 +55,44 @@ class Draft:
         return event
 
     def say(self, turn: Turn, **fields: Any) -> None:
-        for result in turn.results:
-            self.add("tool_result", id=result.id, ok=result.ok, output=result.output, **fields)
-        if turn.text and turn.role in ("user", "assistant"):
-            self.add("message", role=turn.role, text=turn.text, **fields)
-        elif turn.text:
-            self.add("env_action", action=f"{turn.role}.message", detail=turn.text, **fields)
+        if turn.unknown and turn.role not in _NOT_A_MODEL:
+            kinds = listed(sorted(set(turn.unknown)), 5)
+            self.unread(f"A model's reply has a part that everdict cannot read: {kinds}.")
+        # A model's own message holds the results of calls that it made. Any other answers earlier calls.
+        if not turn.calls:
+            self._add_results(turn, fields)
+        self._add_text(turn.role, turn.preamble or turn.text, fields)
         for call in turn.calls:
             self.add("tool_call", id=call.id, name=call.name, args=call.args, **fields)
+        if turn.calls:
+            self._add_results(turn, fields)
+        if turn.preamble:
+            self._add_text(turn.role, turn.text, fields)
+
+    def _add_text(self, role: str, text: str, fields: Json) -> None:
+        if text and role in ("user", "assistant"):
+            self.add("message", role=role, text=text, **fields)
+        elif text:
+            self.add("env_action", action=f"{role}.message", detail=text, **fields)
+
+    def _add_results(self, turn: Turn, fields: Json) -> None:
+        for result in turn.results:
+            self.add("tool_result", id=result.id, ok=result.ok, output=result.output, **fields)
+
+    def unread(self, why: str) -> None:
+        """Notes something that may hide a tool call, so that no check passes for not having seen one."""
+        if why not in (notes := self.facts.setdefault("unread", [])) and len(notes) < _MOST_UNREAD:
+            notes.append(why)
+
+    def end(self, stop: str | None) -> None:
+        """Takes the reason why the last reply stopped, and fails the attempt as a live endpoint's would fail."""
+        if ending := bad_ending(stop):
+            self.fail_unless_failed(ending.code, ending.message)
+
+    def end_without_answer(self) -> None:
+        """The last reply had no words, and those of an earlier one must not be graded in their place."""
+        if self._said("assistant", self.events):
+            self.answer("")
 
     def answer(self, text: str) -> None:
         """Makes `text` the last thing that the assistant said."""
@@ -81,6 +114,16 @@ class Draft:
 
     def fail(self, code: str, message: str) -> None:
         self.facts["failure"] = error_of(code, message)
+
+    def stop_short(self, message: str, gap: str) -> None:
+        """The record ends before the attempt does, so there is no verdict."""
+        self.fail("TRACE_COLLECT_FAILED", message)
+        self.facts["unfinished"] = True
+        self.note("gaps", gap)
+
+    def fail_unless_failed(self, code: str, message: str) -> None:
+        if not self.facts.get("failure"):
+            self.fail(code, message)
 
     def calls(self) -> list[Json]:
         return [event for event in self.events if event["kind"] == "llm_call"]

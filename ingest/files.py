@@ -3,12 +3,12 @@
 import gzip
 import io
 import re
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, cast
 
 from everdict.errors import BadRequest
@@ -22,6 +22,7 @@ from ingest.spans.span import Span
 from ingest.spans.spool import Spool
 from ingest.transcripts import atif, inspect_logs
 from ingest.transcripts.atif_parts import Parts
+from ingest.transcripts.claude_sessions import Log, Logs
 
 # Protobuf starts with the byte of a line break, as JSON may; but JSON never holds a raw control character.
 _PROTOBUF = re.compile(rb"\n[^\x00-\x08\x0e-\x1f]*[\x00-\x08\x0e-\x1f]")
@@ -33,25 +34,26 @@ File = Path | tuple[str, IO[bytes]]
 def read_traces(files: Iterable[File], mapping: SpanAttrMapping | None = None) -> Iterator[Trace]:
     """Takes paths, or seekable streams with their names, which it closes.
 
-    Traces that may be spread over files (ATIF, spans) come last. Bad input raises BadRequest or TooLarge.
+    Traces that may be spread over files, such as spans, come last. Bad input raises BadRequest or TooLarge.
     """
     return (written.trace for written in read_written(files, mapping))
 
 
 def read_written(files: Iterable[File], mapping: SpanAttrMapping | None = None) -> Iterator[Written]:
     """As `read_traces`, for traces that are to be stored."""
-    with tempfile.TemporaryFile() as for_spans, tempfile.TemporaryFile() as for_parts:
-        spool, parts = Spool(for_spans), Parts(for_parts)
+    with TemporaryFile() as for_spans, TemporaryFile() as for_parts, TemporaryFile() as for_logs:
+        spool, parts, logs = Spool(for_spans), Parts(for_parts), Logs(for_logs)
         for file in files:
             name = file[0] if isinstance(file, tuple) else str(file)
             try:
                 with file[1] if isinstance(file, tuple) else file.open("rb") as stream:
-                    yield from _read(stream, name, spool, parts)
+                    yield from _read(stream, name, spool, parts, logs)
             except (OSError, EOFError, zlib.error) as error:
                 raise BadRequest(f"{name}: cannot be read ({getattr(error, 'strerror', None) or error}).") from error
         for draft in parts.attempts():
             with malformed(draft.facts["origin"], "atif"):
                 yield draft.write()
+        yield from logs.sessions()
         normaliser = Normaliser(mapping)
         for spans, format, origin in spool.traces():
             gap = f"{origin} ends with a cursor. Save every page in the one file." if origin in spool.paged else None
@@ -70,7 +72,7 @@ def is_protobuf(head: bytes) -> bool:
     return bool(_PROTOBUF.match(head[:_HEAD_BYTES]))
 
 
-def _read(stream: IO[bytes], name: str, spool: Spool, parts: Parts) -> Iterator[Written]:
+def _read(stream: IO[bytes], name: str, spool: Spool, parts: Parts, logs: Logs) -> Iterator[Written]:
     with ExitStack() as stack:
         if _head(stream).startswith(b"\x1f\x8b"):
             stream = stack.enter_context(cast(IO[bytes], gzip.GzipFile(fileobj=stream, mode="rb")))
@@ -83,6 +85,8 @@ def _read(stream: IO[bytes], name: str, spool: Spool, parts: Parts) -> Iterator[
                     spool.add(item, format, name)
                 elif isinstance(item, atif.Trajectory):
                     parts.add(item, name)
+                elif isinstance(item, Log):
+                    logs.add(item)
                 else:
                     yield item.write()
                 if isinstance(place, Records):
@@ -94,7 +98,7 @@ def _read(stream: IO[bytes], name: str, spool: Spool, parts: Parts) -> Iterator[
             raise BadRequest(f"{name} holds no trace.")
 
 
-def _open(stream: IO[bytes], name: str) -> tuple[str, object, Iterable[Draft | Span]]:
+def _open(stream: IO[bytes], name: str) -> tuple[str, object, Iterable[Draft | Span | Log]]:
     head = _head(stream)
     if head.startswith(b"PK\x03\x04"):
         return "inspect", name, inspect_logs.read_archive(stream, name)

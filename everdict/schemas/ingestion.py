@@ -65,6 +65,7 @@ class Trace(Shape):
     failure: Failure | None = Field(default=None, description="The attempt did not end well, or was not seen to end.")
     gaps: list[str] | None = Field(default=None, description="Steps are missing, so a count of them is too low.")
     unfinished: bool | None = Field(default=None, description="One of the gaps is the end: more may yet arrive.")
+    unread: list[str] | None = Field(default=None, description="What could not be read, and may hide a tool call.")
     warnings: list[str] | None = None
 
     @property

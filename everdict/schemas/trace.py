@@ -99,6 +99,10 @@ class Usage(Shape):
     unpriced_calls: int | None = Field(default=None, description="Those that `usd` leaves out.")
 
 
+def first_task(trace: list[TraceEvent]) -> str | None:
+    return next((event.text for event in trace if event.kind == "message" and event.role == "user"), None)
+
+
 def final_answer(trace: list[TraceEvent]) -> str | None:
     return next(
         (event.text for event in reversed(trace) if event.kind == "message" and event.role == "assistant"), None

@@ -4,19 +4,28 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from everdict.errors import BadRequest, listed
-from ingest.conversation import is_message
 from ingest.drafts import Draft
 from ingest.formats import jaeger, langfuse, langsmith, mlflow, otlp, phoenix
 from ingest.formats.records import Records
 from ingest.spans.span import Span
-from ingest.transcripts import atif, chat, claude_code, codex, inspect_logs, own
+from ingest.transcripts import (
+    atif,
+    chat,
+    claude_code,
+    claude_sessions,
+    codex,
+    codex_rollouts,
+    inspect_logs,
+    own,
+    swe_agent,
+)
 from ingest.values import Json, first, mapping_in
 
 
 class Format(NamedTuple):
     name: str
     matches: Callable[[Json], object]
-    read: Callable[[Records], Iterable[Draft | Span]]
+    read: Callable[[Records], Iterable[Draft | Span | claude_sessions.Log]]
 
 
 def _items(record: Json) -> list[Json]:
@@ -49,8 +58,11 @@ FORMATS = [
     Format("inspect", lambda record: "eval" in record and "version" in record, inspect_logs.read_json),
     Format("everdict", own.matches, own.read),
     Format("codex", codex.matches, codex.read),
+    Format("codex-session", codex_rollouts.matches, codex_rollouts.read),
+    Format("claude-code-session", claude_sessions.matches, claude_sessions.read),
+    Format("swe-agent", swe_agent.matches, swe_agent.read),
     Format("claude-code", claude_code.matches, claude_code.read),
-    Format("openai-chat", lambda record: is_message(record) or chat.messages_of(record) is not None, chat.read),
+    Format("openai-chat", chat.matches, chat.read),
     _platform("jaeger", {"traceID"}, jaeger.spans_of),
     _platform("langsmith", {"run_type"}, langsmith.spans_of),
     _platform("langfuse", {"observations", "parentObservationId", "isRootObservation"}, langfuse.spans_of),

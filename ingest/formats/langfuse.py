@@ -1,4 +1,4 @@
-"""A Langfuse observation, or a trace with its observations as servers before version 4 give it."""
+"""A Langfuse observation, or a trace with its observations, as its page downloads it or older servers give it."""
 
 from collections.abc import Iterator
 
@@ -10,12 +10,13 @@ def spans_of(record: Json) -> Iterator[Span]:
     if "observations" not in record:
         yield _span(record, {})
         return
+    record = mapping_in(record.get("trace")) | record
     scores = [
         [score["name"], first(score, "stringValue", "value"), score.get("comment")]
         for score in record.get("scores") or ()
     ]
     resource = {**_metadata(record), SCORES: scores}
-    spans = [_span(observation, resource) for observation in record["observations"]]
+    spans = [_span({"traceId": record.get("id")} | observation, resource) for observation in record["observations"]]
     # There the trace is a thing of its own, which may hold the input and the output.
     own = {f"langfuse.observation.{key}": record[key] for key in ("input", "output") if record.get(key)}
     tops = [span for span in spans if span.parent_id is None]

@@ -61,6 +61,8 @@ class Records:
 
     def first(self) -> Any:
         """Iterating still starts with it."""
+        if self._ahead:
+            return self._ahead[0]
         for record in self._all:
             self._ahead.append(record)
             return record

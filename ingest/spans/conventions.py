@@ -3,20 +3,24 @@
 The first key that a span has wins. Platforms add their own keys to a span, so two are never added up.
 """
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from everdict.schemas.mappings import SpanAttrMapping
 
 MODEL, EMBEDDING, TOOL, STRUCTURE = "model", "embedding", "tool", "structure"
+GUARDRAIL = "guardrail"
+AGENTS = ("agent", "invoke_agent", "workflow", "invoke_workflow")
+CHAINS = ("chain", "task")
+CHECKS = (GUARDRAIL, "evaluator")
 KINDS = {
     **dict.fromkeys(["llm", "chat", "chat_model", "generation", "generate_content"], MODEL),
     **dict.fromkeys(["completion", "text_completion"], MODEL),
     **dict.fromkeys(["embedding", "embeddings"], EMBEDDING),
     **dict.fromkeys(["tool", "execute_tool", "function"], TOOL),
-    **dict.fromkeys(["agent", "invoke_agent", "create_agent", "workflow", "invoke_workflow", "task"], STRUCTURE),
-    **dict.fromkeys(["chain", "retriever", "retrieval", "reranker", "guardrail", "evaluator"], STRUCTURE),
-    **dict.fromkeys(["parser", "prompt", "memory"], STRUCTURE),
+    **dict.fromkeys([*AGENTS, *CHAINS, *CHECKS], STRUCTURE),
+    **dict.fromkeys(["create_agent", "retriever", "retrieval", "reranker", "parser", "prompt", "memory"], STRUCTURE),
 }
 
 _KIND = """openinference.span.kind langfuse.observation.type langsmith.span.kind traceloop.span.kind mlflow.spanType
@@ -49,9 +53,17 @@ _KEYS = {
     "prompt": f"""gen_ai.input.messages llm.input_messages. llm.input_messages gen_ai.prompt. ai.prompt.messages
         gcp.vertex.agent.llm_request {_INPUT}""",
     "message_text": f"""final_result gen_ai.output.messages llm.output_messages. llm.output_messages gen_ai.completion.
-        ai.response.text gcp.vertex.agent.llm_response {_OUTPUT} message.content""",
+        ai.response.text ai.response.object ai.result.text ai.result.object gcp.vertex.agent.llm_response {_OUTPUT}
+        message.content""",
+    "raw_reply": f"gcp.vertex.agent.llm_response {_OUTPUT}",
+    "asked_calls": "ai.response.toolCalls ai.result.toolCalls llm.function_call",
+    "stop": """gen_ai.response.finish_reasons gen_ai.response.finish_reason gen_ai.response.stop_reason
+        llm.finish_reason llm.response.finish_reason ai.response.finishReason ai.finishReason""",
+    "adk_event": "gcp.vertex.agent.event_id",
     "artifact": "artifact.ref artifact.uri mlflow.artifact.uri",
 }
+# A list need not start at 0: OpenInference keeps that number for instructions that may be absent.
+_BEFORE_NUMBER = re.compile(r".+?\.(?=[0-9]+\.)")
 
 
 class Layout(NamedTuple):
@@ -75,6 +87,10 @@ class Layout(NamedTuple):
     tool_result: str
     prompt: str
     message_text: str
+    raw_reply: str
+    asked_calls: str
+    stop: str
+    adk_event: str
     artifact: str
 
 
@@ -85,7 +101,7 @@ class Conventions:
         self.layout = lru_cache(maxsize=512)(self._layout)
 
     def _layout(self, keys: tuple[str, ...]) -> Layout:
-        present = {*keys, *(key.partition(".0.")[0] + "." for key in keys if ".0." in key)}
+        present = {*keys, *(found[0] for key in keys if (found := _BEFORE_NUMBER.match(key)))}
         mapped = {fact: [key for key in getattr(self.mapping, fact, ()) if key in present] for fact in _KEYS}
         found = {
             fact: next((key for key in (*mapped[fact], *usual.split()) if key in present), "")

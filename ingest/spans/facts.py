@@ -6,7 +6,8 @@ from ingest.spans.span import SCORES, UNFINISHED, Span
 from ingest.spans.steps import Step
 from ingest.values import mapping_in, moment_of
 
-_PREFIXES = ("", "metadata.", "langsmith.metadata.", "langfuse.trace.metadata.", "mlflow.traceTag.")
+_PREFIXES: tuple[str, ...] = ("", "metadata.", "langsmith.metadata.", "langfuse.trace.metadata.", "mlflow.traceTag.")
+_PREFIXES += ("ai.telemetry.metadata.",)
 _NAMES = {
     "runId": ["everdict.run_id"],
     "exportKey": ["everdict.key"],

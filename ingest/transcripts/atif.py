@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from ingest.conversation import Call, Result, Turn, turn_of
 from ingest.drafts import Draft, reconcile
 from ingest.formats.records import Records
+from ingest.messages.shapes import Call, Result, Turn
+from ingest.messages.turns import turn_of
 from ingest.values import Json, amount, count, first, moment_of, nanoseconds
 
 _ROLES = {"agent": "assistant", "user": "user", "system": "system"}
@@ -61,6 +62,7 @@ def _add_steps(draft: Draft, trajectory: Json, zero: int, parent: str | None) ->
                     _add_steps(draft, subagents.pop(key), zero, name)
                 else:
                     draft.add("artifact", name=name, ref=ref.get("trajectory_path") or name, role="subagent")
+                    draft.unread("A subagent's trajectory is in a file that was not given with this one.")
             _observe(draft, result, calls, parent)
     for name, unnamed in subagents.items():
         _add_steps(draft, unnamed, zero, name)

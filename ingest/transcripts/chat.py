@@ -1,64 +1,91 @@
-"""OpenAI chat messages: a bare list of them, or records that each hold a conversation."""
+"""Conversations with a model API: bare lists of messages, records that hold one, and logs of requests and replies."""
 
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from everdict.text import as_text
-from ingest.conversation import is_message, turn_of, turns_in
-from ingest.drafts import Draft, reconcile
+from ingest.drafts import Draft
 from ingest.formats.records import Records
-from ingest.spans.usage import cost_in_reply
-from ingest.values import Json, first, mapping_in
+from ingest.messages.exchanges import exchange_in, has_response
+from ingest.messages.streams import is_stream_event
+from ingest.messages.turns import is_message
+from ingest.transcripts.conversations import Conversation, Link, Request
+from ingest.values import Json
+
+# A log may interleave conversations. This many are held while each waits for the results of its tool calls.
+_MOST_WAITING = 1000
 
 
-def messages_of(record: Json) -> list[Any] | None:
-    found = first(mapping_in(record.get("request")) or record, "messages", "traj", "conversation")
-    return found if type(found) is list else None
+def matches(record: Json) -> bool:
+    if is_message(record) or is_stream_event(record):
+        return True
+    exchange = exchange_in(record)
+    is_failed_request = exchange.error is not None and "custom_id" in record
+    return exchange.messages is not None or exchange.reply is not None or is_failed_request
 
 
 def read(records: Records) -> Iterator[Draft]:
-    for (bare, _), group in groupby(
-        records, lambda item: (type(item) is dict and is_message(item), records.list_number)
-    ):
-        if bare:
-            place = str(records)
-            yield _conversation({"messages": list(group)}, place)
+    """In a log, the requests of one agent's loop are one attempt: each brings the results that the last waited for."""
+    waiting = _Waiting()
+    for record, origin in _with_origins(records):
+        request = Request(record)
+        conversation = waiting.take(request.links()) or Conversation(record, origin)
+        conversation.add(request)
+        if conversation.links:
+            yield from waiting.hold(conversation)
         else:
-            yield from (_conversation({"messages": one} if type(one) is list else one, str(records)) for one in group)
+            yield conversation.close()
+    yield from waiting.close_all()
 
 
-def _conversation(record: Json, origin: str) -> Draft:
-    if not (messages := messages_of(record)):
-        raise ValueError("a conversation has no messages")
-    expected = first(record, "expected", "target", "ideal")
-    draft = Draft(
-        "openai-chat",
-        origin,
-        caseId=first(record, "caseId", "case_id", "task_id", "custom_id", "id"),
-        trial=record.get("trial"),
-        expected=None if expected is None else as_text(expected),
-    )
-    reply = mapping_in(record.get("response")) or record
-    model = first(reply, "model") or record.get("model")
-    for number, message in enumerate(messages, 1):
-        if type(message) is not dict or not is_message(message):
-            raise ValueError(f"message {number} has no role")
-        turn = turn_of(message, "user")
-        if turn.role == "assistant" and "role" in message:
-            cost = cost_in_reply(message)
-            draft.add("llm_call", model=message.get("model", model), **({"cost": cost} if cost else {}))
-        draft.say(turn)
-    for turn in turns_in({"choices": reply.get("choices")}, "assistant"):
-        draft.add("llm_call", model=model)
-        draft.say(turn)
-    if turn.calls and reply.get("choices"):
-        # One completion may well end in a call. Its answer is then not what an earlier turn said.
-        draft.answer(turn.text or "")
-    elif turn.calls:
-        draft.facts["unfinished"] = True
-        draft.note("gaps", "The conversation ends on a tool call that has no result.")
-    reconcile(draft.calls(), cost_in_reply(reply))
-    for name in ("reward", "score"):
-        draft.score(name, record.get(name))
-    return draft
+class _Waiting:
+    def __init__(self) -> None:
+        self._held: dict[Conversation, None] = {}
+        self._by_link: dict[Link, Conversation] = {}
+
+    def hold(self, conversation: Conversation) -> Iterator[Draft]:
+        """Yields the one that has waited longest if there is no room for it."""
+        self._held[conversation] = None
+        self._by_link.update(dict.fromkeys(conversation.links, conversation))
+        if len(self._held) > _MOST_WAITING:
+            yield self._release(next(iter(self._held))).close()
+
+    def take(self, links: list[Link]) -> Conversation | None:
+        return next((self._release(self._by_link[link]) for link in links if link in self._by_link), None)
+
+    def close_all(self) -> Iterator[Draft]:
+        return (conversation.close() for conversation in self._held)
+
+    def _release(self, conversation: Conversation) -> Conversation:
+        del self._held[conversation]
+        for link in conversation.links:
+            if self._by_link.get(link) is conversation:
+                del self._by_link[link]
+        return conversation
+
+
+def _with_origins(records: Records) -> Iterator[tuple[Json, str]]:
+    """Gathers bare messages, and the events of a stream, into records."""
+    in_stream = is_stream_event(records.first())
+    for (bare, _), group in groupby(records, lambda item: (in_stream or _is_bare(item), records.list_number)):
+        origin = str(records)
+        if in_stream:
+            yield {"response": list(group)}, origin
+        elif bare:
+            yield from ((record, origin) for record in _records_of_messages(list(group)))
+        else:
+            yield from (({"messages": one} if type(one) is list else one, str(records)) for one in group)
+
+
+def _is_bare(item: Any) -> bool:
+    if type(item) is not dict or "messages" in item or has_response(item):
+        return False
+    # An item of an unknown type stays among the messages around it, where it is reported.
+    return is_message(item) or ("type" in item and not matches(item))
+
+
+def _records_of_messages(messages: list[Json]) -> list[Json]:
+    """Anthropic's replies look like messages. With nobody else between them, they answer separate requests."""
+    if all(message.get("type") == "message" and "stop_reason" in message for message in messages):
+        return messages
+    return [{"messages": messages}]

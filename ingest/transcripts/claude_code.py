@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from everdict.text import as_text
-from ingest.conversation import Turn, turn_of
 from ingest.drafts import Draft, reconcile
 from ingest.formats.records import Records
+from ingest.messages.turns import turn_of
 from ingest.spans.usage import cost_in_reply
 from ingest.values import Json, amount, count, first, nanoseconds
 
@@ -23,21 +23,22 @@ def matches(record: Json) -> bool:
 
 
 def read(records: Records) -> Iterator[Draft]:
-    session = _Session(records.name)
+    session = Session(records.name)
     for event in records:
         if event["type"] == "system" and event.get("subtype") == "init" and session.is_other(event):
             yield session.close()
-            session = _Session(str(records))
+            session = Session(str(records))
         session.take(event)
     yield session.close()
 
 
-class _Session:
+class Session:
     def __init__(self, origin: str) -> None:
         self.draft = Draft("claude-code", origin)
         self.calls: dict[str, Json] = {}
         self.result: Json | None = None
         self.refusal: Json | None = None
+        self.stop: str | None = None
         self.zero = 0
         self.took = 0.0
 
@@ -71,9 +72,12 @@ class _Session:
             self.calls[key]["cost"] = cost_in_reply(message)
             if not parent:
                 self.result = self.refusal = None
+                self.stop = message.get("stop_reason")
         turn = turn_of({"role": role, **message}, role)
-        # A subagent talks to the agent, so its words are neither the task nor the answer.
-        self.draft.say(Turn("subagent", turn.text, turn.calls, turn.results) if parent else turn, parentId=parent)
+        if parent:
+            # A subagent talks to the agent, so its words are neither the task nor the answer.
+            turn.role, turn.unknown = "subagent", turn.unknown if role == "assistant" else ()
+        self.draft.say(turn, parentId=parent)
 
     def close(self) -> Draft:
         draft, result = self.draft, self.result or {}
@@ -90,11 +94,11 @@ class _Session:
             labels = "".join(f" ({label})" for label in (refusal.get("error"), status) if label)
             draft.fail("HARNESS_RUN_FAILED" if setup else "UPSTREAM_ERROR", f"Claude Code failed{labels}: {words}")
             draft.events = [event for event in draft.events if event.get("text") != words]
-        elif not result:
-            draft.fail("TRACE_COLLECT_FAILED", "Claude Code's output ends before its result.")
-            draft.facts |= {"unfinished": True, "gaps": ["The result is missing."]}
+        elif self.result is None:
+            draft.stop_short("Claude Code's output ends before its result.", "The result is missing.")
         elif "result" in result or text:
             draft.answer(text)
+        draft.end(result.get("stop_reason") or self.stop)
         return draft
 
     def _add_totals(self, result: Json) -> None:

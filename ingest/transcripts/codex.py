@@ -28,6 +28,10 @@ def read(records: Records) -> Iterator[Draft]:
     yield thread.close()
 
 
+def fail(draft: Draft, error: str) -> None:
+    draft.fail("HARNESS_RUN_FAILED" if _SETUP_ERROR.search(error) else "UPSTREAM_ERROR", f"Codex failed: {error}")
+
+
 class _Thread:
     def __init__(self, origin: str) -> None:
         self.draft = Draft("codex", origin)
@@ -69,6 +73,8 @@ class _Thread:
             self._tool(item, kind, done=done)
 
     def _tool(self, item: Json, kind: str, *, done: bool) -> None:
+        if kind not in _ARGUMENTS and kind != "mcp_tool_call":
+            self.draft.unread(f"Codex's output has an item whose tool calls everdict cannot read: {kind}.")
         if item["id"] not in self.calls:
             self.calls[item["id"]] = self.draft.add("tool_call", id=item["id"], name=item.get("tool") or kind)
         args: Any = {key: item.get(key)} if (key := _ARGUMENTS.get(kind)) else item.get("arguments", item)
@@ -95,9 +101,7 @@ class _Thread:
 
     def close(self) -> Draft:
         if self.error is not None:
-            code = "HARNESS_RUN_FAILED" if _SETUP_ERROR.search(self.error) else "UPSTREAM_ERROR"
-            self.draft.fail(code, f"Codex failed: {self.error}")
+            fail(self.draft, self.error)
         elif not self.completed:
-            self.draft.fail("TRACE_COLLECT_FAILED", "Codex's output ends before its turn does.")
-            self.draft.facts |= {"unfinished": True, "gaps": ["The end of the turn is missing."]}
+            self.draft.stop_short("Codex's output ends before its turn does.", "The end of the turn is missing.")
         return self.draft

@@ -11,9 +11,10 @@ from everdict.limits import in_mib
 from everdict.text import as_text
 from everdict.tokens import output_with_reasoning
 from ingest import limits
-from ingest.conversation import Call, Result, Turn, turn_of, turns_in
 from ingest.drafts import Draft, malformed
 from ingest.formats.records import Records
+from ingest.messages.shapes import Call, Result, Turn
+from ingest.messages.turns import turn_of, turns_in
 from ingest.values import Json, amount, count
 
 _ATTACHMENT = "attachment://"
@@ -74,9 +75,11 @@ def _sample(stored: Json, log: Json, name: str) -> Draft:
     )
     _add_work(draft, sample)
     output = sample.get("output") or {}
-    answers = [turn.text for turn in turns_in(output, "assistant")]
-    if answer := output.get("completion") or (answers[0] if answers else None):
+    replies = turns_in(output, "assistant")
+    if answer := output.get("completion") or (replies[0].text if replies else None):
         draft.answer(answer)
+    if replies:
+        draft.end(replies[-1].stop)
     for scorer, score in (sample.get("scores") or {}).items():
         draft.score(scorer, score.get("value"), score.get("explanation"))
     if error := sample.get("error"):

@@ -102,13 +102,15 @@ def _length_ms(trace: Trace) -> float | None:
 def attach(run: AgentRun, trace: Trace) -> None:
     """The trace's answer, if it has one, replaces whatever the agent printed."""
     run.trace += trace.events
-    run.steps_collected, run.gaps = not trace.gaps, trace.gaps
+    run.gaps = [*(trace.gaps or ()), *(trace.unread or ())] or None
+    # What could not be read may hide a tool call, but the price of each model call is still known.
+    run.steps_collected, run.cost_collected = not run.gaps, not trace.gaps
     run.failure = run.failure or trace.failure
     # An agent that crashed or hung may have gone on long after the last step that it recorded.
     run.traced_ms = None if run.failure else _length_ms(trace)
-    if trace.gaps:
+    if run.gaps:
         # So that a judge does not take a step that is missing for one that was never taken.
-        message = f"Parts of this trace are missing. {' '.join(trace.gaps)}"
+        message = f"Parts of this trace are missing. {' '.join(run.gaps)}"
         run.trace.append(Error(kind="error", t=run.trace[-1].t if run.trace else 0, message=message))
     if trace.unfinished:
         run.answer = None

@@ -13,7 +13,7 @@ from everdict.schemas.analytics import ExportFormat
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.results import CaseResult
 from everdict.schemas.scorecards import ResultFilter
-from everdict.schemas.trace import final_answer, usage_of
+from everdict.schemas.trace import final_answer, first_task, usage_of
 from scorecards.models import Scorecard
 from scorecards.reading.results import results_as_json, results_page
 
@@ -67,7 +67,7 @@ def _row(result: CaseResult, case: EvalCase, metrics: list[str]) -> list[object]
         result.trial,
         result.outcome,
         {True: "true", False: "false", None: None}[result.verdict],
-        case.task,
+        case.task or first_task(result.trace),
         case.expected_text,
         final_answer(result.trace),
         None if result.verdict else in_one_line(result),

@@ -15,7 +15,7 @@ from everdict.schemas.judge_evidence import PastedSnapshot
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.results import BrowserSnapshot, PromptSnapshot, RepoSnapshot, Snapshot
 from everdict.schemas.scores import UPLOADED, Score
-from everdict.schemas.trace import Message
+from everdict.schemas.trace import Message, first_task
 from ingest.drafts import Written
 from ingest.events import as_offsets
 from ingest.evidence.artifacts import with_artifacts
@@ -26,6 +26,7 @@ from judges.graders.base import is_reserved
 from scorecards.ingesting.links import TraceLink
 from scorecards.verdicts.policy import LADDER
 
+_TRANSCRIPTS = ("openai-chat", "inspect")
 _OURS = {rule.match.metric for rule in LADDER.metrics} | {"error"}
 
 
@@ -43,11 +44,13 @@ class Arrival(NamedTuple):
     """For one from a file, a digest of all but where it was read."""
     identified: bool = False
     """It has an id or a start time, so another attempt could not have the same content."""
+    is_transcript: bool = False
+    """Its id is often only a row's number, which another file or dataset gives to another task."""
 
     @staticmethod
     def of(trace: Trace, link: TraceLink, content: str | None = None) -> "Arrival":
         facts = (trace.origin, trace.case_id, trace.trace_id, trace.task, trace.expected, trace.trial)
-        return Arrival(*facts, link, content, bool(trace.trace_id or trace.started_at))
+        return Arrival(*facts, link, content, bool(trace.trace_id or trace.started_at), trace.format in _TRANSCRIPTS)
 
 
 def pushed(workspace: str, request: Push, mapping: SpanAttrMapping | None, prefix: str) -> list[Arrival]:
@@ -83,7 +86,6 @@ def _as_trace(item: PushedTrace, where: str) -> Trace:
     if item.evidence and item.evidence.final_answer is not None:
         t = events[-1].t if events else 0
         events.append(Message(kind="message", t=t, role="assistant", text=item.evidence.final_answer))
-    asked = next((event.text for event in events if event.kind == "message" and event.role == "user"), None)
     times = [event.t for event in events]
     return Trace(
         **ending_of(events),
@@ -91,7 +93,7 @@ def _as_trace(item: PushedTrace, where: str) -> Trace:
         format="everdict",
         origin=where,
         case_id=item.case_id,
-        task=item.task or asked,
+        task=item.task or first_task(events),
         expected=item.expected,
         events=events,
         duration_ms=(max(times) - min(times) or None) if times else None,

@@ -29,7 +29,26 @@ def own_cases(arrivals: list[Arrival]) -> ByCase:
     for arrival in arrivals:
         own = _file_of(arrival) if files[_file_of(arrival)] == 1 else arrival.trace_id or _task_key(arrival.origin)
         placed.append((arrival.case_id or (_task_key(arrival.task) if arrival.task else own), arrival))
+    shared = _ids_of_several_tasks(arrivals)
+    for index, (case_id, arrival) in enumerate(placed):
+        if case_id in shared and arrival.task:
+            placed[index] = (f"{case_id}-{_task_key(arrival.task)[:8]}", arrival)
     return _as_trials(placed)
+
+
+def _ids_of_several_tasks(arrivals: list[Arrival]) -> set[str]:
+    """A simulated user opens each trial in other words, so transcripts that number their trials are one case."""
+    by_id: ByCase = defaultdict(list)
+    for arrival in arrivals:
+        if arrival.is_transcript and arrival.case_id and arrival.task:
+            by_id[arrival.case_id].append(arrival)
+    shared = set()
+    for case_id, group in by_id.items():
+        attempts = {(arrival.trial, _task_key(arrival.task or "")) for arrival in group}
+        trials, tasks = {trial for trial, _ in attempts}, {task for _, task in attempts}
+        if len(tasks) > 1 and (None in trials or len(trials) < len(attempts)):
+            shared.add(case_id)
+    return shared
 
 
 def _file_of(arrival: Arrival) -> str:
@@ -66,6 +85,9 @@ def match(arrivals: list[Arrival], dataset: Entry) -> tuple[ByCase, list[str]]:
     for arrival in arrivals:
         guesses = (by_task.get(_task_key(arrival.task or "")), arrival.trace_id, _file_of(arrival))
         case_id = arrival.case_id or next((guess for guess in guesses if guess in ids), None)
+        if arrival.is_transcript and arrival.task and case_id in ids:
+            # Its task is word for word that of a case, which says more than an id that may be a row's number.
+            case_id = guesses[0] or case_id
         if case_id in ids:
             placed.append((str(case_id), arrival))
         else:

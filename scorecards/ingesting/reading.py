@@ -87,6 +87,8 @@ class Reading:
         if trace.task and not any(event.kind == "message" and event.role == "user" for event in trace.events):
             run.trace.append(Message(kind="message", role="user", text=trace.task))
         attach(run, trace)
+        if run.answer is None and trace.unread:
+            run.failure = run.failure or failure("ANSWER_MISSING", " ".join(trace.unread))
         run.duration_ms = trace.duration_ms
         evidence = Evidence(trace=run.trace, evidence=run.slots, source_trace_id=trace.trace_id or link.external_id)
         if snapshot := link.snapshot or run.browser:

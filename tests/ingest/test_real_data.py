@@ -66,3 +66,26 @@ def test_inspect_logs(real_data, name, samples, right):
     assert [trace.case_id for trace in traces] == [str(number + 1) for number in range(samples)]
     assert sum(trace.scores[0].value for trace in traces) == right
     assert sum(trace.answer.strip(".") == trace.expected.strip() for trace in traces) == right
+
+
+USUAL = {"task": "Weather in Paris?", "answer": "sunny", "tools": ["get_weather"], "failed": False, "unread": False}
+FRAMEWORKS = {
+    "adk": {"task": None, "answer": None, "unread": True},
+    "agents_hosted": {"tools": ["web_search", "get_weather"]},
+    "agents_stop_on_tool": {"answer": "22C clear"},
+    "agents_tripwire": {"tools": [], "failed": True},
+    "openai_responses": {"tools": []},
+    "pydantic_struct": {"answer": '{"weather":"sunny"}'},
+    "vercel5_clienttool": {"answer": None},
+    "vercel5_object": {"answer": '{"weather":"sunny"}', "tools": []},
+}
+
+
+def test_real_frameworks(real_data):
+    paths = sorted((real_data / "frameworks").iterdir())
+    assert FRAMEWORKS.keys() < {path.stem for path in paths}
+    for path in paths:
+        [trace] = read_traces([path])
+        found = {"task": trace.task, "answer": trace.answer, "tools": kit.gist(trace)[1]}
+        found |= {"failed": trace.failure is not None, "unread": trace.unread is not None}
+        assert found == USUAL | FRAMEWORKS.get(path.stem, {}), path.name

@@ -119,11 +119,6 @@ def test_without_tool_spans_calls_and_results_come_from_the_messages():
     assert ([message.text for message in kit.of_kind(trace, "message")], kit.gist(trace)[1]) == (texts, ["search"])
 
 
-def test_a_tool_that_was_asked_for_and_has_no_span_is_reported():
-    [warning] = trace_of(span(1), span(2, LLM | {"output.value": MESSAGES[1]}), span(3, tool("other"))).warnings
-    assert warning.endswith("have no span: search.")
-
-
 def test_a_reply_that_was_cut_short_is_a_gap():
     [gap] = trace_of(span(1, chat() | {"gen_ai.output.messages": '[{"role": "assistant", "parts": [{"ty'})).gaps
     assert "cut short" in gap

@@ -148,8 +148,10 @@ class ServiceHarness(Harness):
             run.failure = failure("AGENT_EXITED", "The agent reported that it had failed.", ending.text)
         elif self._is_error(ending):
             raise TrialError("UPSTREAM_ERROR", "The endpoint reports an error in a successful response.", ending.text)
-        elif ending.at("choices[0].finish_reason") == "length":
-            run.failure = failure("AGENT_EXITED", "The reply was cut off at the model's limit on tokens.")
+        elif bad := ending.bad_ending():
+            run.failure = failure(bad.code, bad.message)
+            if run.failure.fault != "agent":
+                raise TrialError(bad.code, bad.message, ending.text)
         self._add_steps(job, run, ending, trace_id)
         t = run.duration_ms or 0
         if (answer := answer_in(ending, self._door.answer)) is not None:
@@ -164,8 +166,6 @@ class ServiceHarness(Harness):
                 run.failure = run.failure or missing
 
     def _is_error(self, reply: Reply) -> bool:
-        if reply.at("choices[0].finish_reason") == "error":
-            return True
         if self.spec.is_chat:
             return bool(reply.at("error")) or not (reply.at("choices") or reply.streamed or self._door.answer)
         return reports_error(reply)
@@ -185,6 +185,8 @@ class ServiceHarness(Harness):
             call.latency_ms = run.duration_ms
             run.trace += [call, *tool_calls_in(reply)]
             run.cost_collected = True
+        else:
+            run.trace += tool_calls_in(reply)
 
 
 def _has_own_root(trace: Trace) -> bool:

@@ -11,7 +11,12 @@ from everdict.schemas.model_specs import Prices
 from everdict.schemas.trace import Cost, LlmCall, ToolCall
 from everdict.text import as_text
 from everdict.tokens import output_with_reasoning
+from ingest.messages.endings import BadEnding, bad_ending
+from ingest.messages.exchanges import is_reply
+from ingest.messages.shapes import Turn
+from ingest.messages.turns import turns_in
 from ingest.values import amount, count, decoded
+from runners.failures import TrialError
 
 _USUAL_KEYS = ("answer", "output", "response", "result", "reply", "text", "content", "message")
 _ERROR_WORDS = ("error", "failed", "failure")
@@ -31,6 +36,19 @@ class Reply(NamedTuple):
         if matcher is None or (value := self.at(matcher.field)) is None:
             return False
         return as_text(value) in matcher.one_of if matcher.one_of else as_text(value) == matcher.equals
+
+    def turns(self) -> list[Turn]:
+        """Returns what a model said, if this is the reply of a model API. Traces are read by the same code."""
+        if not is_reply(self.document):
+            return []
+        try:
+            return turns_in(self.document, "assistant")
+        except (TypeError, AttributeError, KeyError, IndexError):
+            raise TrialError("UPSTREAM_ERROR", "The reply's messages are not valid.", self.text) from None
+
+    def bad_ending(self) -> BadEnding | None:
+        turns = self.turns()
+        return bad_ending(turns[-1].stop) if turns else None
 
     def ends(self, completion: Completion) -> bool:
         return completion.done is None or self.matches(completion.done) or self.matches(completion.failed)
@@ -65,10 +83,8 @@ def answer_in(reply: Reply, path: str | None) -> str | None:
         found = reply.at(path)
     elif not isinstance(reply.document, dict):
         found = reply.document if isinstance(reply.document, str) else None
-    elif isinstance(message := reply.at("choices[0].message"), dict):
-        from ingest.conversation import turn_of
-
-        found = turn_of(message, "assistant").text
+    elif turns := reply.turns():
+        found = next((turn.text for turn in reversed(turns) if turn.text), "")
     else:
         # Two candidates would be a guess, and an `error` means that what stands beside it is no answer.
         candidates = [reply.document[key] for key in _USUAL_KEYS if reply.document.get(key) is not None]
@@ -78,11 +94,7 @@ def answer_in(reply: Reply, path: str | None) -> str | None:
 
 
 def tool_calls_in(reply: Reply) -> list[ToolCall]:
-    if not isinstance(message := reply.at("choices[0].message"), dict) or not message.get("tool_calls"):
-        return []
-    from ingest.conversation import turn_of
-
-    calls = turn_of(message, "assistant").calls
+    calls = [call for turn in reply.turns() for call in turn.calls]
     return [ToolCall(kind="tool_call", id=call.id, name=as_text(call.name), args=call.args) for call in calls]
 
 

@@ -1,17 +1,14 @@
 """Server-sent events, read until one of them ends the run."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import httpx2
 
 from everdict.schemas.completions import Completion
 from everdict.text import as_text, storable
+from ingest.messages.streams import END_MARK, Stream
 from runners.failures import TrialError
 from runners.harnesses.service.replies import Reply, reply_of
-
-_END = "[DONE]"
-_CHAT_PIECE = "choices[0].delta.content"
 
 
 def read_stream(completion: Completion, headers: dict[str, str], pieces: Iterator[bytes]) -> Reply:
@@ -20,27 +17,34 @@ def read_stream(completion: Completion, headers: dict[str, str], pieces: Iterato
         raise TrialError("HARNESS_RUN_FAILED", f"The agent's reply is {kind or 'untyped'}, not text/event-stream.")
     request, content = httpx2.Request("GET", "/"), _with_last_event_closed(pieces)
     response = httpx2.Response(200, headers={"content-type": kind}, content=content, request=request)
-    last, said, kept = Reply("", None), list[str](), dict[str, Any]()
+    last, said, stream = Reply("", None), list[str](), Stream()
 
     def whole() -> Reply:
-        return last._replace(document=(last.document or {}) | kept, streamed="".join(said) if said else None)
+        # The event that matched `failed` is matched again later, so its own fields must stay as they are.
+        body, fields = stream.reply() or {}, last.document or {}
+        document = body | fields if last.matches(completion.failed) else fields | body
+        return last._replace(document=document, streamed="".join(said) if said else None)
 
     for event in httpx2.EventSource(response, max_event_size=None):
-        if event.data == _END:
+        if event.data == END_MARK:
             if completion.done:
                 break
             return whole()
         last = _reply_in(event)
         if not last.matches(completion.failed):
             _require_sound(last, completion)
-        if (piece := last.at(completion.delta or _CHAT_PIECE)) is not None:
+        if completion.delta and (piece := last.at(completion.delta)) is not None:
             said.append(as_text(piece))
-        # A chat stream may say these in any of its last chunks.
-        kept |= {"usage": last.at("usage")} if last.at("usage") else {}
-        kept |= {"choices": last.at("choices")} if last.at("choices[0].finish_reason") else {}
+        try:
+            stream.add(last.document)
+        except (TypeError, AttributeError, KeyError):
+            raise TrialError("UPSTREAM_ERROR", "An event of the agent's stream is not valid.", last.text) from None
         if last.matches(completion.failed) or last.matches(completion.done):
             return whole()
-    ending = f"an event that matches 'done' ({completion.done.field})" if completion.done else _END
+    # Only OpenAI's chat API sends the end mark, and not every server of that API does.
+    if stream.ended and not completion.done:
+        return whole()
+    ending = f"an event that matches 'done' ({completion.done.field})" if completion.done else END_MARK
     raise TrialError("UPSTREAM_ERROR", f"The agent's stream ended without {ending}.", last.text)
 
 

@@ -1,0 +1,62 @@
+"""Tool calls and their results, as each provider and framework spells them."""
+
+from typing import Any
+
+from ingest.messages.shapes import Call, Result
+from ingest.values import Json, decoded, first, mapping_in
+
+_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+_ARGUMENTS = ("arguments", "input", "args", "action", "operation", "queries", "code")
+# In OpenAI's Responses API, a built-in tool has no name, and its items have the type NAME_call.
+_HOSTED_TOOLS = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search")
+_LOCAL_TOOLS = ("computer", "local_shell", "shell", "apply_patch")
+_BUILT_IN_NAMES = {f"{name}_call": name for name in (*_HOSTED_TOOLS, *_LOCAL_TOOLS)}
+_HOSTED_TYPES = {"server_tool_use", "mcp_tool_use", "server_tool_call", "mcp_call"}
+_HOSTED_TYPES |= {f"{name}_call" for name in _HOSTED_TOOLS}
+_LISTS_OF_CALLS = ("tool_calls", "function_call", "toolCalls", "toolInvocations", "invalid_tool_calls")
+KEYS_OF_CALLS = frozenset((*_LISTS_OF_CALLS, "additional_kwargs", "executed_tools"))
+
+
+def tool_name(name: str) -> str:
+    """Some tracers name a built-in tool after the type of its item, such as `web_search_call`."""
+    return _BUILT_IN_NAMES.get(name, name)
+
+
+def call_of(part: Json) -> Call:
+    wrapped = part.get("tool_call")
+    call = wrapped if type(wrapped) is dict else part
+    inner = call.get("function") or call.get("custom") or call.get("server_tool_call")
+    body = inner if type(inner) is dict else call
+    name = body.get("name") or first(body, "toolName", "function")
+    name = str(name or str(body.get("type", "tool")).removesuffix("_call"))
+    hosted = call.get("type") in _HOSTED_TYPES or name in _HOSTED_TYPES or call.get("providerExecuted") is True
+    return Call(first(call, *_IDS), tool_name(name), decoded(first(body, *_ARGUMENTS)), hosted)
+
+
+def calls_in(listed: Any) -> list[Call]:
+    """Takes a list of calls or a single one, either of which may be JSON inside text."""
+    calls = decoded(listed)
+    if not calls:
+        return []
+    return [call_of(decoded(call)) for call in (calls if type(calls) is list else [calls])]
+
+
+def listed_calls(message: Json) -> list[list[Call]]:
+    """Returns each list of calls that a message has beside its content. The lists may overlap."""
+    # LangChain keeps the provider's own fields under `additional_kwargs`.
+    extra = mapping_in(message.get("additional_kwargs"))
+    lists = [calls_in(holder[key]) for holder in (message, extra) for key in _LISTS_OF_CALLS if holder.get(key)]
+    if already_run := message.get("executed_tools") or extra.get("tool_outputs"):
+        lists.append([call._replace(hosted=True) for call in calls_in(already_run)])
+    return lists
+
+
+def result_of(part: Json) -> Result:
+    error = part.get("error") or part.get("errorText")
+    failed = part.get("is_error") or error or part.get("status") == "error"
+    output = first(part, "response", "result", "output", "content")
+    if type(output) is list and output and all(type(each) is dict and each.get("type") == "text" for each in output):
+        output = "\n".join(str(first(each, "content", "text") or "") for each in output)
+    if output in (None, "") and error:
+        output = error
+    return Result(first(part, *_IDS), not failed, output)

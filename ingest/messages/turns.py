@@ -1,0 +1,141 @@
+"""Messages in the shapes of OpenAI, Anthropic, Gemini, Bedrock, LangChain, Vercel, Inspect and OTel GenAI."""
+
+from typing import Any
+
+from everdict.text import as_text
+from ingest.messages.endings import BROKEN_STREAM, KEYS_OF_STOP, stop_in
+from ingest.messages.parts import add_parts, is_part
+from ingest.messages.shapes import Call, Turn
+from ingest.messages.streams import Stream, events_in, is_stream_event
+from ingest.messages.tools import KEYS_OF_CALLS, listed_calls, result_of
+from ingest.values import Json, first, mapping_in
+
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool", "developer": "system"}
+_ROLES |= {"aimessagechunk": "assistant"}
+_LANGCHAIN_TYPES = {"human", "ai", "system", "tool", "function", "AIMessageChunk"}
+# These hold alternatives for one reply, of which an agent uses the first.
+_CHOICES = ("choices", "candidates", "generations")
+_WRAPPERS = ("messages", "message", "contents", "output", "input", "kwargs")
+
+
+def turns_in(value: Any, role: str) -> list[Turn]:
+    """Returns the messages of a request, a reply, a stream or a list. `role` is for those that name none."""
+    if type(value) is list:
+        return _turns_in_list(value, role)
+    if type(value) is not dict:
+        return []
+    if is_message(value):
+        return [turn_of(value, role)]
+    turns = _turns_in_body(value, role)
+    if turns and (stop := stop_in(value)):
+        turns[-1].stop = stop
+    return turns
+
+
+def unstreamed(reply: Any) -> Any:
+    """Returns a saved stream, which is a list of events or their text, as one reply. Anything else is unchanged."""
+    events = events_in(reply) if type(reply) is str and reply.lstrip().startswith(("data:", "event:", ":")) else reply
+    if type(events) is not list or not events or not is_stream_event(events[0]):
+        return reply
+    stream = Stream()
+    for event in events:
+        stream.add(event)
+    whole = stream.reply() or {"role": "assistant"}
+    return whole if stream.ended else whole | {"finish_reason": BROKEN_STREAM}
+
+
+def is_message(value: Json) -> bool:
+    if "role" in value or "parts" in value or "tool_calls" in value or "additional_kwargs" in value:
+        return True
+    return is_part(value) or (str(value.get("type")) in _LANGCHAIN_TYPES and _langchain_fields(value) is not None)
+
+
+def turn_of(message: Json, role: str) -> Turn:
+    if "role" not in message and (kind := message.get("type")):
+        if str(kind) not in _LANGCHAIN_TYPES or is_part(message):
+            # An item of OpenAI's Responses API is a part with no message around it.
+            return add_parts(Turn(_role_of_part(str(kind), role)), [message])
+        role, message = str(kind), _langchain_fields(message) or message
+    role = str(message.get("role") or role).lower()
+    turn = Turn(_ROLES.get(role, role))
+    content = first(message, "parts", "content", "contents", "text", "refusal")
+    if type(content) is dict and "parts" in content:
+        content = content["parts"]
+    if type(content) is list:
+        add_parts(turn, content)
+    elif type(content) is dict and is_part(content):
+        add_parts(turn, [content])
+    elif content is not None:
+        turn.text = as_text(content)
+    if turn.role == "tool" and not turn.results:
+        return Turn("tool", results=[result_of({**message, "content": turn.text or content})])
+    if not KEYS_OF_CALLS.isdisjoint(message):
+        _add_listed_calls(turn, message)
+    if not KEYS_OF_STOP.isdisjoint(message):
+        turn.stop = stop_in(message)
+    return turn
+
+
+def _role_of_part(kind: str, usual: str) -> str:
+    if kind.endswith(("_call_output", "tool_result")):
+        return "tool"
+    return usual if kind in ("text", "input_text") else "assistant"
+
+
+def _add_listed_calls(turn: Turn, message: Json) -> None:
+    among_parts, turn.calls = turn.calls, []
+    for calls in listed_calls(message):
+        turn.add_calls(calls)
+    # The lists come first because a part that repeats one of their calls may lack its arguments.
+    turn.add_calls(among_parts)
+
+
+def _langchain_fields(message: Json) -> Json | None:
+    """LangChain's `messages_to_dict` puts a message's fields under `data`."""
+    fields = message.get("data", message)
+    return fields if type(fields) is dict and "content" in fields else None
+
+
+def _turns_in_list(items: list[Any], role: str) -> list[Turn]:
+    if len(items) == 1 and type(items[0]) is dict and "role" in items[0]:
+        return [turn_of(items[0], role)]
+    if (whole := unstreamed(items)) is not items:
+        return turns_in(whole, role)
+    turns, any_known = [], False
+    for item in items:
+        if found := turns_in(item, role):
+            turns += found
+            any_known = True
+        elif type(item) is dict and "type" in item:
+            # Among messages, this is an item of a rare or unknown kind.
+            turns.append(turn_of(item, role))
+    return turns if any_known else []
+
+
+def _turns_in_body(body: Json, role: str) -> list[Turn]:
+    if body.get("object") == "response" and role == "assistant":
+        return [turn_of(item, role) for item in body.get("output") or ()] or [Turn(role)]
+    for key in _CHOICES:
+        if (choices := body.get(key)) and type(choices) is list:
+            return _turns_in_choice(choices[0][0] if choices[0] and type(choices[0]) is list else choices[0], role)
+    if mapping_in(body.get("promptFeedback")).get("blockReason"):
+        return [Turn(role, stop="content_filter")]
+    if role == "user" and "model" in body and type(body.get("input")) is str:
+        return [Turn(role, body["input"])]
+    for key in _WRAPPERS:
+        if key in body and (found := turns_in(body[key], role)):
+            return found
+    return []
+
+
+def _turns_in_choice(choice: Any, role: str) -> list[Turn]:
+    if type(choice) is not dict:
+        return turns_in(choice, role)
+    message = choice.get("message") or choice.get("delta")
+    turns = turns_in(message, role) or turns_in(choice, role) or [turn_of(mapping_in(message) or choice, role)]
+    turns[-1].stop = stop_in(choice) or turns[-1].stop
+    grounding = mapping_in(first(choice, "groundingMetadata", "grounding_metadata"))
+    if queries := first(grounding, "webSearchQueries", "web_search_queries"):
+        # Gemini's search leaves no part, only this record of it.
+        turns[-1].calls.append(Call(None, "google_search", queries, hosted=True))
+    return turns
