@@ -1,30 +1,19 @@
 """Keeps secrets out of what is stored."""
 
-import base64
-import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
-from urllib.parse import quote
 
 from everdict.limits import DETAIL_CHARS
 from everdict.schemas.judgments import Judgment
 from everdict.text import clip, storable
 from judges import limits
+from judges.spellings import SHORTEST_FRAGMENT, patterns_of
 
 MASK = "***"
-_SHORTEST_FRAGMENT = 8
 _SHORTEST_PIECE = 12
-
-
-def _spellings(secret: str) -> Iterator[str]:
-    yield from (secret, json.dumps(secret)[1:-1], quote(secret, safe=""))
-    if len(secret) >= _SHORTEST_FRAGMENT:
-        # Only whole groups of three bytes encode the same whatever follows them.
-        yield base64.b64encode(secret.encode()).decode()[: len(secret.encode()) // 3 * 4]
-    yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORTEST_FRAGMENT)
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -38,8 +27,8 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
 class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = [secret for secret in secrets if secret.strip()]
-        spellings = sorted({form for secret in self._secrets for form in _spellings(secret)}, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, spellings))) if spellings else None
+        longest_first = sorted({found for secret in self._secrets for found in patterns_of(secret)}, reverse=True)
+        self._pattern = re.compile("|".join(pattern for _, pattern in longest_first)) if longest_first else None
 
     def mask(self, text: str) -> str:
         if self._pattern is None:
@@ -47,7 +36,7 @@ class Redactor:
         text = self._pattern.sub(MASK, text)
         # Output that was cut to its end may begin in the middle of a secret.
         for secret in self._secrets:
-            start = secret.find(text[:_SHORTEST_FRAGMENT]) if len(text) >= _SHORTEST_FRAGMENT else -1
+            start = secret.find(text[:SHORTEST_FRAGMENT]) if len(text) >= SHORTEST_FRAGMENT else -1
             if start >= 0 and text.startswith(secret[start:]):
                 text = MASK + text[len(secret) - start :]
         return text
@@ -60,6 +49,11 @@ class Redactor:
                 hidden[start : start + _SHORTEST_PIECE] = [True] * _SHORTEST_PIECE
         runs = groupby(zip(text, hidden, strict=True), itemgetter(1))
         return "".join(MASK if hide else "".join(character for character, _ in run) for hide, run in runs)
+
+    def is_cut_from_secret(self, excerpt: str, text: str) -> bool:
+        """Whether `excerpt`, however short, shows something of `text` that masking hides."""
+        part = excerpt.casefold()
+        return part in text.casefold() and part not in self.mask(text).casefold()
 
     def kept(self, text: str, most: int = DETAIL_CHARS) -> str:
         """Masked first, since a cut could leave half a secret that no longer matches."""

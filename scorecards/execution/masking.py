@@ -1,8 +1,12 @@
 """Makes a graded result fit to store: secrets masked first, and only then long details shortened."""
 
+from typing import Any
+
 from everdict import limits
 from everdict.schemas.base import Shape
 from everdict.schemas.results import Evidence, Findings, RepoSnapshot
+from everdict.schemas.scores import Score
+from everdict.schemas.trace import final_answer
 from everdict.text import clip
 from judges.masking import MASK, Redactor, map_text
 
@@ -43,6 +47,10 @@ class Masker(Redactor):
 
     def make_storable(self, findings: Findings, evidence: Evidence) -> None:
         if self._pattern:
+            answer = final_answer(evidence.trace) or ""
+            if self._pattern.search(answer):
+                for score in findings.scores:
+                    self._mask_excerpts(score, answer)
             if evidence.snapshot.kind == "repo":
                 evidence.snapshot = self.masked_copy(evidence.snapshot)
             parts: list[Shape | None] = [*evidence.trace, *findings.scores, findings.failure, evidence.evidence]
@@ -58,3 +66,18 @@ class Masker(Redactor):
                 )
         if findings.failure and findings.failure.log_tail:
             findings.failure.log_tail = findings.failure.log_tail[-limits.DETAIL_CHARS :]
+
+    def _mask_excerpts(self, score: Score, answer: str) -> None:
+        """A grader may take a few characters of a secret for the answer, as it does with the last number."""
+
+        def masked(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: item if key == "expected" else masked(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [masked(item) for item in value]
+            if isinstance(value, str) and self.is_cut_from_secret(value, answer):
+                # An excerpt that holds the whole secret keeps the rest of its text.
+                return self.mask(value) if self.mask(value) in self.mask(answer) else MASK
+            return value
+
+        score.detail, score.label = masked(score.detail), masked(score.label)
