@@ -1,5 +1,6 @@
 """The commands that start work and follow it."""
 
+import json
 import os
 import sys
 import time
@@ -17,7 +18,7 @@ from everdict.cli.summary import print_summary
 from everdict.cli.terminal import say, say_json, warn
 from everdict.cli.viewing import print_json
 from everdict.client import Client, Eval, load_eval
-from everdict.errors import BadRequest, EverdictError, NotFound
+from everdict.errors import BadRequest, EverdictError, NotFound, listed
 from everdict.schemas.base import parse
 from everdict.schemas.budgets import Estimate
 from everdict.schemas.gating import GateChoice
@@ -79,7 +80,8 @@ def show_plan(loaded: Eval, as_json: bool) -> None:
     with open_client() as client:
         plan = client.plan(loaded)
     if as_json:
-        say_json(plan.to_json())
+        files = {"filesSent": _shown(loaded.sent), "filesIgnored": _shown(loaded.ignored)}
+        say_json(json.dumps(json.loads(plan.to_json()) | files))
         return
     settings = plan.orchestration
     of_total = f" of {plan.subset.total:,}" if plan.subset else ""
@@ -91,8 +93,16 @@ def show_plan(loaded: Eval, as_json: bool) -> None:
         say(f"Judges   {', '.join(map(str, settings.judges))}")
     if plan.baseline:
         say(f"Gate     against {plan.baseline}, with further trials where they could change the decision")
+    for number, name in enumerate(_shown(loaded.sent)):
+        say("         " if number else "Sends    ", name)
+    if loaded.ignored:
+        say(f"Leaves   {counted(len(loaded.ignored), 'file')} that git ignores: {listed(_shown(loaded.ignored), 5)}")
     say(f"Estimate {_forecast(plan.forecast)}")
     say(f"Would run {counted(plan.requested, 'trial')}, {settings.concurrency} at a time. Nothing was run.")
+
+
+def _shown(paths: list[Path]) -> list[str]:
+    return [os.path.relpath(path) for path in paths]
 
 
 def _forecast(forecast: Estimate) -> str:

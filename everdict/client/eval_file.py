@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,10 @@ class Eval:
     body: Submission
     files: dict[str, Path]
     """The files to upload first, by SHA-256."""
+    sent: list[Path] = field(default_factory=list)
+    """Every local file whose content goes with the request."""
+    ignored: list[Path] = field(default_factory=list)
+    """The files that folders and globs left out because git ignores them."""
 
 
 def read_document(path: Path) -> Any:
@@ -71,7 +75,7 @@ def load_eval(path: str | Path, **overrides: Any) -> Eval:
         body.harness.id = path.stem
     if isinstance(body.dataset, InlineDataset) and body.dataset.cases is not None:
         body.dataset.id = body.dataset.id or path.stem
-    return Eval(body, local.uploads)
+    return Eval(body, local.uploads, sorted(local.sent), sorted(local.ignored - local.sent))
 
 
 def _part(document: Any, key: str) -> dict[str, Any]:
@@ -125,6 +129,7 @@ def _attach_grader_files(document: dict[str, Any], local: LocalFiles) -> list[Pa
         found = {name: path for pattern in patterns for name, path in local.matching(pattern, "graders").items()}
         if (found or names == []) and isinstance(inline, dict):
             config["files"] = {name: read_text(path) for name, path in found.items()} | inline
+            local.sent.update(found.values())
         attached += [path.resolve() for path in found.values()]
     return attached
 

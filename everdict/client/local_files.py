@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,15 @@ from everdict.errors import BadRequest, TooLarge, suggest
 from everdict.text import text_of
 
 _NEVER_SWEPT_UP = {"__pycache__", "node_modules"}
+_WILDCARD = re.compile(r"[*?[]")
 
 
 class LocalFiles:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.uploads: dict[str, Path] = {}
+        self.sent: set[Path] = set()
+        self.ignored: set[Path] = set()
 
     def existing(self, name: str, where: str) -> Path:
         path = self.folder / os.path.expanduser(name)
@@ -39,25 +43,37 @@ class LocalFiles:
                 raise TooLarge(f"{path} is over the limit of {limits.in_mib(limits.BLOB_BYTES)} for one file.")
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         self.uploads[digest] = path
+        self.sent.add(path)
         return {"path": name, "blob": digest, "executable": bool(path.stat().st_mode & 0o100)}
 
     def matching(self, pattern: str, where: str, private: Collection[Path] = ()) -> dict[str, Path]:
-        """Files by their path in the sandbox. A glob or a folder leaves out hidden files and the `private` ones."""
+        """Files by their path in the sandbox. A glob or a folder leaves out hidden, git-ignored and `private` files."""
         relative = Path(os.path.normpath(pattern))
         if relative.is_absolute() or ".." in relative.parts:
             raise BadRequest(f"{where}: {pattern!r} is outside the eval file's folder. Move it there, or link to it.")
-        if (self.folder / relative).is_file() or not (
-            re.search(r"[*?[]", pattern) or (self.folder / relative).is_dir()
-        ):
+        if (self.folder / relative).is_file() or not (_WILDCARD.search(pattern) or (self.folder / relative).is_dir()):
             return {relative.as_posix(): self.existing(pattern, where)}
-        found = {}
+        from everdict.client.git_ignores import GitIgnores
+
+        git, found, ignored = GitIgnores(), {}, set()
+        named = self.folder.joinpath(*takewhile(lambda part: not _WILDCARD.search(part), relative.parts))
+        if (self.folder / relative).is_dir():
+            named = self.folder / relative
+        real = named.resolve()
         for path in self._swept_up(relative):
-            if path.resolve() not in private:
+            if git.ignores(real / path.relative_to(named), real):
+                ignored.add(path)
+            elif path.resolve() not in private:
                 found[path.relative_to(self.folder).as_posix()] = path
             if len(found) > limits.HARNESS_FILES:
                 raise TooLarge(f"{where}: {pattern!r} matches more than {limits.HARNESS_FILES:,} files.")
+        if ignored and not found:
+            raise BadRequest(
+                f"{where}: git ignores all that {pattern!r} matches. Name each file that you mean to send."
+            )
         if not found:
             raise BadRequest(f"{where}: {pattern!r} matches no file in {self.folder}.")
+        self.ignored |= ignored
         return found
 
     def _swept_up(self, pattern: Path) -> Iterator[Path]:
