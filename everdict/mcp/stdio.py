@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import Future
+
 import anyio
 from mcp.server.stdio import stdio_server
 
@@ -7,7 +10,7 @@ from everdict.mcp.toolbox import Toolbox
 
 
 def serve(client: Client) -> None:
-    """Until standard input closes. The tools are those of the server that `client` talks to."""
+    """Until standard input closes or a signal comes. The tools are those of the server that `client` talks to."""
     toolbox = Toolbox(client.request("GET", "/openapi.json"))
     # A wrong key is better found now than by the model.
     toolbox.offered(client)
@@ -17,4 +20,15 @@ def serve(client: Client) -> None:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
-    anyio.run(run)
+    # The SDK cannot cancel its read of standard input. In a daemon thread, that read does not keep a signal from
+    # ending the process.
+    ended: Future[None] = Future()
+
+    def run_to_the_end() -> None:
+        try:
+            ended.set_result(anyio.run(run))
+        except BaseException as error:
+            ended.set_exception(error)
+
+    threading.Thread(target=run_to_the_end, name="mcp", daemon=True).start()
+    ended.result()
