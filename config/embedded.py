@@ -18,7 +18,9 @@ def embedded_application(*, workers: bool) -> Iterator[tuple[WSGIHandler, Callab
     _import_drf_without_extras()
 
     from everdict.database import make_ready
+    from everdict.disk import disk_watch
 
+    disk_watch.start()
     make_ready()
     if not workers:
         yield application, None

@@ -69,6 +69,11 @@ class StorageUnavailable(Unavailable):
     """Like a database that is away, it holds work up and fails none."""
 
 
+class CannotWrite(EverdictError):
+    code = "CANNOT_WRITE"
+    status = 507
+
+
 def error_for(code: str) -> type[EverdictError]:
     return next((kind for kind in EverdictError.__subclasses__() if kind.code == code), EverdictError)
 

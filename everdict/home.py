@@ -9,13 +9,19 @@ from pathlib import Path
 from everdict.errors import BadRequest
 
 
+def home_path() -> Path:
+    """Where the data folder is, for code that must not load the settings."""
+    return Path(os.environ.get("EVERDICT_HOME", "").strip() or ".everdict").expanduser().absolute()
+
+
 def prepare_home(path: Path) -> Path:
     home = path.expanduser().absolute()
+    ignore_file = home / ".gitignore"
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # A folder that already holds the user's own files must not vanish from git.
-        if not any(home.iterdir()):
-            (home / ".gitignore").write_text("*\n")
+        # A folder that already holds the user's own files must not vanish from git. A full disk leaves this one empty.
+        if all(entry == ignore_file and not entry.stat().st_size for entry in home.iterdir()):
+            ignore_file.write_text("*\n")
     except OSError as error:
         raise BadRequest(f"Cannot use {home} as the data folder (EVERDICT_HOME): {error.strerror}.") from error
     return home

@@ -16,6 +16,7 @@ from everdict import errors, limits
 from everdict.api.authentication import CallerAuthentication
 from everdict.api.operations import Operation
 from everdict.database import DATABASE_TROUBLE
+from everdict.disk import disk_fault, disk_watch
 from everdict.documents import parse_json, tidy
 from everdict.schemas.base import ErrorBody, parse
 from everdict.workspaces.access import Caller
@@ -62,6 +63,10 @@ class OperationView(APIView):
         return list(self.operations)
 
     def handle_exception(self, exc: Exception) -> Any:
+        if fault := disk_fault(exc):
+            logger.warning("Cannot write to the disk: %s", exc)
+            # A server's folders are not its users' business.
+            exc = fault if disk_watch.started else errors.Unavailable("The server cannot write to its disk.")
         if isinstance(exc, DATABASE_TROUBLE):
             logger.warning("The database is unavailable: %s", exc)
             exc = errors.Unavailable("The database is unavailable. Try again.")

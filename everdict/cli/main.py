@@ -37,13 +37,20 @@ def _run() -> int:
         return int(done.code or 0)
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
-    except EverdictError as error:
-        warn(f"error: {error.message}")
-        return Exit.BAD_INPUT if error.status < 500 and not isinstance(error, NoBaseline) else Exit.COULD_NOT_TELL
     except BrokenPipeError:
         raise
-    except Exception:
-        # Python's own code for a crash is 1, which would read as a regression.
-        warn(traceback.format_exc().rstrip())
-        return Exit.COULD_NOT_TELL
+    except Exception as error:
+        return _report(error)
     return Exit.OK
+
+
+def _report(error: Exception) -> Exit:
+    from everdict.disk import disk_fault
+
+    error = disk_fault(error) or error
+    if isinstance(error, EverdictError):
+        warn(f"error: {error.message}")
+        return Exit.BAD_INPUT if error.status < 500 and not isinstance(error, NoBaseline) else Exit.COULD_NOT_TELL
+    # Python's own code for a crash is 1, which would read as a regression.
+    warn(traceback.format_exc().rstrip())
+    return Exit.COULD_NOT_TELL

@@ -2,6 +2,7 @@ from django.http import FileResponse, HttpResponse
 
 from everdict import limits
 from everdict.api.operations import Routes
+from everdict.disk import disk_watch
 from everdict.schemas.base import Page, PageQuery
 from everdict.schemas.results import CaseResult, TrialVerdict
 from everdict.schemas.scorecards import (
@@ -66,6 +67,7 @@ def get_scorecard(caller: Caller, id: str, query: InlineQuery) -> ScorecardRecor
 @routes.add("GET", "/scorecards/{id}/progress", needs=READ)
 def get_scorecard_progress(caller: Caller, id: str, query: ProgressQuery) -> Progress:
     """The status and a few counts, cheap enough to poll."""
+    disk_watch.raise_noted(f"Stored trials are kept. To go on: everdict resume {id}")
     return progress(find_scorecard(caller, id), with_eta=query.eta)
 
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any
 
+from everdict.disk import disk_watch, require_room
 from everdict.errors import crash_message
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.results import (
@@ -32,6 +33,8 @@ from scorecards.execution.closure import Closure
 from scorecards.execution.records import Claim, Finished, no_evidence, ungraded
 
 logger = logging.getLogger(__name__)
+
+_FULL_DISK_WAIT_SEC = 1
 
 
 class Attempt:
@@ -65,10 +68,16 @@ class Attempt:
         started_at = datetime.now(UTC)
         try:
             findings, evidence = self._run_and_grade()
+            if disk_watch.started and not all(score.passed for score in findings.scores):
+                self._require_room()
         except Interrupted:
             self._let_go()
             return None
         except Exception as error:
+            if disk_watch.note(error):
+                # The trial goes back with no result. The wait keeps it from spinning until the command stops.
+                self._stop.wait(_FULL_DISK_WAIT_SEC)
+                self.interrupt()
             if self._interrupted:
                 self._let_go()
                 return None
@@ -79,6 +88,11 @@ class Attempt:
         decision = self._closure.ladder.decide(findings)
         self._closure.masker.make_storable(findings, evidence)
         return Finished(self.claim, findings, evidence, decision, started_at)
+
+    def _require_room(self) -> None:
+        """An agent that could not write to its folder has not failed its case."""
+        if self._execution and self._execution.driver == "local":
+            require_room(self._sandboxes[0].workdir)
 
     def _let_go(self) -> None:
         if self._leave_running and self.claim.checkpoint and not self.claim.abandoned:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from django.utils import timezone
 
 from everdict.database import DATABASE_TROUBLE
+from everdict.disk import disk_fault
 from everdict.errors import EverdictError, StorageUnavailable, crash_message
 from everdict.schemas.scorecards import Phase, ScorecardError
 from scorecards.execution import settlement
@@ -22,6 +23,8 @@ def failing_scorecard(scorecard_id: str, phase: Phase) -> Iterator[None]:
     except (*DATABASE_TROUBLE, StorageUnavailable):
         raise
     except Exception as error:
+        if fault := disk_fault(error):
+            raise StorageUnavailable(fault.message) from error
         if not isinstance(error, EverdictError):
             logger.exception("The scorecard %s failed.", scorecard_id)
             error = EverdictError(crash_message(error))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from django.db import connection
 
 from everdict.database import DATABASE_TROUBLE
+from everdict.disk import disk_watch
 from scorecards.execution import slots
 from scorecards.execution.desk import Desk
 from scorecards.execution.faults import failing_scorecard
@@ -47,7 +48,8 @@ def _step(desk: Desk) -> bool:
             return True
         if not desk.worth_waiting():
             return False
-    except DATABASE_TROUBLE:
+    except DATABASE_TROUBLE as error:
+        disk_watch.note(error)
         # The keeper reports it, once for the whole process.
         if keeper.stopping:
             return False
