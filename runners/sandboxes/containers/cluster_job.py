@@ -6,6 +6,7 @@ from typing import Any
 
 from websocket import ABNF, WebSocket, WebSocketException, WebSocketTimeoutException
 
+from everdict.schemas.runtimes import RuntimeSpec
 from runners.failures import TrialError
 from runners.sandboxes.base import Requirements
 from runners.sandboxes.containers.cluster import Cluster, Refused
@@ -20,19 +21,24 @@ from runners.sandboxes.containers.container import (
     Unreachable,
     container_name,
 )
-from runners.sandboxes.containers.job_manifest import NO_NETWORK, job_manifest
+from runners.sandboxes.containers.job_manifest import NO_NETWORK, Strictness, job_manifest
 from runners.sandboxes.containers.pod_states import container_status, fatal_state, why_not_started
 
 _OUTCOME = 3
 _PATIENCE_SEC = 60
 _FRAME_BYTES = 1 << 16
 _EVENTS_AFTER_SEC = 2
+# These are the words of Pod Security admission, and of the kubelet.
+_DEMANDS = {
+    'violates PodSecurity "restricted': Strictness.RESTRICTED,
+    "container has runAsNonRoot and image": Strictness.RESTRICTED_WITH_ANOTHER_USER,
+}
 
 
 class ClusterJob(Container):
     driver = "k8s"
 
-    def __init__(self, cluster: Cluster, sandbox_id: str, requirements: Requirements) -> None:
+    def __init__(self, cluster: "Kubernetes", sandbox_id: str, requirements: Requirements) -> None:
         self._cluster = cluster
         self._id = sandbox_id
         self._requirements = requirements
@@ -42,12 +48,38 @@ class ClusterJob(Container):
         cluster, wanted = self._cluster, self._requirements
         if wanted.network and wanted.network.mode == "none":
             cluster.unless(409, "POST", "networkpolicies", NO_NETWORK)
-        ours = self._create(job_manifest(cluster.spec, cluster.installation, self._id, wanted, command))
-        status = self._await_running(pause)
+        ours, status = self._run_as_strictly_as_demanded(command, pause)
         started = Started(wanted.image or "", status.get("imageID", "").rpartition("@")[2] or None)
         if not ours:
             raise Taken(started)
         return started
+
+    def _run_as_strictly_as_demanded(self, command: list[str], pause: Pause) -> tuple[bool, Any]:
+        """Whether this call made the Job, and its container's status.
+
+        Workers may not read their namespace, so they learn its Pod Security level from the first refusal.
+        """
+        cluster, wanted = self._cluster, self._requirements
+        while True:
+            strictness = cluster.strictness.get(wanted.image, Strictness.BASELINE)
+            ours = self._create(job_manifest(cluster.spec, cluster.installation, self._id, wanted, command, strictness))
+            try:
+                return ours, self._await_running(pause)
+            except TrialError as error:
+                demanded = next((level for words, level in _DEMANDS.items() if words in str(error)), strictness)
+                if demanded <= strictness:
+                    raise
+                cluster.strictness[wanted.image] = demanded
+                self._remove_own_job()
+
+    def _remove_own_job(self) -> None:
+        """Another worker may have replaced it already, and that Job stays."""
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": self._job_uid}}
+        try:
+            self._cluster.request("DELETE", f"jobs/{container_name(self._id)}", options)
+        except Refused as error:
+            if error.status not in (404, 409):
+                raise
 
     def _create(self, manifest: Any) -> bool:
         """False if the Job exists already."""
@@ -90,7 +122,7 @@ class ClusterJob(Container):
         return pods[0] if pods else None
 
     def _why_no_pod(self) -> str:
-        about = f"involvedObject.name={container_name(self._id)},reason=FailedCreate"
+        about = f"involvedObject.uid={self._job_uid},reason=FailedCreate"
         events = self._cluster.request("GET", "events", fieldSelector=about)["items"]
         return str(events[-1]["message"]) if events else ""
 
@@ -171,5 +203,10 @@ class _Channels(Stream):
 
 
 class Kubernetes(Cluster):
+    def __init__(self, spec: RuntimeSpec, installation: str) -> None:
+        super().__init__(spec, installation)
+        self.strictness: dict[str | None, Strictness] = {}
+        """What the cluster has demanded of each image."""
+
     def container(self, sandbox_id: str, requirements: Requirements) -> Container:
         return ClusterJob(self, sandbox_id, requirements)

@@ -1,5 +1,6 @@
 """The Kubernetes objects of a sandbox. Nothing of a case's text, files or secrets is in them."""
 
+from enum import IntEnum
 from typing import Any
 
 from everdict import limits
@@ -10,6 +11,7 @@ from runners.sandboxes.containers.container import INSTALLATION_LABEL, SANDBOX_L
 _NETWORK_LABEL = "everdict.network"
 # Left alone, Kubernetes would reserve the whole default limit for a trial that asked for nothing.
 _DEFAULT_REQUEST_MB = 128
+_ORDINARY_USER = 1000
 
 NO_NETWORK = {
     "apiVersion": "networking.k8s.io/v1",
@@ -19,8 +21,22 @@ NO_NETWORK = {
 }
 
 
+class Strictness(IntEnum):
+    """A pod gives up only as much as its namespace's Pod Security level demands, since many images need root."""
+
+    BASELINE = 0
+    RESTRICTED = 1
+    RESTRICTED_WITH_ANOTHER_USER = 2
+    """This is for an image whose own user is root, or has no number."""
+
+
 def job_manifest(
-    spec: RuntimeSpec, installation: str, sandbox_id: str, wanted: Requirements, command: list[str]
+    spec: RuntimeSpec,
+    installation: str,
+    sandbox_id: str,
+    wanted: Requirements,
+    command: list[str],
+    strictness: Strictness,
 ) -> dict[str, Any]:
     labels = {INSTALLATION_LABEL: installation, SANDBOX_LABEL: sandbox_id}
     labels[_NETWORK_LABEL] = wanted.network.mode if wanted.network else "public"
@@ -35,7 +51,7 @@ def job_manifest(
         "imagePullSecrets": [{"name": name} for name in spec.pull_secrets],
         "hostAliases": [{"ip": address, "hostnames": [name]} for name, address in wanted.hosts],
         "volumes": [{"name": f"folder-{number}", "emptyDir": {}} for number in range(len(wanted.folders))],
-        "containers": [_container(spec, wanted, command)],
+        "containers": [_container(spec, wanted, command, strictness)],
     }
     annotations = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
     return {
@@ -52,13 +68,24 @@ def job_manifest(
     }
 
 
-def _container(spec: RuntimeSpec, wanted: Requirements, command: list[str]) -> dict[str, Any]:
-    security = {
+def _security_context(user: str | None, strictness: Strictness) -> dict[str, Any]:
+    security: dict[str, Any] = {
         "allowPrivilegeEscalation": False,
         "capabilities": {"drop": ["NET_RAW", "MKNOD"]},
         "seccompProfile": {"type": "RuntimeDefault"},
-        "runAsUser": None if wanted.user is None else 0 if wanted.user == "root" else int(wanted.user),
     }
+    if strictness >= Strictness.RESTRICTED:
+        security |= {"capabilities": {"drop": ["ALL"]}, "runAsNonRoot": True}
+    if user is not None:
+        security["runAsUser"] = 0 if user == "root" else int(user)
+    elif strictness == Strictness.RESTRICTED_WITH_ANOTHER_USER:
+        security |= {"runAsUser": _ORDINARY_USER, "runAsGroup": _ORDINARY_USER}
+    return security
+
+
+def _container(spec: RuntimeSpec, wanted: Requirements, command: list[str], strictness: Strictness) -> dict[str, Any]:
+    # A user whom the image does not know has no home to write to.
+    variables = [{"name": "HOME", "value": "/tmp"}] if strictness == Strictness.RESTRICTED_WITH_ANOTHER_USER else []
     return {
         "name": "sandbox",
         "image": wanted.image,
@@ -66,7 +93,8 @@ def _container(spec: RuntimeSpec, wanted: Requirements, command: list[str]) -> d
         "args" if wanted.keep_entrypoint else "command": command,
         "stdin": True,
         "resources": _resources(spec, wanted.resources or Resources()),
-        "securityContext": security,
+        "env": variables,
+        "securityContext": _security_context(wanted.user, strictness),
         "volumeMounts": [{"name": f"folder-{number}", "mountPath": path} for number, path in enumerate(wanted.folders)],
     }
 
