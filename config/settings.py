@@ -1,9 +1,11 @@
 """Settings come from `EVERDICT_*` variables, or from the files that `EVERDICT_*_FILE` name. None is required."""
 
 import zlib
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
@@ -32,6 +34,14 @@ class Variables(environ.FileAwareEnv):  # type: ignore[misc]
             raise BadRequest(f"{var} must be a whole number of days, from 1 to 99999. Unset, all is kept.")
         return int(text) if text else None
 
+    def proxy_url(self, var: str) -> str:
+        url: str = self.str(var, "")
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            if not url or (parts.scheme == "http" and parts.hostname and parts.port and parts.path in ("", "/")):
+                return url
+        raise BadRequest(f"{var} must be http://HOST:PORT or http://USER:PASSWORD@HOST:PORT.")
+
 
 env = Variables()
 
@@ -52,8 +62,11 @@ KEEP_DAYS = {what: env.days(f"EVERDICT_KEEP_{what.upper()}_DAYS") for what in ("
 # None leaves it to the way everdict runs: allowed on a laptop, refused on a server.
 LOCAL_RUNTIME_CHOICE: bool | None = env.bool("EVERDICT_ALLOW_LOCAL_RUNTIME", None)
 ALLOW_LOCAL_RUNTIME = not FLEET if LOCAL_RUNTIME_CHOICE is None else LOCAL_RUNTIME_CHOICE
+# `serve` sets this where the operator has made no choice.
+LOCAL_RUNTIME_NEEDS_ONE_WORKSPACE = False
 SECRETS_FROM_ENVIRONMENT = False
 OUTBOUND_ALLOW: list[str] = env.list("EVERDICT_OUTBOUND_ALLOW", default=[])
+OUTBOUND_PROXY: str = env.proxy_url("EVERDICT_OUTBOUND_PROXY")
 LEASE_SEC: float = max(2, env.int("EVERDICT_LEASE_SEC", 20))
 
 DATABASES: dict[str, dict[str, Any]] = {
@@ -119,6 +132,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "everdict.workspaces.passwords.remember_browsers",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]

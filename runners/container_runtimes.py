@@ -4,13 +4,20 @@ import threading
 from collections.abc import Iterator
 from typing import Protocol
 
+from django.conf import settings
+
 from everdict.errors import BadRequest
 from everdict.models.installation import installation_id
+from everdict.outbound.policy import configured_policy
 from everdict.schemas.runtimes import RuntimeSpec
 from runners.runtimes import Runtime
 from runners.sandboxes.base import Requirements, Sandbox
 from runners.sandboxes.containers.container import Container
 from runners.sandboxes.containers.sandbox import ContainerSandbox
+
+_EVERYWHERE = "0.0.0.0/0"
+# Others, such as gVisor and Kata, have a network stack of their own, which the kernel's rules never see.
+_RUNTIMES_ON_THE_KERNEL = (None, "runc", "crun", "nvidia")
 
 _importing = threading.Lock()
 
@@ -26,13 +33,13 @@ class Engine(Protocol):
     def remove(self, sandbox_id: str) -> None: ...
 
 
-def open_engine(spec: RuntimeSpec, installation: str) -> Engine:
+def open_engine(spec: RuntimeSpec, installation: str, *, firewalled: bool = False) -> Engine:
     # Both SDKs import `requests`, and two threads that do so at once can each get half of it.
     with _importing:
         if spec.kind == "docker":
             from runners.sandboxes.containers.docker_container import Docker
 
-            return Docker(spec, installation)
+            return Docker(spec, installation, firewalled=firewalled, server_url=settings.PUBLIC_URL)
         from runners.sandboxes.containers.cluster_job import Kubernetes
 
         return Kubernetes(spec, installation)
@@ -45,13 +52,14 @@ class ContainerRuntime(Runtime):
         self.name = name
         self.spec = spec
         self._installation = installation_id()
+        self._firewalled = not (configured_policy().private or _EVERYWHERE in spec.private_networks)
         self._engine: Engine | None = None
         self._lock = threading.Lock()
 
     @property
     def engine(self) -> Engine:
         with self._lock:
-            self._engine = self._engine or open_engine(self.spec, self._installation)
+            self._engine = self._engine or open_engine(self.spec, self._installation, firewalled=self._firewalled)
             return self._engine
 
     def require(self, requirements: Requirements, case_id: str) -> None:
@@ -66,6 +74,8 @@ class ContainerRuntime(Runtime):
         if mode == "allowlist":
             yield "the network mode allowlist"
         if self.spec.kind == "docker":
+            if mode == "public" and self._firewalled and self.spec.runtime_class not in _RUNTIMES_ON_THE_KERNEL:
+                yield f"a network of public addresses only, under {self.spec.runtime_class} (see privateNetworks)"
             return
         if mode == "none" and not self.spec.enforces_network_policy:
             yield "the network mode none (see enforcesNetworkPolicy)"

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import IO
 
-from django.conf import settings
 from django.db import connection
 
 from everdict import limits
@@ -13,9 +12,10 @@ from everdict.errors import BadRequest, EverdictError, StorageUnavailable
 from everdict.outbound.addresses import origin_of
 from everdict.schemas.environments import RepoSource
 from everdict.schemas.registry import UploadedFile
+from everdict.workspaces.local_runtime import local_runtime_allowed
 from everdict.workspaces.secrets import secret_for_url
-from runners.environments.checkouts import Remote, check_out
-from runners.environments.git_addresses import pinned_address
+from runners.environments.checkouts import check_out
+from runners.environments.git_addresses import checked_remote
 from runners.failures import TrialError
 from runners.harnesses.store import load_files
 from runners.sandboxes.base import File
@@ -28,7 +28,7 @@ def git_token(workspace: str, source: RepoSource) -> str | None:
     """Raises an EverdictError if this workspace may not fetch the source."""
     url = source.git
     # Whoever may run commands on the worker can read its folders anyway.
-    if url is None or (settings.ALLOW_LOCAL_RUNTIME and url.startswith(("/", "file:///"))):
+    if url is None or (url.startswith(("/", "file:///")) and local_runtime_allowed()):
         return None
     try:
         origin_of(url)
@@ -66,10 +66,8 @@ class StoredSupplies:
         except TimeoutError:
             raise TrialError("REPO_UNAVAILABLE", "Fetching the repository took too long.") from None
 
-    def _token(self, source: RepoSource) -> str | None:
-        with _reading_for_trial():
-            return git_token(self._workspace, source)
-
     def _fetch(self, source: RepoSource) -> tuple[str, IO[bytes]]:
-        token = self._token(source)
-        return check_out(source, Remote(source.git, pinned_address(source.git), token) if source.git else None)
+        with _reading_for_trial():
+            token = git_token(self._workspace, source)
+            remote = checked_remote(source.git, token) if source.git else None
+        return check_out(source, remote)

@@ -1,9 +1,8 @@
 """Which addresses everdict may connect to. Pure functions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import Self
 from urllib.parse import SplitResult, urlsplit
 
 from everdict.errors import BadRequest
@@ -11,7 +10,7 @@ from everdict.errors import BadRequest
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 # Clouds hand out the machine's own credentials here, so "private addresses are fine" never covers them.
-_METADATA = [
+METADATA = [
     ip_network(text)
     for text in ("169.254.0.0/16", "fe80::/10", "fd00:ec2::/32", "fd20:ce::254", "100.100.100.200", "168.63.129.16")
 ]
@@ -45,36 +44,35 @@ class AddressPolicy:
     allowed: tuple[str, ...] = ()
     """Each is a host, `*.domain`, either with `:port`, an address or a network."""
     hint: str = ""
-
-    @classmethod
-    def inside_traces(cls, source_url: str | None = None) -> Self:
-        """An agent may have written these URLs, so nothing private is in reach but the trace's own source."""
-        hint = "A URL inside a trace must be public."
-        if source_url is None:
-            return cls(hint=hint)
-        source = urlsplit(origin_of(source_url))
-        return cls(allowed=(f"{source.hostname}:{port_of(source)}",), hint=hint)
+    proxy: str = field(default="", repr=False)
+    """The URL of the operator's proxy for public addresses. It may hold a password."""
 
     def refusal(self, host: str, port: int, resolved: str) -> str | None:
         """Why `host`, which resolved to this address, is out of bounds."""
         address = _unwrapped(ip_address(resolved))
-        if any(address in network for network in _METADATA):
+        if any(address in network for network in METADATA):
             named = _in_networks(address, (entry for entry in self.allowed if "/" not in entry))
             return None if named else f"{host} is a link-local or cloud metadata address."
         if address.is_multicast or (address.is_reserved and not address.is_loopback):
             return f"{host} is not the address of a server."
-        public = address.is_global and not (isinstance(address, IPv6Address) and address.is_site_local)
-        if public or self.private or _in_networks(address, self.allowed) or self._names(host, port):
+        if is_public(resolved) or self.private or _in_networks(address, self.allowed) or self.names(host, port):
             return None
         return f"{host} is a private address. {self.hint}".strip()
 
-    def _names(self, host: str, port: int) -> bool:
+    def names(self, host: str, port: int) -> bool:
         host = host.lower().rstrip(".")
         return any(
             spelling == entry or (entry.startswith("*.") and spelling.endswith(entry[1:]))
             for entry in (entry.lower().replace("[", "").replace("]", "") for entry in self.allowed)
             for spelling in (host, f"{host}:{port}")
         )
+
+
+def is_public(resolved: str) -> bool:
+    address = _unwrapped(ip_address(resolved))
+    if address.is_multicast or any(address in network for network in METADATA):
+        return False
+    return address.is_global and not (isinstance(address, IPv6Address) and address.is_site_local)
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:

@@ -1,16 +1,18 @@
 """Sockets that reach only vetted addresses, and give up at a deadline however slowly the other side talks."""
 
-import socket
 import ssl
 import threading
 import time
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpcore2
 
-from everdict.outbound.addresses import AddressPolicy
+from everdict.outbound.addresses import AddressPolicy, port_of
 from everdict.outbound.errors import OutboundError
+from everdict.outbound.proxy import open_tunnel
+from everdict.outbound.routes import Route, resolve, routes_to
 
 _CONNECT_SEC = 10.0
 _STOP_POLL_SEC = 0.25
@@ -39,19 +41,31 @@ class GuardedNetwork(httpcore2.NetworkBackend):
         """Connects to the very address that it checked, so a second answer from DNS cannot change it."""
         if self._tunnel:
             return _Stream(self._tunnel(port), self)
-        try:
-            found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        except (OSError, UnicodeError) as error:
-            raise httpcore2.ConnectError(f"the name {host} does not resolve") from error
-        refusals = {str(entry[4][0]): self._policy.refusal(host, port, str(entry[4][0])) for entry in found}
-        failure: Exception = OutboundError("refused", next(filter(None, refusals.values()), ""))
-        for address in (address for address, refusal in refusals.items() if refusal is None):
+        problem = ""
+        for route in routes_to(host, port, resolve(host, port), self._policy):
             try:
-                stream = httpcore2.SyncBackend().connect_tcp(address, port, min(self.seconds_left(), _CONNECT_SEC))
-                return _Stream(stream, self)
+                return self._follow(route, port)
             except (httpcore2.ConnectError, httpcore2.ConnectTimeout) as error:
-                failure = httpcore2.ConnectError(str(error))
-        raise failure
+                problem = str(error)
+        raise httpcore2.ConnectError(problem)
+
+    def _follow(self, route: Route, port: int) -> httpcore2.NetworkStream:
+        if not route.through_proxy:
+            return self._open(route.target, port)
+        proxy = urlsplit(self._policy.proxy)
+        try:
+            stream = self._open(proxy.hostname or "", port_of(proxy))
+        except (httpcore2.ConnectError, httpcore2.ConnectTimeout) as error:
+            raise httpcore2.ConnectError(f"the proxy does not answer ({error})") from error
+        try:
+            open_tunnel(stream, self._policy.proxy, route.target, port)
+        except BaseException:
+            stream.close()
+            raise
+        return stream
+
+    def _open(self, host: str, port: int) -> httpcore2.NetworkStream:
+        return _Stream(httpcore2.SyncBackend().connect_tcp(host, port, min(self.seconds_left(), _CONNECT_SEC)), self)
 
 
 class _Stream(httpcore2.NetworkStream):

@@ -119,8 +119,8 @@ class Outbound:
             network = GuardedNetwork(self._policy, self._tunnel)
         pool = httpcore2.ConnectionPool(
             ssl_context=_ssl_context() if origin.startswith("https") else None,
-            # Behind a proxy the real address cannot be checked, so one is used only where any address would do.
-            proxy=_proxy(origin) if self._policy.private else None,
+            # HTTPS_PROXY hides the real address, so it is used only where any address would do.
+            proxy=_proxy(origin) if self._policy.private and not self._policy.proxy else None,
             keepalive_expiry=_IDLE_SEC,
             network_backend=network,
         )

@@ -44,7 +44,10 @@ def _redeem(request: HttpRequest, token: str) -> bool:
         return False
     logout(request)
     request.session[_OWNER] = owner
-    request.session[WORKSPACE] = ensure_workspace("default").slug
+    # A second workspace would turn the local runtime off, so one is made only where there is none.
+    if not Workspace.objects.exists():
+        ensure_workspace("default")
+    request.session[WORKSPACE] = "default"
     return True
 
 

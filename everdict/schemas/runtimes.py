@@ -1,8 +1,9 @@
 """Where trials run, and what they ask of that place."""
 
+from ipaddress import IPv4Network
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from everdict import limits
 from everdict.schemas.base import Name, Positive, Seconds, Shape, Text
@@ -11,13 +12,14 @@ from everdict.schemas.registry import NewVersion
 Image = Annotated[Text, Field(pattern=r"^[A-Za-z0-9][\w.:/@-]*$", max_length=500)]
 ClusterName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)]
 Capability = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9._-]*$", max_length=60)]
+Subnet = Annotated[str, AfterValidator(lambda text: str(IPv4Network(text)))]
 
 _EVERY_KIND = {"kind", "description", "capabilities", "max_concurrent"}
 _CONTAINER_SETTINGS = {"image", "memory_mb", "runtime_class", "start_timeout_sec", "cpu_budget", "memory_budget_mb"}
 _CLUSTER_SETTINGS = {"context", "namespace", "node_selector", "tolerations", "pull_secrets", "enforces_network_policy"}
 _SETTINGS = {
     "local": set(),
-    "docker": _CONTAINER_SETTINGS | {"max_processes"},
+    "docker": _CONTAINER_SETTINGS | {"max_processes", "private_networks"},
     "k8s": _CONTAINER_SETTINGS | _CLUSTER_SETTINGS,
 }
 
@@ -60,6 +62,9 @@ class RuntimeSpec(Shape):
     runtime_class: ClusterName | None = Field(default=None, description="A RuntimeClass, or Docker's --runtime.")
     start_timeout_sec: Seconds = Field(default=600, description="For scheduling a sandbox and pulling its image.")
     max_processes: Positive = limits.SANDBOX_PROCESSES
+    private_networks: list[Subnet] = Field(
+        default=[], max_length=100, description="What containers on a server may reach besides public addresses."
+    )
     context: Text | None = Field(default=None, description="Of the workers' kubeconfig.")
     namespace: ClusterName | None = Field(default=None, description="Default: that of the workers' credentials.")
     node_selector: dict[str, Text] = {}

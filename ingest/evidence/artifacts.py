@@ -4,10 +4,9 @@ import base64
 from contextlib import closing
 from urllib.parse import unquote
 
-from everdict.outbound.addresses import AddressPolicy
 from everdict.outbound.errors import OutboundError
 from everdict.outbound.http import Credential, Outbound
-from everdict.outbound.policy import configured_policy
+from everdict.outbound.policy import configured_policy, policy_inside_traces
 from everdict.schemas.ingestion import SourceSpec, Trace
 from everdict.text import decode_output
 from ingest import limits
@@ -33,7 +32,7 @@ def with_artifacts(trace: Trace, source: SourceSpec | None = None, credential: C
 class _Fetcher:
     def __init__(self, source: SourceSpec | None, credential: Credential | None) -> None:
         self._base = source.artifact_base_url if source else None
-        self._policy = AddressPolicy.inside_traces(source.endpoint if source else None)
+        self._source_url = source.endpoint if source else None
         self._credential = credential
         self.misses: list[str] = []
 
@@ -46,7 +45,7 @@ class _Fetcher:
         return found and decode_output(found[1])
 
     def _get(self, slot: str, ref: str, most: int, *, image: bool) -> tuple[str, bytes] | None:
-        url, policy = ref, self._policy
+        url, policy = ref, policy_inside_traces(ref, self._source_url)
         if self._base and not is_url(ref) and ".." not in unquote(ref):
             # The host is then the user's own choice, not the agent's.
             url, policy = f"{self._base}/{ref.removeprefix('mlflow-artifacts:').lstrip('/')}", configured_policy()

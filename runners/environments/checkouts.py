@@ -20,6 +20,8 @@ class Remote(NamedTuple):
     address: str | None
     """For curl's --resolve. None for a folder of the worker."""
     token: str | None
+    proxy: str | None = None
+    """None leaves it to HTTPS_PROXY."""
 
 
 def check_out(source: RepoSource, remote: Remote | None) -> tuple[str, IO[bytes]]:
@@ -54,6 +56,8 @@ def _fetch(repository: Repository, remote: Remote, ref: str) -> None:
         if tuple(map(int, re.findall(rb"\d+", repository.git("version"))[:2])) < _PINS_ADDRESSES:
             raise GitError("the worker needs git 2.37 or newer.")
         config["http.curloptResolve"] = remote.address
+    if remote.proxy is not None:
+        config["http.proxy"] = remote.proxy
     if remote.token:
         login = remote.token if ":" in remote.token else f"x-access-token:{remote.token}"
         config["http.extraHeader"] = f"Authorization: Basic {base64.b64encode(login.encode()).decode()}"

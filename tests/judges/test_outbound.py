@@ -13,7 +13,7 @@ from everdict.outbound import http
 from everdict.outbound.addresses import AddressPolicy
 from everdict.outbound.errors import OutboundError
 from everdict.outbound.http import Credential, Outbound
-from everdict.outbound.policy import configured_policy
+from everdict.outbound.policy import configured_policy, policy_inside_traces
 from tests.support.mock_model import MockModel, Raw
 
 SERVER, EMBEDDED = AddressPolicy(), AddressPolicy(private=True)
@@ -39,7 +39,7 @@ def failure(*arguments, **options):
 @pytest.mark.parametrize("address", PRIVATE)
 def test_private_addresses_pass_only_embedded(address):
     assert passes(EMBEDDED, address)
-    assert not passes(SERVER, address) and not passes(AddressPolicy.inside_traces(), address)
+    assert not passes(SERVER, address) and not passes(policy_inside_traces("http://host.example", None), address)
 
 
 @pytest.mark.parametrize("address", ["169.254.169.254", "::ffff:169.254.169.254", "fd00:ec2::254", "224.0.0.1"])
@@ -56,9 +56,10 @@ def test_the_allow_list_takes_networks_hosts_domains_and_ports():
 
 def test_a_url_in_a_trace_reaches_only_its_own_source(model):
     model.say(Raw(200, b"own"))
-    policy = AddressPolicy.inside_traces(f"{model.origin}/api")
-    assert fetch(f"{model.origin}/artifact", policy).body == b"own"
+    source, own = f"{model.origin}/api", f"{model.origin}/artifact"
+    assert fetch(own, policy_inside_traces(own, source)).body == b"own"
     with MockModel() as other:
+        policy = policy_inside_traces(other.origin, source)
         assert failure(other.origin, policy).cause == "refused" and not other.requests
 
 

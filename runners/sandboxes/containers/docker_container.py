@@ -20,6 +20,7 @@ from runners.sandboxes.containers.container import (
     container_name,
 )
 from runners.sandboxes.containers.docker_engine import DockerEngine, Image, engine_errors
+from runners.sandboxes.containers.docker_firewall import firewall_name
 
 _HEADER = struct.Struct(">BxxxL")
 _SEND_SEC = 60
@@ -33,29 +34,34 @@ class DockerContainer(Container):
         self._id = sandbox_id
         self._name = container_name(sandbox_id)
         self._requirements = requirements
+        self._offline = bool(requirements.network and requirements.network.mode == "none")
+        self._firewalls = None if self._offline else engine.firewalls
 
     def start(self, command: list[str], pause: Pause) -> Started:
         image, api = self._engine.image(self._requirements, pause), self._engine.api
         started = Started(image.name, image.digest, (*image.entrypoint, *image.arguments))
         with engine_errors("DRIVER_PROVISION_FAILED", "start the container"):
+            network = self._network()
             try:
                 created = api.create_container(
                     image.id,
                     name=self._name,
                     entrypoint=(image.entrypoint if self._requirements.keep_entrypoint else []) + command,
                     user=self._requirements.user,
-                    labels=self._engine.labels(self._id, self._requirements.group),
+                    labels=self._engine.labels(self._id, None if self._firewalls else self._requirements.group),
                     # With `detach`, standard input stays open when a worker goes away.
                     stdin_open=True,
                     detach=True,
                     healthcheck={"test": ["NONE"]},
-                    host_config=self._host_config(image),
+                    host_config=self._host_config(image, network),
                     # The worker's proxy settings may hold its credentials.
                     use_config_proxy=False,
                 )
                 for warning in created.get("Warnings") or []:
                     if "discarded" in warning:
                         raise TrialError("SANDBOX_REFUSED", f"Docker cannot enforce a limit: {warning}")
+                if self._firewalls:
+                    self._firewalls.start(self._id, self._requirements)
                 api.start(self._name)
             except APIError as error:
                 if error.status_code == 409:
@@ -67,20 +73,27 @@ class DockerContainer(Container):
                 raise
         return started
 
-    def _host_config(self, image: Image) -> Any:
+    def _network(self) -> str | None:
+        """Behind a firewall, the firewall's container has the address, the known hosts and the place in a group."""
+        if self._offline:
+            return "none"
+        if self._firewalls:
+            return self._firewalls.create(self._id, self._requirements)
+        return self._engine.network(self._requirements.group) if self._requirements.group else None
+
+    def _host_config(self, image: Image, network: str | None) -> Any:
         spec, wanted = self._engine.spec, self._requirements
         resources = wanted.resources or Resources()
         memory = (resources.memory_mb or spec.memory_mb) * limits.MIB
         is_root = (wanted.user or image.user).partition(":")[0] in ("", "0", "root")
-        network = self._engine.network(wanted.group) if wanted.group else None
         return self._engine.api.create_host_config(
             mem_limit=memory,
             memswap_limit=memory,
             nano_cpus=int(resources.cpu * 1e9) if resources.cpu else None,
             pids_limit=spec.max_processes,
             device_requests=[DeviceRequest(count=resources.gpu, capabilities=[["gpu"]])] if resources.gpu else None,
-            network_mode="none" if wanted.network and wanted.network.mode == "none" else network,
-            extra_hosts=dict(wanted.hosts) or None,
+            network_mode=network,
+            extra_hosts=dict(wanted.hosts) if wanted.hosts and not self._firewalls else None,
             runtime=spec.runtime_class,
             security_opt=["no-new-privileges"],
             cap_drop=["NET_RAW", "MKNOD"],
@@ -104,17 +117,20 @@ class DockerContainer(Container):
             return _Attachment(self._engine.api.exec_start(process["Id"], socket=True))
 
     def address(self) -> str:
-        return str(next(iter(self._inspect()["NetworkSettings"]["Networks"].values()))["IPAddress"])
+        found = self._inspect(self._name)
+        if found["HostConfig"]["NetworkMode"].startswith("container:"):
+            found = self._inspect(firewall_name(self._id))
+        return str(next(iter(found["NetworkSettings"]["Networks"].values()))["IPAddress"])
 
-    def _inspect(self) -> Any:
+    def _inspect(self, name: str) -> Any:
         with engine_errors("SANDBOX_DIED", "inspect the container"):
             try:
-                return self._engine.api.inspect_container(self._name)
+                return self._engine.api.inspect_container(name)
             except NotFound:
                 raise TrialError("SANDBOX_DIED", "The container was removed while the trial ran.") from None
 
     def require_alive(self) -> None:
-        state = self._inspect()["State"]
+        state = self._inspect(self._name)["State"]
         if not state["Running"]:
             raise TrialError("SANDBOX_DIED", f"The container's main process ended with code {state['ExitCode']}.")
 

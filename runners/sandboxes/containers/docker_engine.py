@@ -18,7 +18,7 @@ from urllib3.exceptions import HTTPError
 from everdict import limits
 from everdict.schemas.runtimes import RuntimeSpec
 from runners.failures import TrialError
-from runners.sandboxes.base import Build, Requirements
+from runners.sandboxes.base import Build, File, Requirements
 from runners.sandboxes.containers.container import (
     GROUP_SUFFIX,
     INSTALLATION_LABEL,
@@ -27,6 +27,8 @@ from runners.sandboxes.containers.container import (
     Unreachable,
     container_name,
 )
+from runners.sandboxes.containers.docker_firewall import Firewalls, firewall_name
+from runners.sandboxes.containers.firewall_rules import adds_from_url
 from runners.sandboxes.shared_work import SharedWork
 
 _GROUP_LABEL = "everdict.group"
@@ -53,9 +55,10 @@ def engine_errors(code: str, doing: str) -> Iterator[None]:
 
 
 class DockerEngine:
-    def __init__(self, spec: RuntimeSpec, installation: str) -> None:
+    def __init__(self, spec: RuntimeSpec, installation: str, *, firewalled: bool = False, server_url: str = "") -> None:
         self.spec = spec
         self.installation = installation
+        self.firewalls = Firewalls(self, server_url) if firewalled else None
         # A tag that moves while a scorecard runs does not change the image under it.
         self._images = SharedWork[Image](10_000)
 
@@ -73,7 +76,7 @@ class DockerEngine:
         ours: Any = {"label": f"{INSTALLATION_LABEL}={self.installation}"}
         with engine_errors("DRIVER_PROVISION_FAILED", "list containers"):
             found = [*self.api.containers(all=True, filters=ours), *self.api.networks(filters=ours)]
-        return [each["Labels"][SANDBOX_LABEL] for each in found]
+        return list(dict.fromkeys(each["Labels"][SANDBOX_LABEL] for each in found))
 
     def labels(self, sandbox_id: str, group: str | None = None) -> dict[str, str]:
         labels = {INSTALLATION_LABEL: self.installation, SANDBOX_LABEL: sandbox_id}
@@ -102,7 +105,9 @@ class DockerEngine:
                 for network in self._networks(sandbox_id):
                     self.api.remove_network(network)
             else:
-                self.api.remove_container(container_name(sandbox_id), v=True, force=True)
+                with suppress(NotFound):
+                    self.api.remove_container(container_name(sandbox_id), v=True, force=True)
+                self.api.remove_container(firewall_name(sandbox_id), force=True)
 
     def image(self, requirements: Requirements, pause: Pause) -> Image:
         build = requirements.build
@@ -135,18 +140,31 @@ class DockerEngine:
                 raise TrialError("IMAGE_UNAVAILABLE", f"Docker cannot pull the image {name}: {event['error']}")
 
     def _build(self, name: str, build: Build) -> None:
+        files = build.context()
+        if self.firewalls is None:
+            self._run_build(name, build, files, None)
+            return
+        if any(file.path == "Dockerfile" and adds_from_url(file.content.decode(errors="replace")) for file in files):
+            raise TrialError(
+                "IMAGE_UNUSABLE",
+                "On a server, the task's Dockerfile may not ADD a URL or a variable, since Docker would fetch it from "
+                "the operator's network. Download it in a RUN step, or use COPY.",
+            )
+        with self.firewalls.spare() as firewall:
+            self._run_build(name, build, files, f"container:{firewall}")
+
+    def _run_build(self, name: str, build: Build, files: list[File], network: str | None) -> None:
         deadline = time.monotonic() + build.timeout_sec
         log: deque[str] = deque(maxlen=100)
         options: dict[str, Any] = {"container_limits": {"memory": self.spec.memory_mb * limits.MIB}}
         options |= {"custom_context": True, "forcerm": True, "rm": True, "timeout": build.timeout_sec}
-        for event in self.api.build(fileobj=_archive(build), tag=name, decode=True, **options):
+        for event in self.api.build(fileobj=_archive(files), tag=name, network_mode=network, decode=True, **options):
             log.append(event.get("stream", ""))
             if problem := event.get("error") or (time.monotonic() > deadline and "It took too long."):
                 raise TrialError("IMAGE_UNUSABLE", f"The task's Dockerfile does not build. {problem}", "".join(log))
 
 
-def _archive(build: Build) -> io.BytesIO:
-    files = build.context()
+def _archive(files: list[File]) -> io.BytesIO:
     rules = next((file.content.decode(errors="replace") for file in files if file.path == ".dockerignore"), "")
     ignored: Any = PatternMatcher([rule for rule in map(str.strip, rules.splitlines()) if rule[:1] not in ("", "#")])
     packed = io.BytesIO()

@@ -34,9 +34,11 @@ class Command(BaseCommand):
             raise BadRequest(f"Cannot listen on {host}:{port}: {error.strerror}.") from error
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address, port = listener.getsockname()[:2]
-        if not ip_address(address).is_loopback:
-            # Reachable from other machines, it is a server like any other.
-            settings.ALLOW_LOCAL_RUNTIME = bool(settings.LOCAL_RUNTIME_CHOICE)
+        if settings.LOCAL_RUNTIME_CHOICE is None:
+            settings.LOCAL_RUNTIME_NEEDS_ONE_WORKSPACE = True
+            if settings.PUBLIC_URL or not ip_address(address).is_loopback:
+                # Other machines can reach it, so it is a server like any other.
+                settings.ALLOW_LOCAL_RUNTIME = False
         patience = _DRAIN_SEC if settings.FLEET else 1
         config = uvicorn.Config("config.asgi:application", log_config=None, timeout_graceful_shutdown=patience)
         server = uvicorn.Server(config)
