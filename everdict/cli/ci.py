@@ -27,6 +27,7 @@ def _github() -> dict[str, Any]:
     origin["pr_number"] = merge_ref[1] if merge_ref else None
     if run := get("GITHUB_RUN_ID"):
         origin["run_url"] = f"{get('GITHUB_SERVER_URL', 'https://github.com')}/{repo}/actions/runs/{run}"
+        origin["pipeline_id"] = _number(run)
     # On a pull request GITHUB_SHA is a merge commit that nobody pushed, and only the event names the real one.
     with suppress(OSError, ValueError, KeyError, TypeError):
         pull_request = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())["pull_request"]
@@ -37,14 +38,18 @@ def _github() -> dict[str, Any]:
 
 def _gitlab() -> dict[str, Any]:
     get = os.environ.get
-    number = get("CI_MERGE_REQUEST_IID") or get("CI_EXTERNAL_PULL_REQUEST_IID", "")
     return {
         "repo": get("CI_MERGE_REQUEST_PROJECT_PATH") or get("CI_PROJECT_PATH"),
         "sha": get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or get("CI_COMMIT_SHA"),
         "ref": get("CI_COMMIT_REF_NAME"),
-        "pr_number": number if number.isdecimal() else None,
+        "pr_number": _number(get("CI_MERGE_REQUEST_IID") or get("CI_EXTERNAL_PULL_REQUEST_IID", "")),
+        "pipeline_id": _number(get("CI_PIPELINE_ID", "")),
         "run_url": get("CI_JOB_URL") or get("CI_PIPELINE_URL"),
     }
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.isdecimal() else None
 
 
 def place_of(eval_file: Path) -> str:

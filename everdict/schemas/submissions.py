@@ -59,6 +59,9 @@ class CallerOrigin(Shape):
     ref: Text | None = None
     pr_number: Positive | None = None
     run_url: Text | None = None
+    pipeline_id: int | None = Field(
+        default=None, ge=1, le=2**53, description="Higher for a later push, and the same when a job is run again."
+    )
     eval_file: Text | None = Field(default=None, description="Tells apart evals with the same ids on one pull request.")
 
 

@@ -10,6 +10,7 @@ from everdict.workspaces.access import Caller
 from scorecards.gating.records import promotions
 from scorecards.gating.sides import load_side, require_comparable
 from scorecards.models import Baseline, Scorecard
+from scorecards.models.locks import kept_from_deletion
 from scorecards.reading.scorecards import find_scorecard
 
 _UNCLEARED = ("unconfirmed_regression", "budget_exhausted")
@@ -48,9 +49,10 @@ def promote(caller: Caller, card: Scorecard, force: str | None) -> Baseline:
             f"{card.id} was not made the baseline: {'; '.join(objections)}. "
             f"If it should be all the same: everdict baseline set {card.id} --force REASON"
         )
-    return Baseline.objects.create(
-        scorecard=card, revision=card.revision, promoted_by=caller.subject, forced=force or "", despite=objections
-    )
+    with kept_from_deletion(card):
+        return Baseline.objects.create(
+            scorecard=card, revision=card.revision, promoted_by=caller.subject, forced=force or "", despite=objections
+        )
 
 
 def _objections(card: Scorecard) -> Iterator[str]:

@@ -12,6 +12,7 @@ from scorecards.gate.diff import diff_sides
 from scorecards.gating.confirming import on_stored_trials
 from scorecards.gating.sides import load_side, require_comparable
 from scorecards.models import Gate, Scorecard
+from scorecards.models.locks import kept_from_deletion
 
 
 def diff(baseline: Scorecard, candidate: Scorecard, z: float | None) -> ScorecardDiff:
@@ -29,19 +30,20 @@ def decide(caller: Caller, baseline: Scorecard, candidate: Scorecard, policy: Ga
     if baseline.id == candidate.id:
         raise BadRequest("The baseline and the candidate are the same scorecard, which would always pass.")
     decision = on_stored_trials(baseline, candidate, (load_side(baseline), load_side(candidate)), policy)
-    return Gate.objects.create(
-        id=new_id(20),
-        baseline=baseline,
-        candidate=candidate,
-        baseline_scoring=baseline.scoring.get(revision=baseline.revision),
-        candidate_scoring=candidate.scoring.get(revision=candidate.revision),
-        status="decided",
-        policy=policy,
-        decision=decision,
-        ruling=decision.decision,
-        created_by=caller.subject,
-        decided_at=timezone.now(),
-    )
+    with kept_from_deletion(baseline, candidate):
+        return Gate.objects.create(
+            id=new_id(20),
+            baseline=baseline,
+            candidate=candidate,
+            baseline_scoring=baseline.scoring.get(revision=baseline.revision),
+            candidate_scoring=candidate.scoring.get(revision=candidate.revision),
+            status="decided",
+            policy=policy,
+            decision=decision,
+            ruling=decision.decision,
+            created_by=caller.subject,
+            decided_at=timezone.now(),
+        )
 
 
 def override(caller: Caller, candidate: Scorecard, request: OverrideRequest) -> Gate:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.db import transaction
 from django.utils import timezone
 
 from everdict.database import insert_rows, stored_time
@@ -18,6 +17,7 @@ from scorecards.execution.control import require_runnable
 from scorecards.execution.drivers import is_interrupted
 from scorecards.ingesting.links import TraceLink
 from scorecards.models import Receipt, Run, Scorecard, Trial
+from scorecards.models.locks import kept_from_deletion
 from scorecards.scoring.plane import ScorePlane
 from scorecards.scoring.queueing import has_whole_evidence, inherit_judgments
 from scorecards.submission import create
@@ -64,7 +64,7 @@ def retry(caller: Caller, source: Scorecard, only: str | None) -> Scorecard:
     # Without its gate, `run || retry` would ship what the gate was there to stop.
     gate = source.gates.filter(submitted=True).values("baseline_id", "baseline_scoring_id", "confirm", "policy").first()
     card.gating = gate is not None
-    with transaction.atomic():
+    with kept_from_deletion(source):
         create.store(card, _trials(source, states), plane.row.panel)
         if gate:
             card.gates.create(id=new_id(20), status="waiting", submitted=True, created_by=caller.subject, **gate)

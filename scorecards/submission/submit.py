@@ -12,7 +12,6 @@ from everdict.datasets import store as datasets
 from everdict.digests import content_digest, text_digest
 from everdict.errors import BadRequest, Conflict
 from everdict.ids import new_id
-from everdict.models import Workspace
 from everdict.schemas.cases import InlineDataset
 from everdict.schemas.gating import GateChoice
 from everdict.schemas.scorecards import Plan
@@ -24,8 +23,9 @@ from scorecards.execution import settlement, slots
 from scorecards.gating.baselines import find_baseline
 from scorecards.gating.sides import require_comparable
 from scorecards.models import Run, Scorecard, Trial
+from scorecards.models.locks import kept_from_deletion
 from scorecards.models.scoring import Panel
-from scorecards.submission import create
+from scorecards.submission import create, superseding
 
 
 class Built(NamedTuple):
@@ -69,7 +69,7 @@ def launch(
             card, trials, panel = build()
             card.idempotency_key, card.request_digest = key, request_digest
             card.origin.schedule_id = caller.schedule_id
-            card.supersede_key = _supersede_key(card)
+            card.supersede_key = superseding.supersede_key(card)
             baseline = _baseline(caller, request, card)
             card.gating = baseline is not None
             create.store(card, trials, panel)
@@ -77,7 +77,7 @@ def launch(
                 _open_gate(card, baseline, request.gate)
             if kind == Scorecard.Kind.RUN:
                 Run.objects.create(id=card.id, scorecard=card, status="queued", created_at=timezone.now())
-            superseded = _supersede_older(card)
+            superseded = superseding.supersede_older(card)
     except IntegrityError:
         if earlier := _earlier_submit(caller, key, request_digest):
             return earlier
@@ -144,16 +144,17 @@ def _baseline(caller: Caller, request: Grading, card: Scorecard) -> Scorecard | 
 
 
 def _open_gate(card: Scorecard, baseline: Scorecard, choice: GateChoice) -> None:
-    card.gates.create(
-        id=new_id(20),
-        baseline=baseline,
-        baseline_scoring=baseline.scoring.get(revision=baseline.revision),
-        status="waiting",
-        submitted=True,
-        confirm=choice.confirm and not card.orchestration.ingest,
-        policy=choice.policy,
-        created_by=card.created_by,
-    )
+    with kept_from_deletion(baseline):
+        card.gates.create(
+            id=new_id(20),
+            baseline=baseline,
+            baseline_scoring=baseline.scoring.get(revision=baseline.revision),
+            status="waiting",
+            submitted=True,
+            confirm=choice.confirm and not card.orchestration.ingest,
+            policy=choice.policy,
+            created_by=card.created_by,
+        )
 
 
 def _staged(caller: Caller, request: Submission) -> AbstractContextManager[datasets.StagedDataset | None]:
@@ -166,28 +167,3 @@ def _earlier_submit(caller: Caller, key: str | None, request_digest: str) -> Sco
     if earlier and earlier.request_digest != request_digest:
         raise Conflict(f"This Idempotency-Key was already used for a different request ({earlier.id}).")
     return earlier
-
-
-def _supersede_key(card: Scorecard) -> str:
-    origin = card.origin
-    if not (origin.repo and origin.pr_number):
-        return ""
-    which_eval = [card.kind, card.dataset.name, card.harness.name, origin.eval_file]
-    return content_digest([origin.repo.casefold(), origin.pr_number, *which_eval])
-
-
-def _supersede_older(card: Scorecard) -> list[str]:
-    if not card.supersede_key:
-        return []
-    # Without this lock, two pushes at once would each miss the other's uncommitted scorecard.
-    Workspace.objects.select_for_update(no_key=True).get(pk=card.workspace_id)
-    rivals = Scorecard.objects.filter(
-        Scorecard.UNFINISHED, workspace_id=card.workspace_id, supersede_key=card.supersede_key
-    )
-    # Different agents of one commit, as in a matrix, are not each other's successors.
-    older = [
-        pk
-        for pk, origin, harness in rivals.exclude(pk=card.pk).values_list("pk", "origin", "harness_id")
-        if not origin.sha or origin.sha != card.origin.sha or harness == card.harness_id
-    ]
-    return [stopped for pk in older for stopped in settlement.call_off(pk, "superseded", superseded_by=card.id)]

@@ -135,3 +135,19 @@ def test_quick_results_are_stored_and_claims_are_given_up_while_a_slow_trial_run
     until(lambda: [run.case_id for run in api.client.runs(card["id"]) if run.status == "running"] == ["c30"])
     (tmp_path / "gate").touch()
     assert api.settled(card["id"])["spent"]["runs"] == 60
+
+
+@pytest.mark.parametrize(
+    ("pushes", "statuses"),
+    [
+        ([("old", None), ("new", None), ("old", None)], ["superseded", "queued", "queued"]),
+        ([("old", None), ("new", None), ("old", None), ("new", None)], ["superseded"] * 3 + ["queued"]),
+        ([("new", 30_000_000_002), ("old", 30_000_000_001)], ["queued", "queued"]),
+        ([("old", 1), ("new", 2), ("old", 3)], ["superseded", "superseded", "queued"]),
+    ],
+    ids=["run again", "both run again", "started late", "pushed back"],
+)
+def test_only_a_later_push_supersedes(idle_api, pushes, statuses):
+    origins = [{"repo": "r", "prNumber": 1, "sha": sha, "pipelineId": pipeline} for sha, pipeline in pushes]
+    ids = [idle_api.post("/scorecards", an_eval(origin=origin))["id"] for origin in origins]
+    assert [idle_api.get(f"/scorecards/{id}")["status"] for id in ids] == statuses
