@@ -35,6 +35,16 @@ class Source(NamedTuple):
     expected: str | None
 
 
+class Rescore(NamedTuple):
+    """What `everdict score` was asked to change."""
+
+    file: Path | None
+    judges: list[str]
+    unmeasured: bool
+    remove: list[str]
+    restore: int | None
+
+
 def _choose(file: Path | None, names: list[str]) -> list[JudgeChoice]:
     if file is None:
         refs = (name.partition("@") for name in names)
@@ -45,21 +55,31 @@ def _choose(file: Path | None, names: list[str]) -> list[JudgeChoice]:
     return [judges[name] for name in names or judges]
 
 
-def score(scorecard_id: str, file: Path | None, names: list[str], unmeasured: bool, as_json: bool) -> None:
-    judges = _choose(file, names)
-    if bool(judges) == unmeasured:
-        raise BadRequest("Say which judges, with --eval FILE or --judge ID; or give only --unmeasured.")
+def score(scorecard_id: str, asked: Rescore, as_json: bool) -> None:
+    judges = _choose(asked.file, asked.judges)
+    if len([given for given in (judges, asked.unmeasured, asked.remove, asked.restore) if given]) != 1:
+        raise BadRequest(
+            "Say which judges, with --eval FILE or --judge ID, or give one of --unmeasured, --remove and --restore."
+        )
     with open_client(workers=True) as client:
         before = client.scorecard(scorecard_id, inline=0).revision
         if judges:
             client.score(scorecard_id, judges)
+        elif asked.remove:
+            client.remove_judges(scorecard_id, asked.remove)
+        elif asked.restore:
+            client.restore(scorecard_id, asked.restore)
         elif not (plan := client.rescore_unmeasured(scorecard_id)).rescored_judges:
             others = f" For {listed(plan.skipped)}, use: everdict retry {scorecard_id}" if plan.skipped else ""
             raise BadRequest(f"No judge left a score unmeasured that another try could measure.{others}")
         card = wait_for(client, scorecard_id)
-        print_json(client, card.id) if as_json else print_summary(client, card)
+        if as_json:
+            print_json(client, card.id)
+        elif card.revision != before or card.interrupted:
+            print_summary(client, card)
     if card.revision == before:
-        warn(f"The scoring pass did not finish, so revision {before} is still the current one.")
+        warn(card.scoring_error or "The scoring pass did not finish.")
+        warn(f"Revision {before} is still the current one.")
         sys.exit(Exit.COULD_NOT_TELL)
     # Its gate, if it had one, decided on the earlier scores.
     sys.exit(outcome_of(card.model_copy(update={"gate": None})).code)

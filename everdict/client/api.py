@@ -167,6 +167,16 @@ class Client:
     def rescore_unmeasured(self, scorecard_id: str) -> UnmeasuredRescore:
         return _read(UnmeasuredRescore, self.request("POST", scorecard_path(scorecard_id, "rescore-unmeasured")))
 
+    def remove_judges(self, scorecard_id: str, judges: list[str]) -> ScorecardRecord:
+        """Starts a revision without these judges' scores, which `wait` follows."""
+        path = scorecard_path(scorecard_id, "remove-judges")
+        return _read(ScorecardRecord, self.request("POST", path, {"judges": judges}))
+
+    def restore(self, scorecard_id: str, revision: int) -> ScorecardRecord:
+        """Starts a revision with the judges and scores of an earlier one, which `wait` follows."""
+        path = scorecard_path(scorecard_id, "restore")
+        return _read(ScorecardRecord, self.request("POST", path, {"revision": revision}))
+
     def preview_judge(self, trial: JudgeTrial) -> Preview:
         return _read(Preview, self.request("POST", "/judges/preview", trial))
 

@@ -193,6 +193,8 @@ class ScoringRecord(Shape):
     revision: int
     kind: Literal["initial", "rescore"]
     judges: list[JudgeSeal] = Field(description="Those that this pass ran.")
+    removed_judges: list[str] | None = None
+    restored: int | None = Field(default=None, description="The earlier revision whose scores it brought back.")
     score_plane_digest: str
     usage: JudgeUsage | None = None
     moved: Movement | None = None
@@ -236,6 +238,7 @@ class ScorecardHeader(Shape):
     parent_id: str | None = Field(default=None, description="The candidate whose gate asked for these trials.")
     revision: int | None = Field(default=None, description="The scoring revision that is shown.")
     scoring_pass: int | None = Field(default=None, description="The revision that a new pass is working on.")
+    scoring_error: str | None = Field(default=None, description="Why the last scoring pass took no effect.")
     spent: Spending
     verdict_policy: PolicyStamp
     policy_resolution: PolicyResolution

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from everdict.schemas.base import Count, Name, Shape, Text
+from everdict.schemas.base import Count, Name, Positive, Shape, Text
 from everdict.schemas.calibration import Calibration, NewLabel
 from everdict.schemas.judge_evidence import PastedEvidence
 from everdict.schemas.judges import DraftChoice, JudgeChoice
@@ -45,6 +45,14 @@ class JudgmentRecord(Judgment):
 
 class ScoreRequest(Shape):
     judges: list[JudgeChoice] = Field(min_length=1, max_length=20)
+
+
+class JudgeRemoval(Shape):
+    judges: list[Name] = Field(min_length=1, max_length=20, description="Their ids.")
+
+
+class Restoration(Shape):
+    revision: Positive
 
 
 class UnmeasuredRescore(Shape):

@@ -9,12 +9,14 @@ from everdict.schemas.scorecards import ScorecardRecord
 from everdict.schemas.scoring import (
     CalibrationQuery,
     CalibrationReport,
+    JudgeRemoval,
     JudgeTrial,
     JudgmentRecord,
     LabelBatch,
     LabelCount,
     LabelRecord,
     RegisteredJudgeTrial,
+    Restoration,
     RunLabel,
     ScoreRequest,
     TryResult,
@@ -23,7 +25,7 @@ from everdict.schemas.scoring import (
 from everdict.workspaces.access import Caller
 from scorecards.reading.runs import counted_trial, find_run
 from scorecards.reading.scorecards import find_scorecard, record_of
-from scorecards.scoring import labels, passes, trying
+from scorecards.scoring import labels, passes, revisions, trying
 
 routes = Routes()
 READ, RUN = "scorecards:read", "scorecards:run"
@@ -41,6 +43,20 @@ def score_scorecard(caller: Caller, id: str, body: ScoreRequest) -> ScorecardRec
 def rescore_unmeasured_scores(caller: Caller, id: str) -> UnmeasuredRescore:
     """Start a scoring revision in which the sealed judges look again at the runs that they failed to judge."""
     return passes.rescore_unmeasured(caller, find_scorecard(caller, id))
+
+
+@routes.add("POST", "/scorecards/{id}/remove-judges", needs=RUN, status=202)
+def remove_scorecard_judges(caller: Caller, id: str, body: JudgeRemoval) -> ScorecardRecord:
+    """Start a scoring revision without these judges' scores. No judge runs."""
+    revisions.remove_judges(caller, find_scorecard(caller, id), body.judges)
+    return record_of(find_scorecard(caller, id), 0)
+
+
+@routes.add("POST", "/scorecards/{id}/restore", needs=RUN, status=202)
+def restore_scoring_revision(caller: Caller, id: str, body: Restoration) -> ScorecardRecord:
+    """Make an earlier revision's judges and scores current again, as a new revision. No judge runs."""
+    revisions.restore(caller, find_scorecard(caller, id), body.revision)
+    return record_of(find_scorecard(caller, id), 0)
 
 
 @routes.add("POST", "/judges/preview", needs="judges:read")

@@ -28,11 +28,25 @@ class Panel(Shape):
     selected: list[str] = []
     hosts: dict[str, JudgeHost] = {}
     first_to_decide: bool = False
-    """Before this revision, nothing could pass or fail a case."""
+    """In the revision before this one, nothing could pass or fail a case."""
+    fills_gaps: bool = False
+    """Its pass judged only what the same judges had left unmeasured."""
+    removed: list[str] = []
+    """The ids of the judges that this revision took out."""
+    restored: int | None = None
+    """The earlier revision whose scores this one brought back."""
+    undone: list[int] = []
+    """The earlier revisions whose judgments do not count here, since one before them was restored."""
 
     def replacing(self, newer: "Panel") -> "Panel":
         kept = [judge for judge in self.judges if judge.id not in newer.selected]
-        return Panel(judges=kept + newer.judges, selected=newer.selected, hosts=self.hosts | newer.hosts)
+        return newer.model_copy(
+            update={"judges": kept + newer.judges, "hosts": self.hosts | newer.hosts, "undone": self.undone}
+        )
+
+    def without(self, ids: list[str]) -> "Panel":
+        kept = [judge for judge in self.judges if judge.id not in ids]
+        return Panel(judges=kept, hosts=self.hosts, removed=ids, undone=self.undone)
 
     def only(self, ids: list[str]) -> "Panel":
         return Panel(judges=[judge for judge in self.judges if judge.id in ids], selected=ids, hosts=self.hosts)

@@ -72,6 +72,7 @@ def _header(card: Scorecard, *, live: bool) -> dict[str, Any]:
         "parent_id": card.parent_id,
         "revision": card.revision or None,
         "scoring_pass": card.open_revision if card.revision else None,
+        "scoring_error": card.scoring_error,
         "spent": Spending(runs=card.runs_started, usd=round(card.spent_usd, 9), unpriced=card.unpriced or None),
         "verdict_policy": card.policy_stamp,
         "policy_resolution": PolicyResolution(status="resolved")
@@ -97,10 +98,9 @@ def _as_of(plane: ScorePlane) -> Scorecard:
     card = copy(plane.card)
     if card.revision > plane.row.revision:
         card.revision, card.rollup, card.policy_stamp = plane.row.revision, plane.row.rollup, plane.stamp
-        later = list(card.scoring.filter(revision__gt=card.revision))
+        later = list(card.scoring.filter(revision__gt=card.revision).order_by("revision"))
         card.spent_usd = max(0, card.spent_usd - sum(row.usage.usd or 0 for row in later if row.usage))
-        if any(row.panel.first_to_decide for row in later):
-            card.orchestration = card.orchestration.model_copy(update={"decides": False})
+        card.orchestration = card.orchestration.model_copy(update={"decides": not later[0].panel.first_to_decide})
         if plane.stamp == policies.stamp(policies.UNGRADED):
             card.kind = Scorecard.Kind.EXPERIMENT
     return card
@@ -178,6 +178,8 @@ def _scoring_record(row: ScoringRevision) -> ScoringRecord:
         revision=row.revision,
         kind="initial" if row.revision == 1 else "rescore",
         judges=[_seal(judge) for judge in row.panel.only(row.panel.selected).judges],
+        removed_judges=row.panel.removed or None,
+        restored=row.panel.restored,
         score_plane_digest=row.score_plane_digest,
         usage=row.usage,
         moved=row.moved,

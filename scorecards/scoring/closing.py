@@ -2,6 +2,10 @@
 
 from django.db.models import Q
 
+from everdict.explanations import reasons
+from everdict.paging import scan
+from everdict.schemas.results import Findings
+from everdict.text import one_line
 from scorecards.execution.ledger import open_ledger
 from scorecards.models import Judgment, Scorecard, Slot
 from scorecards.scoring.plane import ScorePlane
@@ -9,14 +13,18 @@ from scorecards.scoring.totals import Totals
 
 
 def finish_pass(card: Scorecard) -> bool:
-    """Moves the pointer to the new revision if all its judgments are in, and says whether this call did."""
+    """Ends the pass if all its judgments are in, and says whether this call did."""
     this_pass = Q(open_revision=card.open_revision)
     with open_ledger(card.id, this_pass) as ledger:
         if ledger is None or card.judgments.filter(state__in=Judgment.OPEN).exists():
             return False
         ledger.touch()
     plane = ScorePlane(card, card.open_revision)
+    if failure := _why_it_failed(plane):
+        return abandon_pass(card.id, failure, row=plane.row.pk)
     totals = Totals(plane)
+    # A minimum pass rate must not count as reached because no verdict is left.
+    decides = totals.anything_decides or card.orchestration.min_pass_rate is not None
     with open_ledger(card.id, this_pass) as ledger:
         # A pass that was cancelled meanwhile may have left its number to a new one.
         if ledger is None or not card.scoring.filter(pk=plane.row.pk).exists():
@@ -30,22 +38,50 @@ def finish_pass(card: Scorecard) -> bool:
             "paused": False,
             "rollup": totals.rollup,
             "policy_stamp": plane.stamp,
-            "orchestration": card.orchestration.model_copy(update={"decides": True}),
+            "orchestration": card.orchestration.model_copy(update={"decides": decides}),
         }
         ledger.note("judges", "ok", f"Revision {plane.row.revision} is the current one.")
         Slot.objects.filter(scorecard=card).delete()
     return True
 
 
-def abandon_pass(scorecard_id: str, why: str) -> bool:
-    """An unfinished pass was never part of the record, so its judgments go with it."""
+def _why_it_failed(plane: ScorePlane) -> str | None:
+    """A judge that measured nothing would only take verdicts away, so its pass must not take effect."""
+    panel = plane.row.panel
+    failures = [failure for judge_id in panel.selected if (failure := _failure_of(plane, judge_id))]
+    # A pass that fills gaps takes nothing away, so one judge's success is worth keeping.
+    if not failures or (panel.fills_gaps and len(failures) < len(panel.selected)):
+        return None
+    return failures[0]
+
+
+def _failure_of(plane: ScorePlane, judge_id: str) -> str | None:
+    judgments = plane.card.judgments.filter(revision=plane.row.revision, judge=judge_id)
+    last = None
+    for _, stored in scan(judgments, "findings"):
+        last = Findings.model_validate_json(stored)
+        if any(score.status == "measured" for score in last.scores):
+            return None
+    if last is None:
+        return None
+    cause = " ".join(text for _, text in reasons(last))
+    return f"The judge {judge_id!r} failed on every run, so this pass takes no effect. {one_line(cause, 500)}"
+
+
+def abandon_pass(scorecard_id: str, why: str, *, row: int | None = None) -> bool:
+    """An unfinished pass was never part of the record, so its judgments go with it.
+
+    With `row`, the key of a scoring revision, only that pass is abandoned, and not one that has taken its number.
+    """
     with open_ledger(scorecard_id, Q(open_revision__gt=1)) as ledger:
         if ledger is None:
             return False
         card = Scorecard.objects.get(pk=scorecard_id)
+        if row is not None and not card.scoring.filter(pk=row).exists():
+            return False
         card.judgments.filter(revision__gt=card.revision).delete()
         card.scoring.filter(revision__gt=card.revision).delete()
         card.slots.all().delete()
-        ledger.changes |= {"open_revision": None, "paused": False}
+        ledger.changes |= {"open_revision": None, "paused": False, "scoring_error": why}
         ledger.note("judges", "failed", f"{why} Revision {card.revision} is still the current one.")
     return True

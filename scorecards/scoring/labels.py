@@ -18,6 +18,7 @@ from everdict.schemas.scoring import CalibrationReport, Disagreement, LabelCount
 from everdict.text import as_text
 from everdict.workspaces.access import Caller
 from scorecards.models import Label, Scorecard, Trial
+from scorecards.models.locks import kept_from_deletion
 from scorecards.scoring.plane import ScorePlane, not_judged
 from scorecards.statistics.calibration import JudgedRun, calibrate
 
@@ -66,11 +67,12 @@ def add_labels(caller: Caller, card: Scorecard, labels: Sequence[NewLabel]) -> L
         if given.setdefault(trial_id, (label.passed, label.note))[0] != label.passed:
             raise BadRequest(f"There is both a pass and a fail among the labels for {name}{_of_trial(label)}.")
     newest = _newest(Label.objects.filter(trial__in=trials))
-    stored = Label.objects.bulk_create(
-        Label(trial_id=trial_id, passed=passed, note=note, created_by=caller.subject)
-        for trial_id, (passed, note) in given.items()
-        if newest.get(trial_id) != (passed, note)
-    )
+    with kept_from_deletion(card):
+        stored = Label.objects.bulk_create(
+            Label(trial_id=trial_id, passed=passed, note=note, created_by=caller.subject)
+            for trial_id, (passed, note) in given.items()
+            if newest.get(trial_id) != (passed, note)
+        )
     return LabelCount(stored=len(stored), unchanged=len(labels) - len(stored))
 
 
@@ -104,7 +106,7 @@ def _verdicts(plane: ScorePlane, judge: SealedJudge) -> list[tuple[int, int, boo
     """The key of each judged trial and of its case, and the judge's verdict."""
 
     def read() -> list[tuple[int, int, bool | None]]:
-        rows = plane.card.judgments.filter(judge=judge.id, revision__lte=plane.row.revision)
+        rows = plane.card.judgments.filter(plane.counted, judge=judge.id)
         # A later revision's rows have greater keys, so each replaces its trial's earlier one.
         newest = {
             pk: (pk, case, _overall(Findings.model_validate_json(stored).scores, judge).passed if stored else None)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from django.db import transaction
 from django.utils import timezone
 
-from everdict.errors import BadRequest, Conflict
+from everdict.errors import BadRequest
 from everdict.paging import scan
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.judges import JudgeChoice, SealedJudge
@@ -20,10 +20,9 @@ from scorecards.execution import control, drivers, slots
 from scorecards.execution.closure import agent_of
 from scorecards.models import Scorecard, Step
 from scorecards.models.scoring import Panel
-from scorecards.reading.analysis import open_analysis
+from scorecards.scoring import revisions
 from scorecards.scoring.plane import ScorePlane
 from scorecards.scoring.queueing import is_judged, queue_judgments, require_judged_values, seal_panel
-from scorecards.verdicts import policy as policies
 
 Wanted = Callable[[str, list[Score]], bool]
 """Whether a judge should look at a trial that has these scores."""
@@ -51,7 +50,9 @@ def rescore_unmeasured(caller: Caller, card: Scorecard) -> UnmeasuredRescore:
     for judge in judges:
         load_secrets(card.workspace_id, judge)
     if judges:
-        _start(caller, card, plane.row.panel.only([judge.id for judge in judges]), _has_gap)
+        selected = plane.row.panel.only([judge.id for judge in judges])
+        selected.fills_gaps = True
+        _start(caller, card, selected, _has_gap)
     skipped = sorted({metric for grader, metric in gaps.items() if not grader.startswith("judge:")})
     return UnmeasuredRescore(id=card.id, rescored_judges=[judge.id for judge in judges], skipped=skipped)
 
@@ -72,18 +73,10 @@ def _start(caller: Caller, card: Scorecard, selected: Panel, wanted: Wanted) -> 
     if _resumes_the_same_pass(card, selected):
         control.resume(card)
         return
-    _require_scorable(card)
+    revisions.require_scorable(card)
     require_budget(card.workspace_id, running_agents=False)
-    # The bundle reads the trials' present outcomes, which the new revision will change.
-    open_analysis(card, card.revision).close()
-    plane, revision = ScorePlane(card), card.revision + 1
-    ids, panel = selected.selected, plane.row.panel.replacing(selected)
-    stamp = policies.stamp(policies.LADDER) if card.kind == Scorecard.Kind.EXPERIMENT else card.policy_stamp
-    with transaction.atomic():
-        unchanged = Scorecard.objects.filter(pk=card.pk, revision=card.revision, open_revision=None, gating=False)
-        if not unchanged.update(open_revision=revision, driver=drivers.current(), updated_at=timezone.now()):
-            raise Conflict("Another scoring pass has just started on this scorecard.")
-        card.scoring.create(revision=revision, panel=panel, policy_stamp=stamp, created_by=caller.subject)
+    plane, ids = ScorePlane(card), selected.selected
+    with revisions.opening(caller, card, plane.row.panel.replacing(selected)) as revision:
         queue_judgments(card.id, revision, _worklist(plane, selected.judges, wanted))
         count = card.judgments.filter(revision=revision).count()
         if not count:
@@ -99,17 +92,6 @@ def _resumes_the_same_pass(card: Scorecard, selected: Panel) -> bool:
         return False
     panel = ScorePlane(card, card.open_revision).row.panel
     return panel.only(panel.selected).judges == selected.judges
-
-
-def _require_scorable(card: Scorecard) -> None:
-    if card.status != "succeeded":
-        raise Conflict(f"The scorecard is {card.status}. Only one that succeeded can be scored.")
-    if card.kind == Scorecard.Kind.CONFIRMATION or card.gating:
-        raise Conflict("A gate is confirming with this scorecard, so its scores must stay as they are.")
-    if card.open_revision:
-        raise Conflict(f"A scoring pass is under way. Wait for it, resume it, or cancel it: everdict cancel {card.id}")
-    if card.policy is None:
-        raise BadRequest("The scorecard's stamped verdict policy cannot be resolved.")
 
 
 def _worklist(

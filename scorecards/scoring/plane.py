@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from everdict.digests import SequenceDigest, canonical_json
 from everdict.errors import NotFound
 from everdict.paging import scan
@@ -42,11 +44,17 @@ class ScorePlane:
         self.policy = resolve(self.stamp, card.manifest.verdict_policy)
         self.ladder = Ladder(self.policy) if self.policy else None
 
+    @property
+    def counted(self) -> Q:
+        """The judgments that this revision builds on. Of one judge's on one trial, the latest is in force."""
+        ids = [judge.id for judge in self.judges]
+        return Q(judge__in=ids, revision__lte=self.row.revision) & ~Q(revision__in=self.row.panel.undone)
+
     def judgments(self, trial_ids: Collection[int]) -> dict[int, dict[str, tuple[int, str | None]]]:
         """For each trial and judge, the key and the stored findings of the judgment in force."""
         found: dict[int, dict[str, tuple[int, str | None]]] = {}
         if self.judges and trial_ids:
-            rows = Judgment.objects.filter(trial_id__in=trial_ids, revision__lte=self.row.revision).order_by("revision")
+            rows = Judgment.objects.filter(self.counted, trial_id__in=trial_ids).order_by("revision")
             for trial_id, judge, pk, stored in rows.values_list("trial_id", "judge", "pk", "findings"):
                 found.setdefault(trial_id, {})[judge] = (pk, stored)
         return found

@@ -60,12 +60,17 @@ class Totals:
         update_rows(Trial, ["state"], self._outdated)
         record_synopsis(self._plane, self.rollup, self._deciding_judges())
 
+    @property
+    def anything_decides(self) -> bool:
+        """Holds for a revision after the first. A grader counts even if it could not measure."""
+        return bool(self._plane.judges or self._deciders)
+
     def _deciding_judges(self) -> list[SealedJudge] | None:
         """None if a judge saw no trial, since nothing then shows whether it would have decided."""
         judges = self._plane.judges
         if any(judge.metric not in self._scorers for judge in judges):
             return None
-        return [judge for judge in judges if judge.metric in self._deciders]
+        return [judge for judge in judges if judge.metric in self._deciders or judge.spec.required]
 
     def close_revision(self, now: datetime) -> None:
         card, row = self._plane.card, self._plane.row

@@ -77,6 +77,8 @@ def requests_about_everything(api):
         "list_runs": {"scorecardId": card["id"]},
         "set_baseline": {"scorecard": card["id"]},
         "override_scorecard_gate": {"decisionId": gate["id"], "reason": "A test."},
+        "remove_scorecard_judges": {"judges": ["mine"]},
+        "restore_scoring_revision": {"revision": 1},
         "label_run": {"pass": True},
         "label_scorecard_runs": {"labels": [{"runId": run, "pass": True}]},
     }

@@ -34,12 +34,14 @@ def score(
         list[str] | None, Option(metavar="ID[@VERSION]", help="Registered, or some of the file's.")
     ] = None,
     unmeasured: Annotated[bool, Option("--unmeasured", help="Only what its own judges failed to judge.")] = False,
+    remove: Annotated[list[str] | None, Option(metavar="JUDGE", help="Take this judge's scores out.")] = None,
+    restore: Annotated[int | None, Option(metavar="REVISION", min=1, help="Make its scores current again.")] = None,
     as_json: Json = False,
 ) -> None:
     """Judge a finished scorecard's runs, and say which verdicts moved. The agent does not run."""
     from everdict.cli import judging
 
-    judging.score(scorecard_id, file, judge or [], unmeasured, as_json)
+    judging.score(scorecard_id, judging.Rescore(file, judge or [], unmeasured, remove or [], restore), as_json)
 
 
 def _trial_command(name: Literal["preview", "try"], summary: str) -> None:
