@@ -86,6 +86,10 @@ def show_plan(loaded: Eval, as_json: bool) -> None:
     settings = plan.orchestration
     of_total = f" of {plan.subset.total:,}" if plan.subset else ""
     graders = "each case's own" if settings.graders is None else ", ".join(spec.id for spec in settings.graders)
+    if settings.case_graders == "add":
+        graders += ", and each case's own"
+    if settings.replaced_graders:
+        graders += f", in place of the cases' own {', '.join(settings.replaced_graders)}"
     say(f"Dataset  {plan.dataset}, {counted(plan.cases, 'case')}{of_total}")
     say(f"Harness  {plan.harness}, on {settings.runs_on}")
     say(f"Graders  {graders or 'none'}" + ("" if settings.decides else " (nothing can pass or fail a case)"))
