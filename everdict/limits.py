@@ -17,6 +17,11 @@ DATASET_LINES = 50_000_000
 SHEET_CELLS = 20_000_000
 SHEET_ROWS = 2**20
 CASES = 1_000_000
+# This is as many as a spreadsheet has.
+COLUMNS = 16_384
+ROW_GROUP_VALUES = 20_000_000
+# Python's parser takes a hundred times the memory of its text.
+PRINTED_CELL_CHARS = 256 * KIB
 CASE_BYTES = 8 * MIB
 CASE_ID_CHARS = 300
 TRIALS_PER_CASE = 100

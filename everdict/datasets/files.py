@@ -4,14 +4,15 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import PurePosixPath
 from typing import IO, Any, cast
 
 from everdict import limits
 from everdict.datasets.cases import refuse_too_many
+from everdict.datasets.item_lines import json_item_lines, yaml_item_lines
 from everdict.datasets.tables import Row, delimited_rows
 from everdict.documents import parse_json, parse_yaml
 from everdict.errors import BadRequest, TooLarge
@@ -33,14 +34,22 @@ def file_rows(file: IO[bytes], name: str, fields: Columns, sheet: str | None = N
         from everdict.datasets.spreadsheets import spreadsheet_rows
 
         return spreadsheet_rows(file, name, fields, sheet)
+    if name.lower().endswith(".parquet"):
+        from everdict.datasets.parquet import parquet_rows
+
+        return parquet_rows(file, name)
     if suffix not in (*_DELIMITED, *_JSON_LINES, *_WHOLE):
-        raise BadRequest(f"{name}: the name must end in .csv, .tsv, .json, .jsonl, .yaml or .xlsx (text may add .gz).")
+        raise BadRequest(
+            f"{name}: the name must end in .csv, .tsv, .json, .jsonl, .yaml, .xlsx or .parquet (text may add .gz)."
+        )
     unpacked = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if name.lower().endswith(".gz") else file
     line_count = _measure(unpacked, name, limits.WHOLE_DATASET_BYTES if suffix in _WHOLE else limits.DATASET_BYTES)
     unpacked.seek(0)
     if suffix in _WHOLE:
         text = text_of(unpacked.read(), name)
-        return _json(text, name) if suffix == ".json" else listed_rows(parse_yaml(text, name), name)
+        if suffix == ".json":
+            return _json(text, name)
+        return listed_rows(parse_yaml(text, name), name, partial(yaml_item_lines, text))
     stream = io.TextIOWrapper(unpacked, encoding="utf-8-sig")
     if line_count > limits.CASES:
         # Counting rows takes a tenth of the time of making cases of them.
@@ -87,18 +96,28 @@ def _json(text: str, name: str) -> Iterator[Row]:
     # Many tools write JSON Lines under the name .json.
     if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text):
         return _json_lines(io.StringIO(text), name)
-    return listed_rows(parse_json(text, name) if text.strip() else None, name)
+    return listed_rows(parse_json(text, name) if text.strip() else None, name, partial(json_item_lines, text))
 
 
-def listed_rows(document: Any, name: str) -> Iterator[Row]:
-    """A list of cases, or a mapping around one."""
-    if isinstance(document, dict):
-        lists = [value for value in document.values() if isinstance(value, list) and value and type(value[0]) is dict]
-        document = document.get("cases", lists[0] if len(lists) == 1 else document)
-    if not isinstance(document, list | None):
+def listed_rows(
+    document: Any, name: str, item_lines: Callable[[str | None], Iterator[int]] | None = None
+) -> Iterator[Row]:
+    """A list of cases, or a mapping around one. `item_lines` is given the list's key in that mapping."""
+    key = _key_of_cases(document) if isinstance(document, dict) else None
+    items = document if key is None else document[key]
+    if not isinstance(items, list | None):
         raise BadRequest(f"{name} must hold a list of cases, or a mapping with the list under 'cases'.")
-    refuse_too_many(len(document or []), name)
-    return (_row(item, f"{name}, case {number}") for number, item in enumerate(document or [], 1))
+    refuse_too_many(len(items or []), name)
+    lines = chain(item_lines(key) if item_lines else [], repeat(None))
+    for number, (item, line) in enumerate(zip(items or [], lines, strict=False), 1):
+        yield _row(item, f"{name}, line {line}, case {number}" if line else f"{name}, case {number}")
+
+
+def _key_of_cases(document: dict[str, Any]) -> str | None:
+    if "cases" in document:
+        return "cases"
+    keys = [key for key, value in document.items() if isinstance(value, list) and value and type(value[0]) is dict]
+    return keys[0] if len(keys) == 1 else None
 
 
 def _row(item: Any, where: str) -> Row:

@@ -4,7 +4,6 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date, datetime, time
 from itertools import islice
 from typing import IO, Any
@@ -13,8 +12,9 @@ from openpyxl import Workbook, load_workbook
 from openpyxl.utils.escape import unescape
 
 from everdict import limits
-from everdict.datasets.tables import HEADER_SEARCH_LINES, Line, Row, filled_lines, find_header, table_rows
-from everdict.errors import BadRequest, EverdictError, TooLarge, listed, suggest
+from everdict.datasets.headers import Line, find_header
+from everdict.datasets.tables import HEADER_SEARCH_LINES, Row, filled_lines, readable, table_rows
+from everdict.errors import BadRequest, TooLarge, listed, suggest
 from everdict.schemas.cases import Columns
 from everdict.text import storable
 
@@ -26,23 +26,10 @@ _PERCENT = re.compile(r"[#,0]+(\.[0#]+)? ?%(;.*)?")
 
 
 def spreadsheet_rows(file: IO[bytes], name: str, fields: Columns, sheet: str | None) -> Iterator[Row]:
-    with _readable(name):
+    with readable(name, "xlsx", "Save it again as xlsx or CSV, with no password."):
         _refuse_large(file, name)
         workbook = load_workbook(file, read_only=True, data_only=True, keep_links=False)
         yield from table_rows(_lines(_choose_sheet(workbook, name, fields, sheet), name), f"{name}, row", fields)
-
-
-@contextmanager
-def _readable(name: str) -> Iterator[None]:
-    """The reader has no error of its own: a damaged file raises whatever the damage leads to."""
-    try:
-        yield
-    except EverdictError:
-        raise
-    except Exception as error:
-        raise BadRequest(
-            f"{name} is not a readable xlsx file ({str(error)[:200]}). Save it again as xlsx or CSV, with no password."
-        ) from error
 
 
 def _refuse_large(file: IO[bytes], name: str) -> None:

@@ -70,10 +70,13 @@ class EvalCase(Shape):
 
     @property
     def prompt(self) -> str:
-        """The task as an agent is given it, with the lettered choices under it."""
+        """The task as an agent is given it, with the lettered choices under it unless it lists them itself."""
         if not self.choices:
             return self.task
-        lines = [f"{letter}. {choice}" for letter, choice in zip(CHOICE_LETTERS, self.choices, strict=False)]
+        lettered = list(zip(CHOICE_LETTERS, self.choices, strict=False))
+        if all(any(f"{letter}{mark} {choice}" in self.task for mark in ".):") for letter, choice in lettered):
+            return self.task
+        lines = [f"{letter}. {choice}" for letter, choice in lettered]
         return "\n".join([self.task.rstrip(), "", *lines])
 
     @property
@@ -100,6 +103,9 @@ class Columns(Shape):
     id: Text | None = None
     task: Text | None = None
     expected: Text | None = None
+    choices: Literal[False] | Annotated[list[Text], Field(min_length=2, max_length=26)] | Text | None = Field(
+        default=None, description="One column, or one for each choice. With `false`, no column holds choices."
+    )
     tags: Text | None = None
     image: Text | None = None
 

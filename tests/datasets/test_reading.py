@@ -11,18 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from everdict import limits
-from everdict.datasets.cases import read_cases
-from everdict.datasets.files import file_rows
 from everdict.errors import BadRequest, TooLarge
-from everdict.schemas.cases import Columns
+from tests.datasets.kit import read
 
 CLEAN = [("a", "What, now?", "007"), ("b", "Two\nlines", "1.10")]
-
-
-def read(content, name="cases.csv", sheet=None, **fields):
-    data = content.encode() if isinstance(content, str) else content
-    columns = Columns(**fields)
-    return [case for _, case in read_cases(lambda: file_rows(io.BytesIO(data), name, columns, sheet), name, columns)]
 
 
 def workbook(formats=(), **sheets):
@@ -123,7 +115,6 @@ def test_several_sheets_of_cases_need_a_choice():
         ("c.csv", "task,prompt\n1,2\n", r"both 'task' and 'prompt' could be the task"),
         ("c.csv", "task,note,note\n1,2,3\n", r"names the column 'note' twice"),
         ("c.csv", "id,task\n1,a\n1,b\n", r"line 3: the id '1' is already used"),
-        ("c.csv", "task,expected\na,1\na,2\n", r"line 3: the same task"),
         ("c.csv", "task,expected\na,1\ntask,expected\n", r"line 3: the header appears again"),
         ("c.csv", "task,expected\n,1\n", r"line 2: the task \(column 'task'\) is empty"),
         ("c.csv", "task,expected\n", r"c.csv has no cases"),
@@ -149,7 +140,8 @@ def test_several_sheets_of_cases_need_a_choice():
         ("c.yaml", "- &a [*a]", r"nested more than"),
         ("c.json", '["a"]', r"case 1: a case must be a mapping"),
         ("c.xlsx", "not a zip", r"not a readable xlsx file"),
-        ("c.parquet", "", r"the name must end in"),
+        ("c.parquet", "", r"c.parquet is not a readable Parquet file"),
+        ("c.docx", "", r"the name must end in"),
     ],
     ids=lambda value: str(value)[:30],
 )

@@ -1,0 +1,156 @@
+"""From one row to the fields of a case."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from everdict.datasets import values
+from everdict.datasets.cells import Cells, cell_text, is_missing, spelled_structure
+from everdict.datasets.choices import NOT_CHOICES, Choices, choice_columns, choices_in_cell, choices_in_columns
+from everdict.datasets.columns import TASK_NAMES, assign_roles, plain
+from everdict.datasets.messages import chat_messages, leading_to
+from everdict.datasets.promptfoo import read_promptfoo
+from everdict.errors import BadRequest
+from everdict.schemas.cases import CHOICE_LETTERS, Columns
+
+# These keys are settings of the case only when they hold a structure; as plain cells they are the user's own data.
+_STRUCTURED = {"milestones": list, "vars": dict, "placement": dict, "resources": dict, "network": dict}
+_SETTINGS = {*_STRUCTURED, "env", "fixtures"}
+_ANSWER_KEYS = ("label", "correct", "correctoption", "answerindex", "answeridx")
+
+
+class RowReader:
+    """Reads the rows that have these columns. Its methods raise BadRequest, without the row's place."""
+
+    def __init__(self, columns: Sequence[str], fields: Columns) -> None:
+        self.roles = assign_roles(columns, fields)
+        self._chosen = fields.choices is not None
+        self._choice_columns = {} if "choices" in self.roles else choice_columns(columns, fields)
+        self._answer_key = next((column for column in columns if plain(column) in _ANSWER_KEYS), None)
+        self._from_promptfoo = any(column.startswith("__") or column == "assert" for column in columns)
+        self._has_history = "messages" in columns and self.roles["task"] != "messages"
+
+    def case_fields(self, row: dict[str, Any]) -> dict[str, Any] | None:
+        """The fields of an EvalCase, perhaps with no id, and with `choices` as Choices. None for an empty row."""
+        rest = dict(row)
+        cells = {role: rest.pop(column, row[column]) for role, column in self.roles.items()}
+        case: dict[str, Any] = {}
+        for role in ("id", "image", "timeoutSec"):
+            if role in cells and (text := cell_text(cells[role]).strip()):
+                case[role] = text
+        if "tags" in cells:
+            case["tags"] = values.tags(cells["tags"])
+        if "graders" in cells:
+            case["graders"] = values.graders(cells["graders"])
+        if "expected" in cells and not self.roles["expected"].startswith("__expected"):
+            _set_expected(case, row, self.roles["expected"])
+        self._read_task(cells["task"], rest, case)
+        if not case["task"].strip():
+            if all(map(is_missing, row.values())):
+                return None
+            raise BadRequest(f"the task (column {self.roles['task']!r}) is empty.")
+        if self._from_promptfoo:
+            for column in read_promptfoo(row, case):
+                rest.pop(column, None)
+        if "choices" in cells or self._choice_columns:
+            self._read_choices(row, rest, case)
+        if self.roles["task"] == "inputs":
+            _refuse_evaluators(row.get("evaluators"))
+        _read_rest(rest, case, in_table=isinstance(row, Cells))
+        return case
+
+    def _read_task(self, value: Any, rest: dict[str, Any], case: dict[str, Any]) -> None:
+        if self.roles["task"] == "inputs":
+            value = _only_input(value)
+        messages = chat_messages(value)
+        if not messages:
+            case["task"] = cell_text(value)
+            if not (self._has_history and (history := chat_messages(rest.get("messages")))):
+                return
+            del rest["messages"]
+            messages = leading_to(case["task"], history)
+        if len(messages) > 1 and messages[-1]["role"] == "assistant":
+            # Data for fine-tuning ends in the reply, which the agent must not be shown.
+            reply = messages.pop()["content"]
+            if "expected" in case:
+                rest.setdefault("reply", reply)
+            elif reply.strip():
+                case["expected"] = reply
+        case["task"] = messages[-1]["content"]
+        if len(messages) > 1 or messages[0]["role"] != "user":
+            case["messages"] = messages
+
+    def _read_choices(self, row: dict[str, Any], rest: dict[str, Any], case: dict[str, Any]) -> None:
+        key_column = self.roles.get("expected", self._answer_key)
+        key = cell_text(row[key_column]) if key_column else ""
+        choices = self._choices(row, keyed_by_letter=bool(re.fullmatch(r"\W*[A-Za-z]\W*", key)))
+        if choices is None:
+            if "choices" in self.roles:
+                rest[self.roles["choices"]] = row[self.roles["choices"]]
+            return
+        for column in self._choice_columns.values():
+            rest.pop(column, None)
+        if len(choices.texts) > len(CHOICE_LETTERS):
+            raise BadRequest(f"a case may have at most {len(CHOICE_LETTERS)} choices. {NOT_CHOICES}")
+        if choices.texts:
+            case["choices"] = choices
+            if key_column and "expected" not in self.roles:
+                _set_expected(case, row, key_column)
+                rest.pop(key_column, None)
+
+    def _choices(self, row: dict[str, Any], *, keyed_by_letter: bool) -> Choices | None:
+        """None where columns with such names hold the user's own data, such as `a` and `b`, or `answer1`."""
+        surely_choices = self._chosen or keyed_by_letter
+        if columns := self._choice_columns:
+            first = plain(next(iter(columns.values())))
+            doubtful = first.startswith("answer") or (first == "a" and len(columns) < 4)
+            return None if doubtful and not surely_choices else choices_in_columns(row, columns)
+        column = self.roles["choices"]
+        choices = choices_in_cell(row[column])
+        if choices is None and (surely_choices or plain(column) == "choices"):
+            raise BadRequest(
+                f'the column {column!r} must list the choices, as ["Moon", "Venus"] or Moon | Venus. {NOT_CHOICES}'
+            )
+        return choices
+
+
+def _set_expected(case: dict[str, Any], row: dict[str, Any], column: str) -> None:
+    expected = values.expected_answer(row[column], column, in_table=isinstance(row, Cells))
+    if expected is not None:
+        case["expected"] = expected
+
+
+def _only_input(value: Any) -> Any:
+    """LangSmith and pydantic-evals wrap a task in an object, as in `{"question": ...}`."""
+    inputs = spelled_structure(value)
+    if isinstance(inputs, dict) and len(inputs) == 1:
+        [(name, task)] = inputs.items()
+        if plain(name) in TASK_NAMES:
+            return task
+    return value
+
+
+def _refuse_evaluators(evaluators: Any) -> None:
+    if isinstance(evaluators, list) and any(evaluator != "EqualsExpected" for evaluator in evaluators):
+        raise BadRequest("the 'evaluators' of pydantic-evals cannot run here. Write them as 'graders', or remove them.")
+
+
+def _read_rest(rest: dict[str, Any], case: dict[str, Any], *, in_table: bool) -> None:
+    extras = {}
+    for column, value in rest.items():
+        setting = spelled_structure(value) if in_table and column in _SETTINGS else value
+        if column in _SETTINGS and _is_setting(column, setting):
+            case[column] = setting
+        else:
+            extras[column] = cell_text(value)
+    if extras:
+        case["vars"] = extras | case.get("vars", {})
+
+
+def _is_setting(column: str, value: Any) -> bool:
+    if column == "env":
+        return isinstance(value, dict) and "kind" in value
+    if column == "fixtures" and isinstance(value, list):
+        # No store is seeded, so such a case must be refused rather than run without its data.
+        return any(isinstance(item, dict) and {"store", "seed"} <= item.keys() for item in value)
+    return _STRUCTURED.get(column) is type(value)
