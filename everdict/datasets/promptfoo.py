@@ -3,7 +3,7 @@
 import re
 from typing import Any, get_args
 
-from everdict.datasets.cells import cell_text, is_missing
+from everdict.datasets.cells import cell_text, is_missing, spelled_structure
 from everdict.errors import BadRequest
 from everdict.schemas.text_checks import TextCheckType
 from everdict.text import one_line
@@ -28,14 +28,22 @@ def read_promptfoo(row: dict[str, Any], case: dict[str, Any]) -> list[str]:
             case["task"] = cell_text(value) + case["task"]
         elif column == "__suffix":
             case["task"] += cell_text(value)
-        elif column == "assert" and isinstance(value, list) and all(isinstance(item, dict) for item in value):
-            case.setdefault("graders", []).extend(_from_list(assertion) for assertion in value)
+        elif column == "assert" and (assertions := _assertions(value)):
+            case.setdefault("graders", []).extend(map(_from_list, assertions))
         elif column.startswith(_UNSUPPORTED_COLUMNS) and not is_missing(value):
             raise BadRequest(f"promptfoo's column {column} has no counterpart here. Remove it.")
         else:
             continue
         used.append(column)
     return used
+
+
+def _assertions(value: Any) -> list[dict[str, Any]]:
+    value = spelled_structure(value)
+    items = value if isinstance(value, list) else [value]
+    if not any(isinstance(item, dict) for item in items):
+        return []
+    return [item if isinstance(item, dict) else {"type": item} for item in items]
 
 
 def _add_expected(text: str, case: dict[str, Any]) -> None:

@@ -10,12 +10,10 @@ from everdict.datasets.choices import NOT_CHOICES, Choices, choice_columns, choi
 from everdict.datasets.columns import TASK_NAMES, assign_roles, plain
 from everdict.datasets.messages import chat_messages, leading_to
 from everdict.datasets.promptfoo import read_promptfoo
+from everdict.datasets.settings import read_settings_and_vars
 from everdict.errors import BadRequest
 from everdict.schemas.cases import CHOICE_LETTERS, Columns
 
-# These keys are settings of the case only when they hold a structure; as plain cells they are the user's own data.
-_STRUCTURED = {"milestones": list, "vars": dict, "placement": dict, "resources": dict, "network": dict}
-_SETTINGS = {*_STRUCTURED, "env", "fixtures"}
 _ANSWER_KEYS = ("label", "correct", "correctoption", "answerindex", "answeridx")
 
 
@@ -54,9 +52,7 @@ class RowReader:
                 rest.pop(column, None)
         if "choices" in cells or self._choice_columns:
             self._read_choices(row, rest, case)
-        if self.roles["task"] == "inputs":
-            _refuse_evaluators(row.get("evaluators"))
-        _read_rest(rest, case, in_table=isinstance(row, Cells))
+        read_settings_and_vars(rest, case, in_table=isinstance(row, Cells))
         return case
 
     def _read_task(self, value: Any, rest: dict[str, Any], case: dict[str, Any]) -> None:
@@ -128,29 +124,3 @@ def _only_input(value: Any) -> Any:
         if plain(name) in TASK_NAMES:
             return task
     return value
-
-
-def _refuse_evaluators(evaluators: Any) -> None:
-    if isinstance(evaluators, list) and any(evaluator != "EqualsExpected" for evaluator in evaluators):
-        raise BadRequest("the 'evaluators' of pydantic-evals cannot run here. Write them as 'graders', or remove them.")
-
-
-def _read_rest(rest: dict[str, Any], case: dict[str, Any], *, in_table: bool) -> None:
-    extras = {}
-    for column, value in rest.items():
-        setting = spelled_structure(value) if in_table and column in _SETTINGS else value
-        if column in _SETTINGS and _is_setting(column, setting):
-            case[column] = setting
-        else:
-            extras[column] = cell_text(value)
-    if extras:
-        case["vars"] = extras | case.get("vars", {})
-
-
-def _is_setting(column: str, value: Any) -> bool:
-    if column == "env":
-        return isinstance(value, dict) and "kind" in value
-    if column == "fixtures" and isinstance(value, list):
-        # No store is seeded, so such a case must be refused rather than run without its data.
-        return any(isinstance(item, dict) and {"store", "seed"} <= item.keys() for item in value)
-    return _STRUCTURED.get(column) is type(value)

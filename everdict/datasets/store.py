@@ -1,9 +1,11 @@
 """Datasets in the registry."""
 
+import ast
 import pickle
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO
 
@@ -14,9 +16,10 @@ from everdict.blobs import find_blobs, open_blob
 from everdict.database import insert_rows
 from everdict.datasets.cases import read_cases
 from everdict.datasets.files import file_rows, listed_rows
+from everdict.datasets.settings import refuse_misplaced_keys
 from everdict.datasets.tables import Row
 from everdict.digests import SequenceDigest, canonical_json, content_digest, text_digest
-from everdict.errors import TooLarge
+from everdict.errors import BadRequest, TooLarge
 from everdict.models import Case, Entry
 from everdict.registry import entries
 from everdict.schemas.cases import DatasetContent, DatasetDocument, EvalCase
@@ -26,6 +29,8 @@ from everdict.workspaces.access import Caller
 
 KIND = "dataset"
 AD_HOC = "_adhoc"
+_NAMED_CASE = re.compile(r"""\b([Tt]he case) ('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+_DERIVED_ID = re.compile(r"[0-9a-f]{16}(-\d+)?")
 
 
 @dataclass
@@ -37,12 +42,39 @@ class StagedDataset:
 
     def rows(self) -> Iterator[tuple[str, str, str, str]]:
         """Each case's id, digest, grading digest and document."""
+        return (row for _, row in self._placed_rows())
+
+    def place_of(self, case_id: str) -> str | None:
+        return next((where for where, row in self._placed_rows() if row[0] == case_id), None)
+
+    def _placed_rows(self) -> Iterator[tuple[str, tuple[str, str, str, str]]]:
         self.spool.seek(0)
         return (pickle.load(self.spool) for _ in range(self.document.case_count))
 
 
-def staged(workspace: str, content: DatasetContent) -> AbstractContextManager[StagedDataset]:
-    return staged_cases(_cases(workspace, content), content.description)
+@contextmanager
+def staged(workspace: str, content: DatasetContent) -> Iterator[StagedDataset]:
+    """Graders, harnesses and runtimes know only a case's id. An error of theirs gains the case's place here."""
+    with staged_cases(_cases(workspace, content), content.description) as dataset:
+        try:
+            yield dataset
+        except BadRequest as error:
+            if content.harbor is not None:
+                raise
+            raise BadRequest(_with_place(error.message, dataset), error.data) from None
+
+
+def _with_place(message: str, dataset: StagedDataset) -> str:
+    named = _NAMED_CASE.search(message)
+    if named is None:
+        return message
+    case_id = ast.literal_eval(named[2])
+    where = dataset.place_of(case_id)
+    if where is None:
+        return message
+    if _DERIVED_ID.fullmatch(case_id):
+        message = message.replace(named[0], named[1])
+    return f"{where}: {message}"
 
 
 @contextmanager
@@ -54,7 +86,7 @@ def staged_cases(cases: Iterable[tuple[str, EvalCase]], description: str | None 
             if len(text) > limits.CASE_BYTES:
                 raise TooLarge(f"{where}: a case may hold at most {limits.in_mib(limits.CASE_BYTES)}.")
             digests = case_digests(case) if case.graders else (text_digest(text), "")
-            pickle.dump((case.id, *digests, text), spool)
+            pickle.dump((where, (case.id, *digests, text)), spool)
             digest.add("".join(digests))
             count += 1
         document = DatasetDocument(description=description, case_count=count, cases_digest=str(digest))
@@ -71,6 +103,8 @@ def _cases(workspace: str, content: DatasetContent) -> Iterator[tuple[str, EvalC
     if content.harbor is not None:
         return _harbor_cases(workspace, content.harbor, content.env)
     if file is None:
+        for where, row in listed_rows(content.cases, "dataset.cases"):
+            refuse_misplaced_keys(row, where)
         # In a file, `image` may well be a picture; written inline it is the case's container image.
         has_image = any("image" in case for case in content.cases or [])
         fields = content.fields.model_copy(update={"image": content.fields.image or ("image" if has_image else None)})

@@ -125,6 +125,10 @@ class DatasetContent(Shape):
             raise ValueError("give either 'file', 'cases' or 'harbor'")
         if self.env and self.harbor is None:
             raise ValueError("'env' goes with 'harbor'")
+        if self.sheet is not None and not (self.file and self.file.path.lower().endswith(".xlsx")):
+            raise ValueError("'sheet' goes with an xlsx file")
+        if self.harbor is not None and self.fields != Columns():
+            raise ValueError("'fields' names columns, which Harbor tasks do not have")
         return self
 
 

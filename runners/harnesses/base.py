@@ -11,7 +11,7 @@ from everdict.schemas.completions import Completion
 from everdict.schemas.harnesses import Environment, HarnessSpec
 from everdict.schemas.model_specs import ModelSpec, Prices
 from everdict.schemas.results import ExecutionManifest
-from runners.commands.placeholders import FOR_AGENTS, FOR_GRADERS, names_in
+from runners.commands.placeholders import FOR_AGENTS, FOR_CONVERSATIONS, FOR_GRADERS, names_in
 from runners.harnesses.job import AgentRun, Job
 from runners.sandboxes.base import File
 
@@ -39,6 +39,11 @@ class Setting(NamedTuple):
         return self.model.prices if self.model else None
 
 
+def drops_conversation(case: EvalCase, placeholders: set[str]) -> bool:
+    takes_task = "task" in placeholders or "task_file" in placeholders
+    return len(case.messages) > 1 and takes_task and placeholders.isdisjoint(FOR_CONVERSATIONS)
+
+
 class Harness(ABC):
     """Its constructor raises BadRequest if the spec cannot work. Many trials use one at once."""
 
@@ -59,8 +64,13 @@ class Harness(ABC):
                         f"harness.env: placeholders are not filled in here. Start the command with {name}={value}."
                     )
 
-    def check(self, case: EvalCase) -> None:  # noqa: B027
+    def check(self, case: EvalCase) -> None:
         """Raises BadRequest, before anything runs, if it could never run this case."""
+        if drops_conversation(case, self.placeholders):
+            raise BadRequest(
+                f"The case {case.id!r} is a conversation, and the agent would see only its newest message. "
+                "Give the command {{messages_file}}, which holds every message."
+            )
 
     def variables(self, case: EvalCase) -> Environment:
         return case.variables | self.spec.env

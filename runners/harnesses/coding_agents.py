@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from everdict import limits
 from everdict.errors import BadRequest
+from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.ingestion import Trace
 from everdict.schemas.results import Failure
@@ -37,6 +38,9 @@ class CodingAgent(CommandHarness):
             )
         self.placeholders.add("task_file")
 
+    def check(self, case: EvalCase) -> None:
+        """It takes a conversation too, as one text."""
+
     @abstractmethod
     def options(self, job: Job) -> list[str]: ...
 
@@ -49,7 +53,8 @@ class CodingAgent(CommandHarness):
         chosen = any(word.partition("=")[0] in self.permission_options for word in own)
         words = [*own, *self.options(job), *([] if chosen else self.permissions(contained=job.contained))]
         words += [f"--model={self.spec.model}"] if self.spec.model else []
-        return ["sh", "-c", _WRAPPER, "sh", job.value("task_file"), job.hand_over(_STREAM, ""), *words]
+        task_file = job.hand_over("whole-task.txt", job.case.whole_task)
+        return ["sh", "-c", _WRAPPER, "sh", task_file, job.hand_over(_STREAM, ""), *words]
 
     def collect(self, job: Job, run: AgentRun, ended: Exit) -> bool:
         from runners.harnesses import traces

@@ -231,9 +231,13 @@ def test_the_columns_of_other_tools_are_known(row):
     assert case.model_dump(include={"task", "expected"}) == {"task": "Capital?", "expected": "Oslo"}
 
 
-def test_the_evaluators_of_a_case_are_not_ignored():
-    with pytest.raises(BadRequest, match="'evaluators' of pydantic-evals"):
-        read_rows({"inputs": "t", "evaluators": [{"LLMJudge": "Polite"}]})
+@pytest.mark.parametrize(
+    "check",
+    [{"evaluators": [{"LLMJudge": "Polite"}]}, {"grader": [{"id": "steps"}]}, {"judges": '[{"rubric": "Polite"}]'}],
+)
+def test_a_check_under_another_name_is_not_ignored(check):
+    with pytest.raises(BadRequest, match=f"line 1: a case has no '{min(check)}'"):
+        read_rows({"inputs": "t"} | check)
 
 
 def test_a_repeated_row_is_a_case_of_its_own():

@@ -5,11 +5,12 @@ from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec
 from runners.commands.placeholders import require_known
 from runners.commands.template import command_template
+from runners.harnesses.base import drops_conversation
 from runners.harnesses.service.requests import ISOLATION_KEYS, Templates
 from runners.topologies.order import in_order
 
 _OWN = (*ISOLATION_KEYS, "callback_url", "traceparent")
-_FILES = ("task_file", "root")
+_FILES = ("task_file", "messages_file", "root")
 
 
 def require_sound(spec: HarnessSpec) -> None:
@@ -42,7 +43,7 @@ def placeholders_of(spec: HarnessSpec, templates: Templates, of_commands: list[s
     """Those that a case or the harness must fill."""
     used = templates.names | templates.status_names
     require_known(used, [*(name for name in of_commands if name not in _FILES), *_OWN], "harness.frontDoor")
-    if not any(name in ("task", "case_id") or name.startswith("vars.") for name in templates.names):
+    if not any(name in ("task", "messages", "case_id") or name.startswith("vars.") for name in templates.names):
         raise BadRequest("harness.frontDoor: the agent would never see the case. Put {{task}} in the request.")
     if ("callback_url" in templates.names) != (spec.front_door.completion.mode == "callback"):
         raise BadRequest("harness.frontDoor: {{callback_url}} and the completion mode callback go together.")
@@ -53,6 +54,11 @@ def require_servable(spec: HarnessSpec, case: EvalCase, templates: Templates) ->
     kind = case.env.kind if case.env else "prompt"
     if kind not in ("prompt", "browser"):
         raise BadRequest(f"The case {case.id!r} has a {kind} environment, which an agent behind HTTP cannot work in.")
+    if drops_conversation(case, templates.names):
+        raise BadRequest(
+            f"The case {case.id!r} is a conversation, and the agent would see only its newest message. "
+            'Put "{{messages}}" in the bodyTemplate, which becomes the list of every message.'
+        )
     if case.resources or (case.network and case.network.mode != "public") or (case.placement and case.placement.os):
         raise BadRequest(f"The case {case.id!r} sets resources, network or os, which a shared service cannot keep to.")
     if kind == "browser" and not (templates.has_default_body or "browser_cdp_url" in templates.names):

@@ -23,6 +23,7 @@ ISOLATION_KEYS = {
     "schema": "everdict_{}",
 }
 _IN_ROUTE = re.compile(r"\{\{? *([^{}]*?) *\}\}?")
+_MESSAGES = re.compile(r"\{\{ *messages *\}\}")
 _CHAT = "/chat/completions"
 _CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
 
@@ -54,7 +55,9 @@ class Templates:
         self.names = {*_IN_ROUTE.findall(self._base + self._submit), *_names_in(self._body)}
         self.names.update(_names_in(self._door.request.headers))
         if self.has_default_body:
-            self.names |= {"task", "callback_url"} if self._door.completion.mode == "callback" else {"task"}
+            self.names |= {"task", "messages"}
+            if self._door.completion.mode == "callback":
+                self.names.add("callback_url")
         self.status_names = set(_IN_ROUTE.findall(self._door.completion.status_path or ""))
 
     @property
@@ -86,7 +89,7 @@ class Templates:
         if self._spec.api_key_secret:
             headers["authorization"] = f"Bearer {secrets[self._spec.api_key_secret].strip()}"
         for name, value in self._door.request.headers.items():
-            text = _filled(value, values) if isinstance(value, str) else secrets[value.secret_ref]
+            text = _filled_text(value, values) if isinstance(value, str) else secrets[value.secret_ref]
             headers[name.lower()] = text.strip()
         for name, text in headers.items():
             if not (text.isascii() and text.isprintable()):
@@ -109,15 +112,17 @@ def _in_url(text: str) -> str:
     return text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
 
 
-def _default_body(values: Values) -> dict[str, str]:
-    known = {name: values(name) for name in ("thread_id", "stream_channel", "minio_prefix")}
+def _default_body(values: Values) -> dict[str, Any]:
+    known: dict[str, Any] = {name: values(name) for name in ("thread_id", "stream_channel", "minio_prefix")}
     known |= {name: text for name in ("callback_url", "browser_cdp_url") if (text := values(name))}
+    if len(messages := json.loads(values("messages"))) > 1:
+        known["messages"] = messages
     return {"task": values("task"), **known}
 
 
 def _chat_body(spec: HarnessSpec, model: ModelSpec | None) -> dict[str, Any]:
     system = [{"role": "system", "content": "{{system}}"}] if "system" in spec.params else []
-    body: dict[str, Any] = {"model": "{{model}}", "messages": [*system, {"role": "user", "content": "{{task}}"}]}
+    body: dict[str, Any] = {"model": "{{model}}", "messages": [*system, "{{messages}}"]}
     if model and model.params.temperature is not None:
         body["temperature"] = model.params.temperature
     if model and model.params.max_tokens:
@@ -136,9 +141,27 @@ def _names_in(template: Any) -> Iterator[str]:
 
 
 def _filled(template: Any, values: Values) -> Any:
-    """Values go into the parsed template, so none can change its structure."""
+    """Values go into the parsed template, so none can change its structure, but `{{messages}}` alone is a list."""
+    if _is_messages(template):
+        return json.loads(values("messages"))
     if isinstance(template, str):
-        return PLACEHOLDER.sub(lambda found: values(found[1]), template)
+        return _filled_text(template, values)
     if isinstance(template, dict):
         return {key: _filled(item, values) for key, item in template.items()}
-    return [_filled(item, values) for item in template] if isinstance(template, list) else template
+    if not isinstance(template, list):
+        return template
+    items = []
+    for item in template:
+        if _is_messages(item):
+            items.extend(_filled(item, values))
+        else:
+            items.append(_filled(item, values))
+    return items
+
+
+def _is_messages(template: Any) -> bool:
+    return isinstance(template, str) and _MESSAGES.fullmatch(template) is not None
+
+
+def _filled_text(template: str, values: Values) -> str:
+    return PLACEHOLDER.sub(lambda found: values(found[1]), template)
