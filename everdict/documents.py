@@ -5,16 +5,16 @@ import math
 import re
 from collections import Counter
 from collections.abc import Hashable
-from typing import Any, cast
+from typing import Any
 
 import yaml
 
 from everdict import limits
 from everdict.errors import BadRequest
 from everdict.text import storable
+from everdict.yaml_sizes import TOO_DEEP, TOO_MANY, refuse_large_yaml
 
-_TOO_DEEP = f"values are nested more than {limits.NESTING} deep"
-_TOO_MANY = f"it holds more than {limits.DOCUMENT_VALUES:,} values"
+_COLLECTIONS = (dict, list, tuple, set)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _STRINGS_AND_MARKS = re.compile(rf'(?:{_STRING.pattern}|[^"]{{1,1000}}+[]}}]?){{1,1000}}+')
 _YAML_HINTS = (
@@ -80,7 +80,7 @@ def parse_json(text: str, source: str, first_line: int = 1) -> Any:
         raise BadRequest(f"{source}, line {line}: not valid JSON ({error.msg}) near {near!r}.") from error
     except (ValueError, RecursionError) as error:
         where = source if "\n" in text else f"{source}, line {first_line}"
-        raise BadRequest(f"{where}: {_TOO_DEEP if isinstance(error, RecursionError) else error}.") from error
+        raise BadRequest(f"{where}: {TOO_DEEP if isinstance(error, RecursionError) else error}.") from error
 
 
 def refuse_crowded_json(text: str) -> None:
@@ -91,7 +91,7 @@ def refuse_crowded_json(text: str) -> None:
         for piece in _STRINGS_AND_MARKS.finditer(text):
             count += _marks_of_values(_STRING.sub("0", piece[0]))
             if count > limits.DOCUMENT_VALUES:
-                raise ValueError(_TOO_MANY)
+                raise ValueError(TOO_MANY)
 
 
 def _marks_of_values(text: str) -> int:
@@ -100,7 +100,7 @@ def _marks_of_values(text: str) -> int:
 
 def parse_yaml(text: str, source: str) -> Any:
     try:
-        _refuse_large_yaml(text)
+        refuse_large_yaml(text)
         return tidy(yaml.load(text, _Loader))
     except yaml.MarkedYAMLError as error:
         number = error.problem_mark.line if error.problem_mark else 0
@@ -108,40 +108,7 @@ def parse_yaml(text: str, source: str) -> Any:
         hint = next((hint for sign, hint in _YAML_HINTS if sign in line), "")
         raise BadRequest(f"{source}, line {number + 1}: not valid YAML ({error.problem}).{hint}") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise BadRequest(f"{source}: {_TOO_DEEP if isinstance(error, RecursionError) else error}.") from error
-
-
-def _refuse_large_yaml(text: str) -> None:
-    """Before loading, as the C loader recurses without a check, and an alias costs as much as what it stands for."""
-    values = size = 0
-    opened: list[tuple[str | None, int, int]] = []
-    anchors: dict[str | None, tuple[int, int]] = {}
-    for event in yaml.parse(text, _Loader):
-        if isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
-            if isinstance(event, yaml.ScalarEvent):
-                anchors[event.anchor] = (1, len(event.value))
-                _refuse_lost_key(event)
-            more_values, more_size = anchors.get(event.anchor, (1, 0))
-            values, size = values + more_values, size + more_size
-        elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, values, size))
-            values += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, values_before, size_before = opened.pop()
-            anchors[anchor] = (values - values_before, size - size_before)
-        if len(opened) > limits.NESTING:
-            raise ValueError(_TOO_DEEP)
-        if values > limits.DOCUMENT_VALUES:
-            raise ValueError(f"{_TOO_MANY}, counting keys and what aliases stand for")
-        if size > limits.WHOLE_DATASET_BYTES:
-            raise ValueError(f"its aliases stand for over {limits.in_mib(limits.WHOLE_DATASET_BYTES)} of text")
-
-
-def _refuse_lost_key(scalar: yaml.ScalarEvent) -> None:
-    """Text copied from a web page may have a no-break space after a key, which makes key and value one text."""
-    if ":\xa0" in scalar.value and not scalar.style and re.match(r"[\w-]+:\xa0", scalar.value):
-        problem = "a no-break space follows the colon. Type a plain space, or put the text in quotes"
-        raise yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, scalar.start_mark))
+        raise BadRequest(f"{source}: {TOO_DEEP if isinstance(error, RecursionError) else error}.") from error
 
 
 def tidy(document: Any) -> Any:
@@ -152,11 +119,11 @@ def tidy(document: Any) -> Any:
         nonlocal remaining
         if type(value) is str:
             return storable(value)
-        if not isinstance(value, dict | list | tuple | set):
+        if not isinstance(value, _COLLECTIONS):
             return value
         remaining -= len(value)
         if depth >= limits.NESTING or remaining < 0:
-            raise ValueError(_TOO_DEEP if remaining >= 0 else _TOO_MANY)
+            raise ValueError(TOO_DEEP if remaining >= 0 else TOO_MANY)
         if isinstance(value, dict):
             return {storable(str(key)): visit(item, depth + 1) for key, item in value.items()}
         return [visit(item, depth + 1) for item in value]

@@ -8,7 +8,6 @@ BLOB_BYTES = 1024 * MIB
 NESTING = 64
 # YAML aliases let a small file stand for a huge one.
 DOCUMENT_VALUES = 5_000_000
-EXPLAINED_PROBLEMS = 100_000
 
 DATASET_BYTES = 1024 * MIB
 # JSON, YAML and xlsx are read whole; CSV and JSON Lines stream.
@@ -23,6 +22,7 @@ ROW_GROUP_VALUES = 20_000_000
 # Python's parser takes a hundred times the memory of its text.
 PRINTED_CELL_CHARS = 256 * KIB
 CASE_BYTES = 8 * MIB
+CASE_GRADERS = 1000
 CASE_ID_CHARS = 300
 TRIALS_PER_CASE = 100
 TRIALS_PER_SCORECARD = 2_000_000

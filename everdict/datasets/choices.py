@@ -43,6 +43,11 @@ def choice_columns(columns: Sequence[str], fields: Columns) -> dict[str, str]:
     return {}
 
 
+def refuse_many_choices(count: int) -> None:
+    if count > len(CHOICE_LETTERS):
+        raise BadRequest(f"a case may have at most {len(CHOICE_LETTERS)} choices. {NOT_CHOICES}")
+
+
 def choices_in_columns(row: dict[str, Any], columns: dict[str, str]) -> Choices:
     filled = {label: cell_text(row[column]) for label, column in columns.items() if not is_missing(row[column])}
     return Choices(list(filled.values()), list(filled), numbered_columns="A" not in columns)
@@ -60,6 +65,7 @@ def choices_in_cell(cell: Any) -> Choices | None:
         return _in_object(value)
     if not isinstance(value, list):
         return None
+    refuse_many_choices(len(value))
     if value and all(isinstance(item, dict) and "text" in item for item in value):
         return _in_object({key: [item.get(key) for item in value] for key in ("text", "label")})
     if any(isinstance(item, dict) for item in value):

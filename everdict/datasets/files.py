@@ -12,7 +12,7 @@ from typing import IO, Any, cast
 
 from everdict import limits
 from everdict.datasets.cases import refuse_too_many
-from everdict.datasets.item_lines import json_item_lines, yaml_item_lines
+from everdict.datasets.item_lines import count_yaml_items, json_item_lines, yaml_item_lines
 from everdict.datasets.tables import Row, delimited_rows
 from everdict.documents import parse_json, parse_yaml
 from everdict.errors import BadRequest, TooLarge
@@ -49,6 +49,8 @@ def file_rows(file: IO[bytes], name: str, fields: Columns, sheet: str | None = N
         text = text_of(unpacked.read(), name)
         if suffix == ".json":
             return _json(text, name)
+        if line_count > limits.CASES:
+            refuse_too_many(count_yaml_items(text), name)
         return listed_rows(parse_yaml(text, name), name, partial(yaml_item_lines, text))
     stream = io.TextIOWrapper(unpacked, encoding="utf-8-sig")
     if line_count > limits.CASES:

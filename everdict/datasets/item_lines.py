@@ -1,4 +1,4 @@
-"""The line on which each item of a document's list starts. The document has been parsed, so it is valid."""
+"""The line on which each item of a document's list starts."""
 
 import json
 import re
@@ -11,7 +11,7 @@ _DECODER = json.JSONDecoder()
 
 
 def json_item_lines(text: str, key: str | None) -> Iterator[int]:
-    """`key` is the top-level key of the list, or None if the document is the list."""
+    """`key` is the top-level key of the list, or None if the document is the list. The text must be valid JSON."""
 
     def skip_gap(position: int) -> int:
         gap = _BETWEEN_VALUES.match(text, position)
@@ -44,3 +44,9 @@ def yaml_item_lines(text: str, key: str | None) -> Iterator[int]:
             depth += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             depth -= 1
+
+
+def count_yaml_items(text: str) -> int:
+    """Counts, without parsing, the lines that start an item as the document's first item starts."""
+    first = re.search(r"^ *- ", text, re.MULTILINE)
+    return text.count(f"\n{first[0]}", first.start()) + 1 if first else 0

@@ -6,13 +6,20 @@ from typing import Any
 
 from everdict.datasets import values
 from everdict.datasets.cells import Cells, cell_text, is_missing, spelled_structure
-from everdict.datasets.choices import NOT_CHOICES, Choices, choice_columns, choices_in_cell, choices_in_columns
+from everdict.datasets.choices import (
+    NOT_CHOICES,
+    Choices,
+    choice_columns,
+    choices_in_cell,
+    choices_in_columns,
+    refuse_many_choices,
+)
 from everdict.datasets.columns import TASK_NAMES, assign_roles, plain
 from everdict.datasets.messages import chat_messages, leading_to
 from everdict.datasets.promptfoo import read_promptfoo
 from everdict.datasets.settings import read_settings_and_vars
 from everdict.errors import BadRequest
-from everdict.schemas.cases import CHOICE_LETTERS, Columns
+from everdict.schemas.cases import Columns
 
 _ANSWER_KEYS = ("label", "correct", "correctoption", "answerindex", "answeridx")
 
@@ -86,8 +93,7 @@ class RowReader:
             return
         for column in self._choice_columns.values():
             rest.pop(column, None)
-        if len(choices.texts) > len(CHOICE_LETTERS):
-            raise BadRequest(f"a case may have at most {len(CHOICE_LETTERS)} choices. {NOT_CHOICES}")
+        refuse_many_choices(len(choices.texts))
         if choices.texts:
             case["choices"] = choices
             if key_column and "expected" not in self.roles:

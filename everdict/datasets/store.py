@@ -73,7 +73,7 @@ def _with_place(message: str, dataset: StagedDataset) -> str:
     if where is None:
         return message
     if _DERIVED_ID.fullmatch(case_id):
-        message = message.replace(named[0], named[1])
+        message = message.removeprefix(f"{named[0]}: ").replace(named[0], named[1])
     return f"{where}: {message}"
 
 

@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
+from everdict import limits
 from everdict.datasets.cells import cell_text, is_missing, spelled_json, spelled_structure
 from everdict.datasets.columns import plain
 from everdict.documents import parse_yaml, with_numbers
+from everdict.errors import BadRequest
 
 
 def expected_answer(value: Any, column: str, *, in_table: bool) -> Any:
@@ -63,4 +65,7 @@ def graders(value: Any) -> list[Any]:
         value = parse_yaml(value, "the cell of graders")
     if isinstance(value, str):
         value = tags(value)
-    return [{"id": item} if isinstance(item, str) else item for item in (value if isinstance(value, list) else [value])]
+    items = value if isinstance(value, list) else [value]
+    if len(items) > limits.CASE_GRADERS:
+        raise BadRequest(f"a case may have at most {limits.CASE_GRADERS:,} graders.")
+    return [{"id": item} if isinstance(item, str) else item for item in items]

@@ -3,12 +3,21 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Generic, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    ValidationError,
+)
 from pydantic.alias_generators import to_camel
-from pydantic_core import ErrorDetails
+from pydantic_core import CoreSchema, ErrorDetails
 
 from everdict import limits
 from everdict.errors import BadRequest, suggest
+from everdict.schemas.early_errors import has_huge_mapping, stop_at_first_wrong_item, with_first_keys
 from everdict.text import as_text
 
 
@@ -21,6 +30,16 @@ class Shape(BaseModel):
         allow_inf_nan=False,
         defer_build=True,
     )
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        own: Any = handler.resolve_ref_schema(schema)
+        # The shape's validators are wrapped around it.
+        while own["type"] != "model":
+            own = own["schema"]
+        stop_at_first_wrong_item(own["schema"])
+        return schema
 
     def to_json(self) -> str:
         return self.model_dump_json(exclude_none=True)
@@ -84,16 +103,28 @@ class ErrorBody(Shape):
 
 def parse(shape: type[ShapeT], data: Any, where: str = "") -> ShapeT:
     """Validates users' input. `where` starts the message of the error."""
+    if has_huge_mapping(data):
+        _refuse_unknown_keys(shape, with_first_keys(data), where)
     try:
         return shape.model_validate(data)
     except ValidationError as error:
-        # Listing them would take gigabytes.
-        if (count := error.error_count()) > limits.EXPLAINED_PROBLEMS:
-            raise BadRequest(f"{where or 'The input'} has {count:,} wrong keys or values.") from None
         # A misspelt key also reads as a missing one, and the misspelling is the cause.
-        details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")[:5]
-        problems = [_explain(shape, detail) for detail in details]
-        raise BadRequest(f"{where}: " * bool(where) + " ".join(problems), {"problems": problems}) from None
+        details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
+        raise _refusal(shape, details, where) from None
+
+
+def _refuse_unknown_keys(shape: type[Shape], data: Any, where: str) -> None:
+    try:
+        shape.model_validate(data)
+    except ValidationError as error:
+        if unknown := [detail for detail in error.errors() if detail["type"] == "extra_forbidden"]:
+            raise _refusal(shape, unknown, where) from None
+
+
+def _refusal(shape: type[Shape], details: list[ErrorDetails], where: str) -> BadRequest:
+    problems = [_explain(shape, detail) for detail in details[:5]]
+    message = " ".join(problems)
+    return BadRequest(f"{where}: {message}" if where else message, {"problems": problems})
 
 
 def _explain(root: type[Shape], detail: ErrorDetails) -> str:

@@ -17,7 +17,7 @@ def test_each_assertion_of_promptfoo_decides_its_case(api):
         ("passed", "a b", '"contains-all:a,b"', '"icontains-any:x,B"'),
         ("failed", "a", '"contains-all:a,b"', ""),
         ("passed", "[1]", "is-json", "regex:^.1"),
-        ("failed", "NaN", "is-json", ""),
+        ("failed", "[NaN]", "is-json", ""),
         ("failed", "Oslo.", "equals:Oslo", ""),
         ("passed", "Oslo", "Oslo", ""),
         ("failed", "Oslo", "Bergen", "contains:Oslo"),
@@ -34,7 +34,7 @@ def test_each_assertion_of_promptfoo_decides_its_case(api):
         ("task,expected\na,1\nb,\n", "true", "^c.csv, line 3: answer-match: the case has no expected answer"),
         ("id,task,expected\nit's,b,NaN\n", "true", '^c.csv, line 2: answer-match: the case "it\'s" has no'),
         ("task,expected\na,1\n", "echo {{vars.x}}", "^c.csv, line 2: The case has no column 'x'"),
-        ("task,expected,graders\na,1,nope\n", "true", "^c.csv, line 2: The case: There is no grader 'nope'"),
+        ("task,expected,graders\na,1,nope\n", "true", "^c.csv, line 2: There is no grader 'nope'"),
     ],
 )
 def test_an_error_about_a_case_gives_its_file_and_line(idle_api, content, command, message):

@@ -1,6 +1,7 @@
 """Values that are costly to check, or that are spelt in an unusual way."""
 
 import pytest
+from pydantic import ValidationError
 
 from everdict import limits
 from everdict.documents import parse_yaml
@@ -22,10 +23,39 @@ def test_repeats_side_by_side_or_optional_are_taken(pattern):
     assert valid_pattern(pattern) == pattern
 
 
-def test_a_flood_of_problems_is_counted_and_not_listed(monkeypatch):
-    monkeypatch.setattr(limits, "EXPLAINED_PROBLEMS", 9)
-    with pytest.raises(BadRequest, match="case 1 has 10 wrong keys or values"):
-        parse(EvalCase, {"id": "a", "task": "t", "graders": [1] * 10}, "case 1")
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"graders": [1] * 50},
+        {"vars": dict.fromkeys(map(str, range(50)))},
+        {"placement": {"capabilities": [None] * 50}},
+        {"graders": [{"id": "a", "metrics": [1] * 50}] * 50},
+    ],
+    ids=["list", "mapping", "in a shape", "in a list"],
+)
+def test_validation_stops_at_the_first_wrong_item(wrong):
+    with pytest.raises(ValidationError) as refusal:
+        EvalCase.model_validate({"id": "a", "task": "t"} | wrong)
+    assert refusal.value.error_count() == 1
+
+
+def test_a_huge_mapping_is_refused_only_where_its_keys_are_unknown():
+    huge = dict.fromkeys(map(str, range(5000)), "x")
+    assert parse(EvalCase, {"id": "a", "task": "t", "vars": huge}).vars == huge
+    with pytest.raises(BadRequest, match=r"^case 1: Unknown key 'placement\.0'"):
+        parse(EvalCase, {"id": "a", "task": "t", "placement": huge}, "case 1")
+
+
+@pytest.mark.parametrize("line", ["- 1\n", "- 'a\n  b'\n", "- [1,\n  2]\n"])
+def test_crowded_yaml_is_refused_before_its_values_are_looked_at(monkeypatch, line):
+    monkeypatch.setattr(limits, "DOCUMENT_VALUES", 20)
+    with pytest.raises(BadRequest, match="it holds more than"):
+        parse_yaml("- id:\xa01\n" + line * 100, "c.yaml")
+
+
+def test_yaml_at_the_limit_is_read(monkeypatch):
+    monkeypatch.setattr(limits, "DOCUMENT_VALUES", 20)
+    assert len(parse_yaml("- a, b, c, d\n" * 18, "c.yaml")) == 18
 
 
 def test_the_length_of_a_text_is_given_in_characters():

@@ -1,0 +1,84 @@
+"""Refusing YAML before it is loaded: the C loader recurses without a check, and an alias costs what it stands for."""
+
+import io
+import re
+import time
+from typing import cast
+
+import yaml
+
+from everdict import limits
+
+TOO_DEEP = f"values are nested more than {limits.NESTING} deep"
+TOO_MANY = f"it holds more than {limits.DOCUMENT_VALUES:,} values"
+_TOO_MANY_IN_YAML = f"{TOO_MANY}, counting keys, the ends of lists and mappings, and what aliases stand for"
+# The stream and its document each have a start and an end, which are no values.
+_FRAME_EVENTS = 4
+_SECONDS_FOR_A_PIECE = 0.1
+
+
+def refuse_large_yaml(text: str) -> None:
+    """Raises ValueError past a limit, and YAMLError for text that is not YAML."""
+    _refuse_crowded(text)
+    values = size = 0
+    opened: list[tuple[str | None, int, int]] = []
+    anchors: dict[str | None, tuple[int, int]] = {}
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        if isinstance(event, yaml.ScalarEvent):
+            _refuse_lost_key(event)
+            anchors[event.anchor] = (1, len(event.value))
+            values, size = values + 1, size + len(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            more_values, more_size = anchors.get(event.anchor, (1, 0))
+            values, size = values + more_values, size + more_size
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values, size))
+            values += 2
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before, size_before = opened.pop()
+            anchors[anchor] = (values - values_before, size - size_before)
+        if len(opened) > limits.NESTING:
+            raise ValueError(TOO_DEEP)
+        if values > limits.DOCUMENT_VALUES:
+            raise ValueError(_TOO_MANY_IN_YAML)
+        if size > limits.WHOLE_DATASET_BYTES:
+            raise ValueError(f"its aliases stand for over {limits.in_mib(limits.WHOLE_DATASET_BYTES)} of text")
+
+
+def _refuse_crowded(text: str) -> None:
+    """The C parser counts seven times as fast as Python. It cannot stop early, so it is given ever longer starts."""
+    if len(text) <= limits.DOCUMENT_VALUES:
+        return
+    end = 0
+    while end < len(text):
+        least = 2 * max(end, 3 * limits.DOCUMENT_VALUES)
+        end = text.find("\n", least) + 1 or len(text)
+        try:
+            events = yaml.CSafeLoader(_TimedText(text[:end].encode())).raw_parse()
+        except yaml.YAMLError:
+            # The start may end inside a quoted text. A true error is reported by the full check.
+            continue
+        except TimeoutError:
+            return
+        if events - _FRAME_EVENTS > limits.DOCUMENT_VALUES:
+            raise ValueError(_TOO_MANY_IN_YAML)
+
+
+class _TimedText(io.BytesIO):
+    """The C parser's time grows with the square of the nesting. This stops it, and the full check names the cause."""
+
+    _last_read: float | None = None
+
+    def read(self, size: int | None = -1) -> bytes:
+        now = time.thread_time()
+        if self._last_read is not None and now - self._last_read > _SECONDS_FOR_A_PIECE:
+            raise TimeoutError
+        self._last_read = now
+        return super().read(size)
+
+
+def _refuse_lost_key(scalar: yaml.ScalarEvent) -> None:
+    """Text copied from a web page may have a no-break space after a key, which makes key and value one text."""
+    if ":\xa0" in scalar.value and not scalar.style and re.match(r"[\w-]+:\xa0", scalar.value):
+        problem = "a no-break space follows the colon. Type a plain space, or put the text in quotes"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=cast(yaml.Mark, scalar.start_mark))
