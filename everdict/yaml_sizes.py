@@ -1,8 +1,6 @@
 """Refusing YAML before it is loaded: the C loader recurses without a check, and an alias costs what it stands for."""
 
-import io
 import re
-import time
 from typing import cast
 
 import yaml
@@ -14,7 +12,6 @@ TOO_MANY = f"it holds more than {limits.DOCUMENT_VALUES:,} values"
 _TOO_MANY_IN_YAML = f"{TOO_MANY}, counting keys, the ends of lists and mappings, and what aliases stand for"
 # The stream and its document each have a start and an end, which are no values.
 _FRAME_EVENTS = 4
-_SECONDS_FOR_A_PIECE = 0.1
 
 
 def refuse_large_yaml(text: str) -> None:
@@ -54,27 +51,12 @@ def _refuse_crowded(text: str) -> None:
         least = 2 * max(end, 3 * limits.DOCUMENT_VALUES)
         end = text.find("\n", least) + 1 or len(text)
         try:
-            events = yaml.CSafeLoader(_TimedText(text[:end].encode())).raw_parse()
+            events = yaml.CSafeLoader(text[:end]).raw_parse()
         except yaml.YAMLError:
             # The start may end inside a quoted text. A true error is reported by the full check.
             continue
-        except TimeoutError:
-            return
         if events - _FRAME_EVENTS > limits.DOCUMENT_VALUES:
             raise ValueError(_TOO_MANY_IN_YAML)
-
-
-class _TimedText(io.BytesIO):
-    """The C parser's time grows with the square of the nesting. This stops it, and the full check names the cause."""
-
-    _last_read: float | None = None
-
-    def read(self, size: int | None = -1) -> bytes:
-        now = time.thread_time()
-        if self._last_read is not None and now - self._last_read > _SECONDS_FOR_A_PIECE:
-            raise TimeoutError
-        self._last_read = now
-        return super().read(size)
 
 
 def _refuse_lost_key(scalar: yaml.ScalarEvent) -> None:
