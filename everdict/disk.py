@@ -19,7 +19,9 @@ def disk_fault(error: BaseException | None) -> CannotWrite | None:
         if isinstance(error, CannotWrite):
             return error
         if isinstance(error, OSError) and (error.errno in _NO_ROOM or _is_denied_in_home(error)):
-            return _cannot_write(error.filename or "a file", str(error.strerror))
+            # A write to an open file fails without its name.
+            likely_place = f"the data folder {home_path()}" if _is_full(home_path()) else "a file"
+            return _cannot_write(error.filename or likely_place, str(error.strerror))
         if isinstance(error, sqlite3.Error) and (reason := _why_sqlite_cannot_write(error)):
             return _cannot_write(f"the data folder {home_path()}", reason)
         error = error.__cause__

@@ -57,9 +57,14 @@ def test_a_build_is_held_to_the_same_rules(server, neighbour, tmp_path):
     run = f"FROM {BUSYBOX}\nRUN timeout 20 wget -qO- http://{neighbour}/ > /got 2>&1; true\n"
     write_task(tmp_path, "run", "", "grep -q refused /got", files={"environment/Dockerfile": run})
     write_task(tmp_path, "add", "", files={"environment/Dockerfile": f"FROM {BUSYBOX}\nADD http://{neighbour}/ /got"})
+    base = f"FROM {BUSYBOX}\nONBUILD ADD http://{neighbour}/ /got"
+    base_id = call("docker", "build", "--quiet", "-", stdin=base).strip()
+    write_task(tmp_path, "inherits", "", files={"environment/Dockerfile": f"FROM {base_id}"})
     results = results_of(server, harbor_eval(tmp_path))
+    call("docker", "rmi", base_id)
     assert results["run"]["verdict"] is True
     assert "may not ADD a URL" in results["add"]["failure"]["message"]
+    assert "may not ADD a URL" in results["inherits"]["failure"]["message"]
 
 
 def test_an_agents_services_still_reach_each_other(server):

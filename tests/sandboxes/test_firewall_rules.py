@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from everdict.errors import BadRequest
 from everdict.outbound.addresses import is_public
-from runners.sandboxes.containers.firewall_rules import Group, adds_from_url, ipv4_rules
+from runners.sandboxes.containers.dockerfiles import adds_from_url, base_images
+from runners.sandboxes.containers.firewall_rules import Group, ipv4_rules
 from tests.support.evals import in_container
 
 
@@ -50,7 +51,12 @@ def test_an_add_that_may_name_a_url_is_found():
         "# escape=`\nAD`\nD http://host.example/a /a": True,
         "ADD --chown=a:b data.tar $HOME/\nRUN wget http://host.example/a": False,
     }
-    assert {text: adds_from_url(f"FROM base\n{text}") for text in expected} == expected
+    assert {text: adds_from_url(text) for text in expected} == expected
+
+
+def test_base_images_are_found_through_arguments_and_stages():
+    dockerfile = 'ARG V="3.12"\nFROM --platform=a python:${V} AS Build\nARG V=2\nFROM build\nFROM scratch\nfrom node:$V'
+    assert base_images(dockerfile) == ["python:3.12", "node:3.12"]
 
 
 def test_a_runtime_that_the_rules_cannot_hold_is_refused_on_a_server(idle_api, settings):

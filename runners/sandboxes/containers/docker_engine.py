@@ -1,6 +1,7 @@
 """The Docker engine that DOCKER_HOST names, and its images."""
 
 import io
+import re
 import secrets
 import tarfile
 import time
@@ -28,7 +29,7 @@ from runners.sandboxes.containers.container import (
     container_name,
 )
 from runners.sandboxes.containers.docker_firewall import Firewalls, firewall_name
-from runners.sandboxes.containers.firewall_rules import adds_from_url
+from runners.sandboxes.containers.dockerfiles import adds_from_url, base_images
 from runners.sandboxes.shared_work import SharedWork
 
 _GROUP_LABEL = "everdict.group"
@@ -41,6 +42,7 @@ class Image(NamedTuple):
     user: str
     entrypoint: list[str]
     arguments: list[str]
+    on_build: list[str]
 
 
 @contextmanager
@@ -132,7 +134,8 @@ class DockerEngine:
         digest = (found.get("RepoDigests") or [found["Id"]])[0].rpartition("@")[2]
         config = found.get("Config") or {}
         entrypoint, arguments = config.get("Entrypoint") or [], config.get("Cmd") or []
-        return Image(name, found["Id"], digest, config.get("User") or "", entrypoint, arguments)
+        on_build = config.get("OnBuild") or []
+        return Image(name, found["Id"], digest, config.get("User") or "", entrypoint, arguments, on_build)
 
     def _pull(self, name: str) -> None:
         for event in self.api.pull(name, stream=True, decode=True):
@@ -144,14 +147,24 @@ class DockerEngine:
         if self.firewalls is None:
             self._run_build(name, build, files, None)
             return
-        if any(file.path == "Dockerfile" and adds_from_url(file.content.decode(errors="replace")) for file in files):
-            raise TrialError(
-                "IMAGE_UNUSABLE",
-                "On a server, the task's Dockerfile may not ADD a URL or a variable, since Docker would fetch it from "
-                "the operator's network. Download it in a RUN step, or use COPY.",
-            )
+        for file in files:
+            if file.path.lower() == "dockerfile":
+                self._require_no_fetch(file.content.decode(errors="replace"))
         with self.firewalls.spare() as firewall:
             self._run_build(name, build, files, f"container:{firewall}")
+
+    def _require_no_fetch(self, dockerfile: str) -> None:
+        inherited: list[str] = []
+        for name in base_images(dockerfile):
+            if re.search(r"""[$"'\\`]""", name):
+                raise TrialError("IMAGE_UNUSABLE", f"On a server, FROM {name} must be a plain name or a plain ARG.")
+            inherited += self._obtain(name, None).on_build
+        if any(map(adds_from_url, [dockerfile, *inherited])):
+            raise TrialError(
+                "IMAGE_UNUSABLE",
+                "On a server, the task's Dockerfile or its base image may not ADD a URL or a variable, since Docker "
+                "would fetch it from the operator's network. Download it in a RUN step, or use COPY.",
+            )
 
     def _run_build(self, name: str, build: Build, files: list[File], network: str | None) -> None:
         deadline = time.monotonic() + build.timeout_sec

@@ -1,6 +1,5 @@
 """What a container on a server may connect to, as rules for iptables. Pure functions."""
 
-import re
 from collections.abc import Iterable
 from ipaddress import IPv4Interface, ip_network
 from typing import NamedTuple
@@ -51,18 +50,3 @@ def iptables_input(rules: list[Rule]) -> str:
         port = f" -p {rule.protocol} --dport {rule.port}" if rule.port else ""
         lines.append(f"-A OUTPUT -d {rule.network}{port} -j {'ACCEPT' if rule.allow else 'REJECT'}")
     return "\n".join([*lines, "COMMIT"])
-
-
-def adds_from_url(dockerfile: str) -> bool:
-    """Whether an ADD may name a URL, which the engine would fetch from its own machine, past the firewall."""
-    lines = [line for line in dockerfile.removeprefix("\ufeff").split("\n") if line.strip()[:1] not in ("", "#")]
-    # A Dockerfile may choose either character to continue its lines.
-    for continuation in (r"\\", "`"):
-        joined = re.sub(rf"{continuation}[ \t\r]*\n", "", "\n".join(lines))
-        for arguments in re.findall(r"(?im)^[^\S\n]*(?:ONBUILD\s+)?ADD\s(.*)", joined):
-            sources = [word for word in arguments.split() if not word.startswith("--")]
-            if len(sources) > 1 and not sources[0].startswith("["):
-                sources.pop()
-            if re.search(r"[:$\\]", "".join(sources)):
-                return True
-    return False
