@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from everdict.cli.decisions import print_decision, print_diff
+from everdict.cli.decisions import print_decision
+from everdict.cli.diffs import print_diff
 from everdict.cli.exits import Exit, Outcome, outcome_of
 from everdict.cli.process import open_client
 from everdict.cli.running import Output, prepare, wait_for

@@ -9,11 +9,14 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
+from everdict.cli.decisions import HEADLINES, decision_lines, main_reason
 from everdict.cli.exits import Exit, Outcome
+from everdict.cli.terminal import plain_text
 from everdict.client import Client
 from everdict.explanations import in_one_line, reasons
 from everdict.schemas.results import TrialVerdict
 from everdict.schemas.scorecards import ScorecardRecord
+from everdict.text import without_controls
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -35,29 +38,45 @@ def write_junit(path: Path, client: Client, card: ScorecardRecord, outcome: Outc
 
 
 def _tests(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[Element]:
+    decision = card.decision
     if card.gate or outcome.code != Exit.OK:
-        overall = Element("testcase", classname="everdict", name="gate" if card.gate else "scorecard")
-        if outcome.code != Exit.OK:
-            tag = "failure" if outcome.code == Exit.BELOW_THE_BAR else "error"
-            details = [reason.detail for reason in card.decision.reasons] if card.decision else []
-            SubElement(overall, tag, message=outcome.reason).text = "\n".join(details)
-        yield overall
+        yield _overall(client, card, outcome)
     # A reporter fails the job for any failure, and the gate has the last word on which ones matter.
-    passed = card.decision is not None and outcome.code == Exit.OK
-    flaky = {case.case_id for case in card.decision.evidence.flaky or ()} if card.decision else set()
+    passed = decision is not None and outcome.code == Exit.OK
+    flaky = {case.case_id for case in decision.evidence.flaky} if decision else set()
+    named = [*decision.evidence.broken, *decision.evidence.suspects] if decision else []
+    tasks = {case.case_id: case.task for case in named}
     for result in client.verdicts(card.id):
-        yield _trial(card, result, excused=passed or (result.verdict is False and result.case_id in flaky))
+        excused = passed or (result.verdict is False and result.case_id in flaky)
+        yield _trial(card, result, tasks.get(result.case_id), excused=excused)
 
 
-def _trial(card: ScorecardRecord, result: TrialVerdict, *, excused: bool) -> Element:
-    name = result.case_id + f" (trial {result.trial})" * (card.orchestration.trials > 1)
-    test = Element("testcase", classname=card.dataset.id, name=name)
+def _overall(client: Client, card: ScorecardRecord, outcome: Outcome) -> Element:
+    test = Element("testcase", classname="everdict", name="gate" if card.gate else "scorecard")
+    decision, message = card.decision, outcome.reason
+    if decision and message == decision.summary:
+        message = f"{HEADLINES[decision.decision][0]}. {main_reason(decision)}"
+    if outcome.code == Exit.OK:
+        details = SubElement(test, "system-out")
+    else:
+        details = SubElement(test, "failure" if outcome.code == Exit.BELOW_THE_BAR else "error", message=message)
+    details.text = plain_text(decision_lines(client, decision)) if decision else ""
+    return test
+
+
+def _trial(card: ScorecardRecord, result: TrialVerdict, task: str | None, *, excused: bool) -> Element:
+    """It is named by the case's id, by which a reporter follows it from run to run."""
+    name = f"{result.case_id} (trial {result.trial})" if card.orchestration.trials > 1 else result.case_id
+    test = Element("testcase", classname=card.dataset.id, name=without_controls(name))
     if result.trace_ms is not None:
         test.set("time", f"{result.trace_ms / 1000:.3f}")
     if result.outcome == "unmeasured" and not card.orchestration.decides:
         SubElement(test, "skipped", message="Not graded.")
     elif not result.verdict:
-        tag = "skipped" if excused else "failure" if result.verdict is False else "error"
-        problem = SubElement(test, tag, message="No regression: " * excused + in_one_line(result))
-        problem.text = "\n".join(f"{label}: {text}" for label, text in reasons(result))
+        why = f"task: {task}; {in_one_line(result)}" if task else in_one_line(result)
+        if excused:
+            problem = SubElement(test, "skipped", message=f"No regression: {why}")
+        else:
+            problem = SubElement(test, "failure" if result.verdict is False else "error", message=why)
+        problem.text = without_controls("\n".join(f"{label}: {text}" for label, text in reasons(result)))
     return test

@@ -4,17 +4,21 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from everdict.cli.decisions import HEADLINES, case_groups, passes
+from everdict.cli.decisions import FIGURES_SHOWN, HEADLINES, a_failure, main_reason, other_reasons
 from everdict.cli.exits import Exit, Outcome
+from everdict.cli.figures import FLAKY, case_groups, dataset_changes, figures, passes, task_and_id
 from everdict.cli.summary import facts
 from everdict.client import Client
 from everdict.explanations import in_one_line
+from everdict.schemas.diffs import CaseRates
+from everdict.schemas.gating import GateRecord
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.text import one_line
 
 _ROWS = 20
 _MARKS = {Exit.OK: "✅", Exit.BELOW_THE_BAR: "❌"}
 _WITHOUT_GATE = {Exit.OK: "Finished", Exit.BELOW_THE_BAR: "Under the minimum pass rate"}
+_READINGS = {"blocks": "❌ **blocks**"}
 _COMMAND = re.compile(r"(`everdict [\w -]+`)")
 
 
@@ -36,19 +40,14 @@ def _prose(text: str) -> str:
 
 def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[str]:
     decision = card.decision
-    headline = _WITHOUT_GATE.get(outcome.code, "Could not tell")
-    if decision and (decision.decision != "pass" or outcome.code == Exit.OK):
-        headline = HEADLINES[decision.decision][0]
+    headline, reason = _WITHOUT_GATE.get(outcome.code, "Could not tell"), outcome.reason
+    if decision and outcome.reason == decision.summary:
+        headline, reason = HEADLINES[decision.decision][0], main_reason(decision)
     yield f"## {_MARKS.get(outcome.code, '⚠️')} {headline}: {_plain(card.harness.id)} on {_plain(card.dataset.id)}"
-    if outcome.reason:
-        yield f"\n{_prose(outcome.reason.removeprefix(f'{headline}. '))}"
+    if reason:
+        yield f"\n{_prose(reason)}"
     if decision:
-        yield from (f"- {_prose(r.detail)}" for r in decision.reasons[1:_ROWS] if not r.case_id and not r.waived)
-        for title, cases, total in case_groups(decision.evidence):
-            yield f"\n### {title} ({total:,})\n\n| Case | Baseline | Now | A failure |\n|---|---|---|---|"
-            for case in cases[:_ROWS]:
-                why = "".join(map(in_one_line, client.verdicts(card.id, 1, outcome="failed", case_id=case.case_id)))
-                yield f"| {_plain(case.case_id, 80)} | {' | '.join(passes(case))} | {_plain(why)} |"
+        yield from _comparison(client, decision)
     elif card.outcomes and card.outcomes.failed:
         yield f"\n### Failures ({card.outcomes.failed:,})\n\n| Case | Why |\n|---|---|"
         for result in client.verdicts(card.id, _ROWS, outcome="failed"):
@@ -57,5 +56,43 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
         yield "\n| | This run |\n|---|---|"
         for label, text in facts(card):
             yield f"| {_plain(label)} | {_plain(text if isinstance(text, str) else text[0], 400)} |"
-    against = f", against the baseline `{decision.baseline}`" if decision else ""
-    yield f"\nScorecard `{card.id}`{against}."
+    if card.gate:
+        yield f"\nScorecard `{card.id}`, against the baseline `{card.gate.baseline}`."
+    else:
+        yield f"\nScorecard `{card.id}`. It was compared with no baseline."
+
+
+def _comparison(client: Client, decision: GateRecord) -> Iterator[str]:
+    if rows := list(figures(decision.evidence)):
+        yield "\n| | Baseline | Now | Change | |\n|---|--:|--:|--:|---|"
+        for row in rows[:FIGURES_SHOWN]:
+            yield f"| {' | '.join(map(_plain, row[:4]))} | {_READINGS.get(row.reading, row.reading)} |"
+    for title, cases, total in case_groups(decision.evidence):
+        table = list(_case_table(client, decision.candidate, cases, total))
+        if title == FLAKY:
+            yield from _folded(f"{title} ({total:,})", table)
+        else:
+            yield from (f"\n### {title} ({total:,})\n", *table)
+    if others := other_reasons(decision):
+        yield "\n### Also\n"
+        yield from (f"- {_prose(reason)}" for reason in others)
+    for title, effect, changed, total in dataset_changes(decision.evidence):
+        items = [f"- {_plain(task_and_id(case))}" for case in changed[:_ROWS]]
+        yield from _folded(f"{title} ({total:,}), {effect}", [*items, *_more(total)])
+
+
+def _case_table(client: Client, candidate: str, cases: list[CaseRates], total: int) -> Iterator[str]:
+    yield "| Task | Case | Baseline | Now | A failure |\n|---|---|--:|--:|---|"
+    for case in cases[:_ROWS]:
+        names = f"{_plain(case.task or '', 100)} | {_plain(case.case_id, 80)}"
+        yield f"| {names} | {' | '.join(passes(case))} | {_plain(a_failure(client, candidate, case))} |"
+    yield from _more(total)
+
+
+def _more(total: int) -> Iterator[str]:
+    if total > _ROWS:
+        yield f"\nAnd {total - _ROWS:,} more."
+
+
+def _folded(title: str, lines: list[str]) -> list[str]:
+    return [f"\n<details><summary>{title}</summary>\n", *lines, "\n</details>"]

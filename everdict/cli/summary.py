@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from everdict.cli.decisions import print_decision
+from everdict.cli.decisions import print_decision, say_wrapped
 from everdict.cli.terminal import Span, say, say_table
 from everdict.client import Client
 from everdict.client.api import scorecard_path
@@ -27,6 +27,7 @@ LABELS: dict[Outcome | None, tuple[str, str]] = {
 
 
 def print_summary(client: Client, card: ScorecardRecord) -> None:
+    _print_gate(client, card)
     _print_heading(card)
     outcomes = card.outcomes
     if outcomes is None:
@@ -41,19 +42,26 @@ def print_summary(client: Client, card: ScorecardRecord) -> None:
     say_table([[(label, "bold"), text] for label, text in facts(card)])
     if card.scoring and (moved := card.scoring[-1].moved):
         _print_movement(moved, card.scoring[-1].revision, card.orchestration.trials > 1)
-    if decision := card.decision or next(reversed(card.gates), None):
-        say()
-        if (read := decision.candidate_scoring) and read.revision != card.revision:
-            say(f"Its gate decided {decision.decision} on revision {read.revision}, which is no longer current.")
-            say(f"To gate these scores: everdict gate {decision.baseline} {card.id}")
-        else:
-            print_decision(client, decision)
+    for override in (gate.override for gate in card.gates if gate.override):
+        say_wrapped(f"Overridden by {override.by} on {override.at.astimezone():%Y-%m-%d}: {override.reason}")
     if card.interrupted:
         say(f"\nTo go on: everdict resume {card.id}")
     elif card.error and card.error.code == "COST_UNKNOWN":
         say("\nChange the eval as that says, and run it again.")
     elif card.status == "failed" or (card.status == "succeeded" and any(missing)):
         say(f"\nTo run the trials with no verdict again: everdict retry {card.id}")
+
+
+def _print_gate(client: Client, card: ScorecardRecord) -> None:
+    decision = card.decision or next(reversed(card.gates), None)
+    if decision is None:
+        return
+    if (read := decision.candidate_scoring) and read.revision != card.revision:
+        say(f"Its gate decided {decision.decision} on revision {read.revision}, which is no longer current.")
+        say(f"To gate these scores: everdict gate {decision.baseline} {card.id}")
+    else:
+        print_decision(client, decision)
+    say()
 
 
 def _print_movement(moved: Movement, revision: int, repeats: bool) -> None:

@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from everdict.text import json_for_a_log, without_controls, without_log_commands
@@ -12,6 +12,7 @@ _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 
 Span = str | tuple[str, str]
 """Text, or text and its style."""
+Line = list[Span]
 
 
 def say(*spans: Span) -> None:
@@ -39,11 +40,25 @@ def say_data(lines: Iterable[bytes]) -> None:
         sys.stdout.buffer.write(line)
 
 
+def say_lines(lines: Iterable[Line]) -> None:
+    for line in lines:
+        say(*line)
+
+
 def say_table(rows: list[list[Span]], indent: str = "") -> None:
+    say_lines(table_lines(rows, indent))
+
+
+def table_lines(rows: list[list[Span]], indent: str = "") -> Iterator[Line]:
     widths = [max(len(_text(row[column])) for row in rows) for column in range(len(rows[0]))]
     for row in rows:
         padded = [(cell, " " * (width + 2 - len(_text(cell)))) for cell, width in zip(row, widths, strict=True)]
-        say(indent, *(span for pair in padded for span in pair))
+        yield [indent, *(span for pair in padded for span in pair)]
+
+
+def plain_text(lines: Iterable[Line]) -> str:
+    """The lines as a file would hold them."""
+    return "\n".join(without_controls("".join(map(_text, line))).rstrip(" ") for line in lines)
 
 
 def _write_line(stream: TextIO, spans: Iterable[Span]) -> None:

@@ -60,6 +60,12 @@ def promotions(workspace: str) -> QuerySet[Baseline]:
     return Baseline.objects.filter(scorecard__workspace_id=workspace).select_related("scorecard")
 
 
+def promotions_of(card: Scorecard) -> QuerySet[Baseline]:
+    """The promotions of the scorecard's eval, newest first."""
+    same = {"scorecard__dataset__name": card.dataset.name, "scorecard__harness__name": card.harness.name}
+    return promotions(card.workspace_id).filter(**same).order_by("-pk")
+
+
 def baseline_record(baseline: Baseline) -> BaselineRecord:
     card = baseline.scorecard
     return BaselineRecord(

@@ -9,6 +9,7 @@ from everdict.models import Entry
 from everdict.pages.visit import Visit
 from everdict.schemas.scorecards import ScorecardSummary
 from scorecards.models import Synopsis
+from scorecards.pages.standings import Standing, standings_of
 from scorecards.reading.scorecards import visible_scorecards
 
 
@@ -29,6 +30,14 @@ def with_synopses(cards: list[ScorecardSummary]) -> list[tuple[ScorecardSummary,
     rows = Synopsis.objects.filter(pk__in=[card.id for card in cards]).values("pk", "model", "decides")
     by_id = {row["pk"]: dict(row) for row in rows}
     return [(card, by_id.get(card.id, {})) for card in cards]
+
+
+def with_standings(
+    visit: Visit, cards: list[ScorecardSummary]
+) -> list[tuple[ScorecardSummary, dict[str, Any], Standing]]:
+    """Each one with its synopsis and its standing. One that was deleted meanwhile is left out."""
+    standings = standings_of(visit.caller.workspace, [card.id for card in cards])
+    return [(card, synopsis, standings[card.id]) for card, synopsis in with_synopses(cards) if card.id in standings]
 
 
 def chosen_judges(visit: Visit) -> list[dict[str, str]]:

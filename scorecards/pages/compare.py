@@ -1,53 +1,35 @@
 """Two scorecards: the decision, the cases that changed, and the two transcripts of one of them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.http import HttpResponse
 
-from everdict.cli import decisions
+from everdict.cli import diffs
+from everdict.cli.figures import dataset_changes, figures
 from everdict.errors import BadRequest, Conflict, NoBaseline
 from everdict.pages.table import Pages
 from everdict.pages.transcript import PAGE, Extent
 from everdict.pages.visit import Visit
 from everdict.schemas.base import parse
-from everdict.schemas.diffs import CaseRates, ScorecardDiff
-from everdict.schemas.gates import GateDecision
-from everdict.schemas.gating import GateRecord, GateRequest
+from everdict.schemas.gating import GateRequest
+from everdict.schemas.registry import LATEST
 from everdict.schemas.scorecards import ScorecardFilter, ScorecardSummary
 from scorecards.api import gates, runs
 from scorecards.api.scorecards import list_scorecards
 from scorecards.gate.wording import why_they_differ
 from scorecards.gating.baselines import find_baseline
-from scorecards.gating.previews import preview_pair
 from scorecards.gating.records import decisions_of
 from scorecards.models import Scorecard
-from scorecards.pages.choices import with_synopses
+from scorecards.pages.choices import with_standings
+from scorecards.pages.pairs import pair_of
 from scorecards.pages.results import ResultView
 from scorecards.pages.rulings import Ruling
+from scorecards.pages.standings import Standing, standing_of
 from scorecards.reading.grid import case_row
 from scorecards.reading.scorecards import find_scorecard, summary_of
 
 pages = Pages("compare")
 _HALF_A_PAGE = Extent(60, PAGE.text_chars, PAGE.chars // 2)
-_TONES = {"Broken": "bad", "Fail now": "bad", "Fixed": "good", "Pass now": "good"}
-
-
-class CaseGroup(NamedTuple):
-    title: str
-    cases: list[tuple[CaseRates, str, str]]
-    total: int
-
-    @property
-    def ids(self) -> list[str]:
-        return [case.case_id for case, *_ in self.cases]
-
-    @property
-    def flaky(self) -> bool:
-        return "flaky" in self.title
-
-    @property
-    def tone(self) -> str:
-        return "" if self.flaky else _TONES.get(self.title, "warn")
 
 
 @pages.add("GET", "scorecards/compare", needs="scorecards:read")
@@ -55,17 +37,25 @@ def compare(visit: Visit) -> HttpResponse:
     context: dict[str, Any] = {}
     if visit.query["candidate"]:
         candidate = find_scorecard(visit.caller, visit.query["candidate"])
-        context["candidate"] = summary_of(candidate)
+        standing = standing_of(candidate)
+        context |= {"candidate": summary_of(candidate), "standing": standing}
         try:
-            if visit.query["baseline"]:
-                baseline = find_baseline(visit.caller, visit.query["baseline"], candidate)
+            if baseline := _chosen_baseline(visit, candidate, standing):
                 context["baseline"] = summary_of(baseline)
-                context |= _comparison(visit, baseline, candidate)
+                context |= _comparison(visit, baseline, candidate, standing)
         except (BadRequest, Conflict, NoBaseline) as error:
             context["refusal"] = error.message
-    choices = with_synopses(_choices(visit, context.get("baseline"), context.get("candidate")))
-    ungraded = {card.id for card, synopsis in choices if synopsis.get("decides") is False}
+    choices = with_standings(visit, _choices(visit, context.get("baseline"), context.get("candidate")))
+    ungraded = {card.id for card, synopsis, _ in choices if synopsis.get("decides") is False}
     return visit.render("compare", choices=choices, ungraded=ungraded, **context)
+
+
+def _chosen_baseline(visit: Visit, candidate: Scorecard, standing: Standing) -> Scorecard | None:
+    """The promoted baseline is the default, and it is read with the scores that were promoted."""
+    name = visit.query["baseline"]
+    if standing.reference and name in ("", standing.reference.scorecard):
+        name = LATEST
+    return find_baseline(visit.caller, name, candidate) if name else None
 
 
 def _choices(visit: Visit, baseline: ScorecardSummary | None, candidate: ScorecardSummary | None) -> list[Any]:
@@ -79,23 +69,29 @@ def _choices(visit: Visit, baseline: ScorecardSummary | None, candidate: Scoreca
     return list({card.id: card for card in (*newest, baseline, candidate) if card}.values())
 
 
-def _comparison(visit: Visit, baseline: Scorecard, candidate: Scorecard) -> dict[str, Any]:
-    preview = preview_pair(baseline, candidate)
-    recorded = [gate for gate in decisions_of(candidate) if _is_of(gate, baseline, candidate)]
-    decision = recorded[-1] if recorded else preview.decision
-    groups = _groups(preview.diff, decision)
+def _comparison(visit: Visit, baseline: Scorecard, candidate: Scorecard, standing: Standing) -> dict[str, Any]:
+    decisions = decisions_of(candidate)
+    headline = pair = pair_of(baseline, candidate, decisions)
+    # A pass against a scorecard that nobody promoted says nothing of whether the candidate may ship.
+    if standing.reference and standing.reference.scorecard != baseline.id:
+        headline = pair_of(find_baseline(visit.caller, LATEST, candidate), candidate, decisions)
+    diff, groups = pair.diff, pair.groups()
     changed = [case for group in groups for case, *_ in group.cases]
     case_id = visit.query["case"] or next((case.case_id for case in changed), None)
     gained = any(case.case_id == case_id and case.delta > 0 for case in changed)
+    shown_above = headline is pair and pair.ruling and pair.ruling.figures
     return {
-        "diff": preview.diff,
-        "ruling": decision and Ruling(decision),
+        "diff": diff,
+        "headline": headline,
+        "ruling": headline.ruling,
+        "other_pair": None if headline is pair else pair,
+        "overridden": [Ruling(gate) for gate in decisions if gate.override],
         "confirming": candidate.gating,
-        "recorded": bool(recorded),
-        "differing": [Ruling(gate) for gate in recorded if gate.decision != recorded[-1].decision],
-        "cautions": list(decisions.cautions(preview.diff)),
-        "suite": preview.diff.suite and decisions.suite_in_words(preview.diff.suite),
-        "caveat": preview.diff.suite and why_they_differ(preview.diff.suite),
+        "cautions": list(diffs.cautions(diff)),
+        "suite": diff.suite and diffs.suite_in_words(diff.suite),
+        "caveat": diff.suite and why_they_differ(diff.suite),
+        "pair_figures": [] if shown_above or diff.comparability == "none" else list(figures(diff)),
+        "changes": list(dataset_changes(diff)),
         "groups": groups,
         "case_id": case_id,
         "sides": case_id
@@ -104,28 +100,6 @@ def _comparison(visit: Visit, baseline: Scorecard, candidate: Scorecard) -> dict
             _side(visit, "candidate", candidate, case_id, "passed" if gained else "failed"),
         ],
     }
-
-
-def _is_of(gate: GateRecord, baseline: Scorecard, candidate: Scorecard) -> bool:
-    read = (gate.baseline, gate.baseline_scoring.revision, gate.candidate_scoring and gate.candidate_scoring.revision)
-    return read == (baseline.id, baseline.revision, candidate.revision)
-
-
-def _groups(diff: ScorecardDiff, decision: GateDecision | None) -> list[CaseGroup]:
-    """The gate's own groups, which know of its extra trials, and then whatever else changed. Flaky ones go last."""
-    found = list(decisions.case_groups(decision.evidence)) if decision else []
-    placed = {case.case_id for _, cases, _ in found for case in cases}
-    further = decisions.changed_cases(diff)
-    if diff.trials:
-        higher: list[CaseRates] = [case for case in diff.trials.cases if case.delta > 0 and not case.significant]
-        further["Higher, but it may only be flaky"] = (higher, len(higher))
-    for title, (cases, total) in further.items():
-        if rest := [case for case in cases if case.case_id not in placed]:
-            found.append((title, rest, total - len(cases) + len(rest)))
-    groups = [
-        CaseGroup(title, [(case, *decisions.passes(case)) for case in cases], total) for title, cases, total in found
-    ]
-    return sorted(groups, key=lambda group: group.flaky)
 
 
 def _side(visit: Visit, name: str, card: Scorecard, case_id: str, telling: str) -> dict[str, Any]:

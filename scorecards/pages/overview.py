@@ -11,20 +11,24 @@ from everdict.schemas.gates import GateDecision
 from everdict.schemas.scorecards import ScorecardRecord, ScorecardSummary
 from everdict.schemas.summaries import MetricSummary
 from scorecards.pages.rulings import Ruling
+from scorecards.pages.standings import Standing
 from scorecards.reading.grid import CaseRow, Cell
 
 _HAVE_THEIR_OWN_CARD = ("Errors", "Flaky")
 
 
-def overview_of(card: ScorecardRecord) -> dict[str, Any]:
+def overview_of(card: ScorecardRecord, standing: Standing) -> dict[str, Any]:
     current = [
         gate for gate in card.gates if not gate.candidate_scoring or gate.candidate_scoring.revision == card.revision
     ]
-    decision = card.decision if card.decision in current else next(reversed(current), None)
+    decision = next((gate for gate in current if standing.gate and gate.id == standing.gate.id), None)
     return {
         "card": card,
         "ruling": decision and Ruling(decision),
-        "other_rulings": _others(current, decision) if decision else [],
+        "standing": standing,
+        "other_rulings": _others(current, decision),
+        "overridden": [Ruling(gate) for gate in card.gates if gate.override],
+        "scored_since": bool(card.gates) and not current,
         "minimum": _minimum(card),
         "rulings": [Ruling(gate) for gate in reversed(card.gates)],
         "cautions": [
@@ -39,11 +43,15 @@ def overview_of(card: ScorecardRecord) -> dict[str, Any]:
     }
 
 
-def _others(gates: Sequence[GateDecision], shown: GateDecision) -> list[Ruling]:
+def _others(gates: Sequence[GateDecision], shown: GateDecision | None) -> list[Ruling]:
     """The newest of each baseline and result, less the passes that only agree with the one that is shown."""
     newest = {(gate.baseline, gate.decision): gate for gate in gates}
-    newest.pop((shown.baseline, shown.decision), None)
-    return [Ruling(gate) for gate in reversed(newest.values()) if {gate.decision, shown.decision} != {"pass"}]
+    if shown:
+        newest.pop((shown.baseline, shown.decision), None)
+    others = [Ruling(gate) for gate in reversed(newest.values())]
+    if shown and shown.decision == "pass":
+        return [other for other in others if other.decision.decision != "pass"]
+    return others
 
 
 def _minimum(card: ScorecardRecord) -> tuple[str, str] | None:

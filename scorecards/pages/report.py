@@ -6,12 +6,13 @@ from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from everdict.cli import decisions
+from everdict.cli.figures import case_groups, passes
 from everdict.pages.transcript import Extent
 from everdict.workspaces.access import Caller
 from scorecards.models import Scorecard
 from scorecards.pages.overview import explained, overview_of
 from scorecards.pages.results import ResultView
+from scorecards.pages.standings import standing_of
 from scorecards.reading.grid import CaseRow, case_grid
 from scorecards.reading.runs import find_run, run_record
 from scorecards.reading.scorecards import record_of
@@ -25,8 +26,8 @@ _TROUBLE = ("failed", "error", "unmeasured")
 
 
 def render_report(caller: Caller, card: Scorecard) -> str:
-    context = overview_of(record := record_of(card, 0))
-    groups = list(decisions.case_groups(context["ruling"].decision.evidence)) if context["ruling"] else []
+    context = overview_of(record := record_of(card, 0), standing_of(card))
+    groups = list(case_groups(context["ruling"].decision.evidence)) if context["ruling"] else []
     named = [case.case_id for _, cases, _ in groups for case in cases]
     found = _cases(card, named, _TROUBLE if record.orchestration.decides else _TROUBLE[:2])
     rows = explained(found)
@@ -36,7 +37,7 @@ def render_report(caller: Caller, card: Scorecard) -> str:
         "standalone": True,
         "styles": Path(finders.find("dashboard/dashboard.css") or "").read_text(encoding="utf-8"),
         "groups": [
-            (title, [(c.case_id, *decisions.passes(c)) for c in cases], total) for title, cases, total in groups
+            (title, [(c.task or c.case_id, *passes(c)) for c in cases], total) for title, cases, total in groups
         ],
         "rows": rows,
         "transcripts": list(transcripts.values()),

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from everdict.cli.decisions import HEADLINES, case_groups
+from everdict.cli.decisions import FIGURES_SHOWN, HEADLINES, with_advice
+from everdict.cli.figures import Figure, case_groups, dataset_changes, figures
 from everdict.schemas.gates import GateDecision, GateReason
 from scorecards.gate.wording import got_worse, movement, sensitivity
 
@@ -22,7 +23,13 @@ class Ruling(NamedTuple):
 
     @property
     def counts(self) -> list[tuple[str, int]]:
-        return [(title, total) for title, _, total in case_groups(self.decision.evidence)]
+        evidence = self.decision.evidence
+        changes = [(changed.title, changed.total) for changed in dataset_changes(evidence)]
+        return [(title, total) for title, _, total in case_groups(evidence)] + changes
+
+    @property
+    def figures(self) -> list[Figure]:
+        return list(figures(self.decision.evidence))[:FIGURES_SHOWN]
 
     @property
     def statements(self) -> list[Statement]:
@@ -30,11 +37,11 @@ class Ruling(NamedTuple):
         suite, said = self.decision.evidence.suite, []
         alike: dict[object, list[GateReason]] = defaultdict(list)
         of_cases = {reason.kind for reason in self.decision.reasons if reason.case_id}
-        for reason in sorted(self.decision.reasons, key=lambda reason: (bool(reason.waived), reason.kind in of_cases)):
+        for reason in self.decision.reasons:
             alike[reason.kind, reason.waived, reason.kind in of_cases or reason.detail].append(reason)
         for first, *rest in alike.values():
             more = sum(1 if reason.case_id else reason.count or 1 for reason in rest)
-            text = first.detail + f" (And {more:,} more like it.)" * bool(more)
+            text = f"{with_advice(first)} (And {more:,} more like it.)" if more else with_advice(first)
             if first.kind == "suite_regression" and suite:
                 text = got_worse(suite)
             said.append(Statement(text, bool(first.waived)))

@@ -27,8 +27,9 @@ from everdict.schemas.scoring import ScoreRequest
 from scorecards.api import analytics, gates, reports, scoring
 from scorecards.api import scorecards as api
 from scorecards.models import Scorecard
-from scorecards.pages.choices import chosen_judges, names_in_use, with_synopses
+from scorecards.pages.choices import chosen_judges, names_in_use, with_standings, with_synopses
 from scorecards.pages.overview import explained, measured, overview_of
+from scorecards.pages.standings import Standing, standing_of
 from scorecards.reading.grid import case_grid
 from scorecards.reading.scorecards import find_scorecard, visible_scorecards
 
@@ -48,7 +49,7 @@ def scorecards(visit: Visit) -> HttpResponse:
     return visit.render(
         "scorecards",
         page=page,
-        rows=[(card, synopsis, measured(card)) for card, synopsis in with_synopses(page.items)],
+        rows=[(*row, measured(row[0])) for row in with_standings(visit, page.items)],
         live=any((card.status in UNSETTLED or card.scoring_pass) and not card.interrupted for card in page.items),
         filtered=bool(visit.query.given("dataset", "harness", "status", "judge", "parentId")),
         statuses=get_args(ScorecardStatus),
@@ -71,10 +72,11 @@ def scorecard(visit: Visit, id: str) -> HttpResponse:
     progress = visit.call(api.get_scorecard_progress, id, ProgressQuery())
     record = visit.call(api.get_scorecard, id, InlineQuery(inline=0))
     card = find_scorecard(visit.caller, id)
+    standing = standing_of(card)
     grid = case_grid(card, search=visit.query["case"], cursor=visit.query["cursor"], **_selection(visit, record))
     return visit.render(
         "scorecard",
-        **overview_of(record),
+        **overview_of(record, standing),
         progress=progress,
         synopsis=with_synopses([record])[0][1],
         live=progress.status in UNSETTLED and not progress.interrupted,
@@ -82,7 +84,7 @@ def scorecard(visit: Visit, id: str) -> HttpResponse:
         rows=explained(grid.rows, visit.query["outcome"]),
         steps=card.steps.order_by("-pk")[:_STEPS],
         judges=registered(visit, "judges") if record.status == "succeeded" else [],
-        earlier=_earlier(card),
+        compared_with=_compared_with(card, standing),
     )
 
 
@@ -97,8 +99,14 @@ def _selection(visit: Visit, record: ScorecardRecord) -> dict[str, Any]:
     return {"outcome": wanted}
 
 
-def _earlier(card: Scorecard) -> str | None:
-    """The scorecard to offer for a comparison."""
+def _compared_with(card: Scorecard, standing: Standing) -> str | None:
+    """The promoted baseline. An earlier run stands in only where there is none to compare with."""
+    if standing.reference:
+        return standing.reference.scorecard
+    if standing.gate:
+        return standing.gate.baseline_id
+    if standing.earlier_baseline:
+        return standing.earlier_baseline
     alike = Scorecard.objects.filter(workspace_id=card.workspace_id, dataset_id=card.dataset_id, pk__lt=card.pk)
     alike = alike.filter(status="succeeded", kind=card.kind, harness__name=card.manifest.harness.id)
     return alike.order_by("-pk").values_list("pk", flat=True).first()

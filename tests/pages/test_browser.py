@@ -137,6 +137,45 @@ def test_compare_opens_on_the_decision_with_both_transcripts(served, page, tmp_p
     assert requests == [first.value]
 
 
+def test_compare_gates_against_the_promoted_baseline_and_an_override_lasts(served, page):
+    def run(command):
+        return served.finished("/scorecards", an_eval(command, rows=4, harness={"id": "promoted"}))
+
+    good = run("echo {{task}}")
+    page.goto(f"/dashboard/scorecards/{good}")
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Make this the baseline").click()
+    expect(page.get_by_role("main")).to_contain_text("This is the baseline, promoted by")
+    first, second = (run("echo {{task}} | sed 's/word[12]/oops/'") for _ in range(2))
+
+    page.goto(f"/dashboard/scorecards/{second}")
+    page.get_by_role("main").get_by_role("link", name="Compare").click()
+    expect(page.locator(".decision h2")).to_have_text("Blocked")
+    expect(page.locator("select[name=baseline] option:checked")).to_contain_text("Baseline · promoted")
+    page.locator("select[name=baseline]").select_option(first)
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_role("note")).to_contain_text("a scorecard that is not the baseline")
+    expect(page.locator(".decision h2")).to_have_text("Blocked")
+    page.get_by_role("button", name="Record it").click()
+    expect(page.locator(".decision")).to_contain_text("Recorded just now")
+    assert [gate.baseline for gate in served.client.scorecard(second).gates] == [good]
+
+    page.goto(f"/dashboard/scorecards/{second}")
+    page.get_by_text("Override", exact=True).click()
+    page.get_by_label("Why it ships anyway").fill("The old answers were wrong.")
+    page.get_by_role("button", name="Record", exact=True).click()
+    expect(page.get_by_role("main")).to_contain_text("The old answers were wrong.")
+    served.client.request("POST", "/scorecards/gate", {"baseline": first, "candidate": second})
+    page.reload()
+    expect(page.locator(".decision h2")).to_have_text("Gate: Blocked")
+    expect(page.get_by_role("main")).to_contain_text("The old answers were wrong.")
+
+    page.goto("/dashboard/scorecards?harness=promoted")
+    expect(page.locator("tbody .badge")).to_have_text(["gate: blocked", "overridden", "baseline"])
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert not overflows(page)
+
+
 def send_trace(served, byte="ab"):
     attributes = {
         "app.state": json.dumps({"cart": {"total": "41 EUR"}, "reply": "Your order is placed."}),

@@ -104,7 +104,7 @@ def test_compare_says_what_the_gate_says_and_follows_a_new_revision(api, admin, 
     assert (gate["decision"], gate["summary"]) == ("block", shown["ruling"].decision.summary)
 
     api.post("/scorecards/gate", {"baseline": baseline, "candidate": candidate, "policy": {"maxRegressions": 5}})
-    assert "An earlier gate on this pair said: Blocked" in admin.text(path)
+    assert "Another gate on this pair said: Blocked" in admin.text(path)
 
     settings.OUTBOUND_ALLOW = ["127.0.0.1"]
     with MockModel(FAIL) as model:

@@ -1,0 +1,80 @@
+"""A diff of two scorecards in plain words."""
+
+from collections.abc import Iterator
+
+from everdict.cli.decisions import case_lines, change_lines, figure_lines, say_wrapped
+from everdict.cli.terminal import say, say_lines
+from everdict.client import Client
+from everdict.metric_names import metric_label
+from everdict.schemas.diffs import CaseRates, Change, ScorecardDiff, SuiteTest
+from everdict.text import counted, one_line
+
+
+def suite_in_words(suite: SuiteTest) -> str:
+    low, high = suite.interval.low * 100, suite.interval.high * 100
+    moved = f"The pass rate moved by {suite.difference * 100:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
+    if suite.significant:
+        reading = f"On these very cases, that drop is more than chance (p = {suite.p:.2g})."
+    else:
+        reading = "That gain is more than chance." if low > 0 else "That is within what chance can do."
+    return f"{moved} over {counted(suite.cases, 'shared case')}. {reading}"
+
+
+def print_diff(client: Client, diff: ScorecardDiff, baseline: str, candidate: str) -> None:
+    say((f"{diff.baseline} → {diff.candidate}", "bold"))
+    for caution in cautions(diff):
+        say_wrapped(caution, "! ", "  ")
+    if diff.suite:
+        say_wrapped(suite_in_words(diff.suite))
+    say_lines(figure_lines(diff))
+    for title, (cases, total) in changed_cases(diff).items():
+        if cases:
+            say_lines(case_lines(client, candidate, title, cases, total))
+    say_lines(change_lines(diff))
+    if diff.trials is None and diff.transition_counts.get("broke"):
+        say(f"\nOne trial cannot tell a break from a flake. To confirm: everdict run EVAL --baseline {baseline}")
+    else:
+        say(f"\nFor a decision: everdict gate {baseline} {candidate}")
+
+
+def cautions(diff: ScorecardDiff) -> Iterator[str]:
+    yield from (f"Not the same experiment: {confound.detail}" for confound in diff.experiment.confounds)
+    yield from (f"Cannot be verified: {axis.detail}" for axis in diff.experiment.unverified)
+    if diff.policy_unresolvable or diff.policy_mismatch:
+        yield "Their verdict policies differ or cannot be resolved, so their verdicts do not mean the same."
+    missing = diff.missing
+    one_sided = {
+        "measured only in the baseline": list(map(metric_label, missing.metrics_only_in_baseline)),
+        "measured only in the candidate": list(map(metric_label, missing.metrics_only_in_candidate)),
+        "not run in the candidate": [] if diff.changes.removed else missing.cases_only_in_baseline,
+        "not run in the baseline": [] if diff.changes.added else missing.cases_only_in_candidate,
+        "with no verdict on one side": missing.unscored_cases,
+    }
+    for where, names in one_sided.items():
+        if names:
+            yield f"Left out, {where}: {', '.join(one_line(name, 40) for name in names[:5])}{', …' * (len(names) > 5)}"
+
+
+def changed_cases(diff: ScorecardDiff) -> dict[str, tuple[list[CaseRates], int]]:
+    """By title, the cases and their true number."""
+    if diff.trials is None:
+        return {"Fail now": _flips(diff, "broke"), "Pass now": _flips(diff, "fixed")}
+    unproven = [case for case in diff.trials.cases if case.delta < 0 and not case.significant]
+    collapsed: list[CaseRates] = [case for case in unproven if case.delta == -1]
+    flaky: list[CaseRates] = [case for case in unproven if case.delta > -1]
+    broken, fixed = diff.trials.regressions, diff.trials.improvements
+    return {
+        "Broken": (list(broken), diff.totals.get("trials.regressions", len(broken))),
+        "May be broken, in too few trials to be sure": (collapsed, len(collapsed)),
+        "Lower, but it may only be flaky": (flaky, len(flaky)),
+        "Fixed": (list(fixed), diff.totals.get("trials.improvements", len(fixed))),
+    }
+
+
+def _flips(diff: ScorecardDiff, change: Change) -> tuple[list[CaseRates], int]:
+    """With one trial a side, a case's rate is 0 or 1."""
+    before, now = (0, 1) if change == "fixed" else (1, 0)
+    rates = {"baseline_rate": before, "baseline_trials": 1, "candidate_rate": now, "candidate_trials": 1}
+    flipped = [case for case in diff.case_transitions if case.change == change]
+    cases = [CaseRates(case_id=case.case_id, task=case.task, delta=now - before, **rates) for case in flipped]
+    return cases, diff.transition_counts.get(change, 0)
