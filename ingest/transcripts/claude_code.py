@@ -8,12 +8,12 @@ from ingest.drafts import Draft, reconcile
 from ingest.formats.records import Records
 from ingest.messages.turns import turn_of
 from ingest.spans.usage import cost_in_reply
+from ingest.transcripts.agent_failures import failure_from
 from ingest.values import Json, amount, count, first, nanoseconds
 
 _TYPES = ("system", "assistant", "user", "result", "stream_event", "rate_limit_event")
 _INPUT_PARTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _OWN_LIMITS = ("error_max_turns", "error_max_budget_usd", "error_max_structured_output_retries")
-_SETUP_ERRORS = ("authentication_failed", "billing_error", "invalid_request")
 # Older releases flag nothing: the provider's refusal is simply the result's text.
 _REFUSAL = re.compile(r"API Error: |Claude AI usage limit reached")
 
@@ -90,9 +90,9 @@ class Session:
         elif self.refusal or result.get("is_error") or status or subtype != "success" or _REFUSAL.match(text):
             refusal = self.refusal or {}
             words = text or refusal.get("text") or as_text(result.get("errors") or subtype)
-            setup = refusal.get("error") in _SETUP_ERRORS or status in (400, 401, 402, 403, 404)
-            labels = "".join(f" ({label})" for label in (refusal.get("error"), status) if label)
-            draft.fail("HARNESS_RUN_FAILED" if setup else "UPSTREAM_ERROR", f"Claude Code failed{labels}: {words}")
+            reasons = (refusal.get("error"), status, "refusal" if result.get("stop_reason") == "refusal" else None)
+            labels = "".join(f" ({reason})" for reason in reasons if reason)
+            draft.facts["failure"] = failure_from(f"Claude Code failed{labels}: {words}")
             draft.events = [event for event in draft.events if event.get("text") != words]
         elif self.result is None:
             draft.stop_short("Claude Code's output ends before its result.", "The result is missing.")

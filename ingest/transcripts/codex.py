@@ -1,16 +1,15 @@
 """The output of `codex exec --json`."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from ingest.drafts import Draft
 from ingest.formats.records import Records
+from ingest.transcripts.agent_failures import failure_from
 from ingest.values import Json, count, first
 
 _ARGUMENTS = {"command_execution": "command", "file_change": "changes", "web_search": "query"}
 _NOTES = ("reasoning", "plan", "todo_list")
-_SETUP_ERROR = re.compile(r"\b40[0-4]\b|unauthorized|api key|not logged in", re.IGNORECASE)
 
 
 def matches(record: Json) -> bool:
@@ -29,7 +28,7 @@ def read(records: Records) -> Iterator[Draft]:
 
 
 def fail(draft: Draft, error: str) -> None:
-    draft.fail("HARNESS_RUN_FAILED" if _SETUP_ERROR.search(error) else "UPSTREAM_ERROR", f"Codex failed: {error}")
+    draft.facts["failure"] = failure_from(f"Codex failed: {error}")
 
 
 class _Thread:

@@ -49,6 +49,18 @@ def test_the_stream_and_the_exit_together_say_whose_fault_it_was(api):
     assert results[0]["evidenceStatus"]["trace"] == "complete"
 
 
+def test_an_agent_at_its_output_limit_has_failed(api):
+    stopped = SAID | {"error": "max_output_tokens"}
+    [result] = replay(api, "claude-code", {"task": lines(INIT, stopped, RESULT | {"is_error": True}), "code": 1})
+    assert result["outcome"] == "failed"
+
+
+def test_claude_code_is_not_given_a_task_that_it_takes_for_a_command(api):
+    program = api.upload("program", b"cat >&2")
+    [result] = replay(api, "claude-code", {"task": "/status is down"}, files=[program])
+    assert result["failure"]["logTail"] == " /status is down"
+
+
 @pytest.mark.parametrize(
     ("env", "key"), [({}, "***"), ({"ANTHROPIC_BASE_URL": "http://proxy.example"}, "none")], ids=["own", "proxy"]
 )

@@ -139,7 +139,7 @@ def test_a_codex_session(lines):
         ([STARTED, *ROLLOUT], "TRACE_COLLECT_FAILED"),
         ([*ROLLOUT, codex("event_msg", type="turn_aborted")], "TRACE_COLLECT_FAILED"),
         ([*ROLLOUT[:5], says("assistant", "Paris?", phase="commentary")], "TRACE_COLLECT_FAILED"),
-        ([*ROLLOUT, codex("event_msg", type="error", message="You've hit your usage limit.")], "RATE_LIMITED"),
+        ([*ROLLOUT, codex("event_msg", type="error", message="You've hit your usage limit.")], "HARNESS_RUN_FAILED"),
     ],
 )
 def test_a_codex_session_that_ends_badly(lines, code):

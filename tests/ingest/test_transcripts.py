@@ -35,7 +35,7 @@ def test_claude_codes_rate_limit_dressed_as_success_is_retryable_and_no_answer(f
         ([CLAUDE_RESULT | {"is_error": True, "api_error_status": 529}], ("UPSTREAM_ERROR", True)),
         (CODEX[:-1], ("TRACE_COLLECT_FAILED", True)),
         ([*CODEX[:-1], {"type": "turn.failed", "error": {"message": "429 Too Many Requests"}}], ("RATE_LIMITED", True)),
-        ([CODEX[0], {"type": "error", "message": "You've hit your usage limit."}, CODEX[-1]], ("RATE_LIMITED", True)),
+        ([CODEX[0], {"type": "error", "message": "Rate limit reached."}, CODEX[-1]], ("RATE_LIMITED", True)),
         ([CODEX[0], {"type": "turn.failed", "error": {"message": "401 Unauthorized"}}], ("HARNESS_RUN_FAILED", False)),
     ],
 )

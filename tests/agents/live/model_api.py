@@ -10,6 +10,20 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 KEY = "made-up-key-0123456789"
 FIXED = "def add(a, b):\n    return a + b\n"
 DONE = "Fixed add."
+REFUSALS = {
+    "full-context": {
+        "anthropic": (400, "invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum"),
+        "openai": (400, "context_length_exceeded", "Your input exceeds the context window of this model."),
+    },
+    "spent-quota": {
+        "anthropic": (400, "invalid_request_error", "You have reached your specified API usage limits."),
+        "openai": (429, "insufficient_quota", "You exceeded your current quota."),
+    },
+    "unknown": {
+        "anthropic": (404, "not_found_error", "model: unknown"),
+        "openai": (400, "model_not_found", "The requested model 'unknown' does not exist."),
+    },
+}
 
 
 def anthropic(body):
@@ -52,12 +66,15 @@ class Api(BaseHTTPRequestHandler):
             return self.refuse(401, "authentication_error")
         if body["model"] == "status-429":
             return self.refuse(429, "rate_limit_error")
+        if body["model"] in REFUSALS:
+            return self.refuse(*REFUSALS[body["model"]]["anthropic" if "/messages" in self.path else "openai"])
         stream = anthropic(body) if "/messages" in self.path else openai(body)
         text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in stream)
         return self.reply(200, "text/event-stream", text)
 
-    def refuse(self, status, kind):
-        self.reply(status, "application/json", json.dumps({"type": "error", "error": {"type": kind, "message": kind}}))
+    def refuse(self, status, kind, message=None):
+        error = {"type": kind, "code": kind, "message": message or kind}
+        self.reply(status, "application/json", json.dumps({"type": "error", "error": error}))
 
     def reply(self, status, kind, text):
         self.send_response(status)

@@ -41,7 +41,7 @@ def image(request, tmp_path_factory):
     call("docker", "rmi", "--force", name)
 
 
-def run(api, image, kind, *, key=model_api.KEY, model=None, harness=None, **options):
+def run(api, image, kind, *, key=model_api.KEY, model=None, harness=None, task="--help is no option.", **options):
     api.put("/secrets/KEY", {"value": key})
     registered = {"id": "ours", "version": "1", "apiKeySecret": "KEY", "prices": PRICES}
     api.post("/models", registered | MODELS[kind] | ({"model": model} if model else {}))
@@ -50,7 +50,7 @@ def run(api, image, kind, *, key=model_api.KEY, model=None, harness=None, **opti
     own |= {"files": [api.upload("api.py", Path(model_api.__file__).read_bytes())], "setup": ["python3 api.py"]}
     check = {"id": "tests-pass", "config": {"cmd": "python3 -c 'import add; assert add.add(2, 3) == 5'"}}
     document = {
-        "dataset": {"cases": [{"task": "--help is no option. Fix add.py.", "env": {"kind": "repo", "source": source}}]},
+        "dataset": {"cases": [{"task": f"{task} Fix add.py.", "env": {"kind": "repo", "source": source}}]},
         "harness": own | (harness or {}),
         "graders": [check, {"id": "cost"}],
         "retries": 0,
@@ -93,3 +93,18 @@ def test_a_rate_limit_is_an_error(api, image, kind, harness):
 def test_a_wrong_key_is_an_error(api, image, kind):
     result = run(api, image, kind, key="wrong-key", timeoutSec=12)
     assert (result["outcome"], result["failure"]["code"]) == ("error", "HARNESS_RUN_FAILED"), result
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_task_that_starts_with_a_slash_reaches_the_model(api, image, kind):
+    assert run(api, image, kind, task="/status endpoint returns 500.")["verdict"] is True
+
+
+@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize(
+    ("model", "outcome"), [("full-context", "failed"), ("spent-quota", "error"), ("unknown", "error")]
+)
+def test_what_another_try_cannot_mend_is_not_retried(api, image, kind, model, outcome):
+    result = run(api, image, kind, model=model)
+    assert result["outcome"] == outcome, result
+    assert result["failure"]["retryable"] is False
