@@ -1,8 +1,10 @@
 """Harbor and Terminal-Bench 2 task folders, as cases."""
 
+import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import dropwhile
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -17,6 +19,8 @@ from everdict.text import storable, text_of
 
 Read = Callable[[UploadedFile], bytes]
 _SCRIPTS = ("tests/test.sh", "solution/solve.sh")
+# Harbor takes such comments off the start of an instruction. They mark a benchmark's text, and are not for the agent.
+_CANARY = re.compile(r"(?=.*canary)(<!--.*-->|#.*)", re.IGNORECASE)
 _UNSUPPORTED_FILES = {
     "environment/docker-compose.yaml": "Docker Compose (environment/docker-compose.yaml)",
     "environment/docker-compose.yml": "Docker Compose (environment/docker-compose.yml)",
@@ -49,10 +53,13 @@ def _case(name: str, files: dict[str, UploadedFile], read: Read, allowed: Enviro
     settings = TaskSettings(_toml(files["task.toml"], read), allowed, f"{name}/task.toml")
     settings.unsupported += [what for path, what in _UNSUPPORTED_FILES.items() if path in files]
     has_dockerfile = "environment/Dockerfile" in files
-    task = _text(files["instruction.md"], read) if "instruction.md" in files else ""
+    task = _without_canary(_text(files["instruction.md"], read)) if "instruction.md" in files else ""
+    if settings.separate and "tests/docker-compose.yaml" in files:
+        settings.unsupported.append("Docker Compose (tests/docker-compose.yaml)")
+    has_tests = "tests/test.sh" in files or bool(settings.separate and settings.separate["image"])
     # A task of several steps, or for Windows, is laid out otherwise. It is refused for that if it is selected.
     if not settings.unsupported:
-        if not task.strip() or "tests/test.sh" not in files:
+        if not (task.strip() and has_tests):
             raise BadRequest(f"The task {name} has no {'tests/test.sh' if task.strip() else 'text in instruction.md'}.")
         if not (settings.image or has_dockerfile):
             raise BadRequest(f"The task {name} has neither environment/Dockerfile nor a docker_image in task.toml.")
@@ -60,16 +67,33 @@ def _case(name: str, files: dict[str, UploadedFile], read: Read, allowed: Enviro
             if read(script).partition(b"\n")[0].endswith(b"\r"):
                 raise BadRequest(f"{script.path} has Windows line ends, which a shell cannot run. Save it with LF.")
     environment = _folder(files, "environment")
+    contents = {"build": [] if settings.image else environment, "files": [] if has_dockerfile else environment}
     env = settings.environment | {
         "kind": "harbor",
-        "build": [] if settings.image else environment,
-        "files": [] if has_dockerfile else environment,
+        **contents,
         "tests": _folder(files, "tests"),
         "solution": _folder(files, "solution"),
         "unsupported": settings.unsupported,
     }
+    if settings.separate:
+        env["verifier"] = _verifier(settings.separate, _folder(files, "tests"), contents | {"image": settings.image})
     grader = {"id": "reward-file", "config": {"cmd": "/tests/test.sh"} | settings.verifier}
     return settings.case | {"id": name, "task": task, "env": env, "graders": [grader]}
+
+
+def _verifier(separate: dict[str, Any], tests: list[UploadedFile], agents: dict[str, Any]) -> dict[str, Any]:
+    """As in Harbor, its image is the one that it names, or else that of tests/Dockerfile, or else the agent's."""
+    if separate["image"]:
+        return separate | {"hasTests": True}
+    if any(file.path == "Dockerfile" for file in tests):
+        context = [file.model_copy(update={"executable": file.executable or file.path == "test.sh"}) for file in tests]
+        return separate | {"hasTests": True, "build": context}
+    return separate | agents
+
+
+def _without_canary(instruction: str) -> str:
+    lines = list(dropwhile(lambda line: _CANARY.fullmatch(line.strip()), instruction.split("\n")))
+    return "\n".join(dropwhile(lambda line: not line.strip(), lines))
 
 
 def _toml(file: UploadedFile, read: Read) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from everdict.schemas.harnesses import Environment, SecretRef
 _TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
 _SIZE = r"^\s*\d+(\.\d+)?\s*[KkMmGg]([Ii]?[Bb])?\s*$"
 _MEGABYTES = {"k": 1 / 1024, "m": 1, "g": 1024}
-# They describe the task, or name files to keep afterwards. Disk space is the engine's to give.
-_HARMLESS = {"schema_version", "version", "source", "task", "artifacts", "storage", "storage_mb"}
+# They describe the task. Disk space is the engine's to give.
+_HARMLESS = {"schema_version", "version", "source", "task", "storage", "storage_mb"}
 _HARMLESS |= {"multi_step_reward_strategy"}
 NetworkMode = Literal["public", "no-network", "allowlist"]
 
@@ -31,10 +31,6 @@ class _Phase(_Table):
     network_mode: NetworkMode | None = None
 
 
-class _Verifier(_Phase, _Variables):
-    environment_mode: Literal["shared", "separate"] = "shared"
-
-
 class _Environment(_Variables):
     docker_image: Text | None = None
     build_timeout_sec: Seconds = 600
@@ -48,7 +44,31 @@ class _Environment(_Variables):
     allow_internet: bool = True
 
 
+class _Artifact(_Table):
+    source: Text
+    exclude: list[Text] = []
+    service: Text = "main"
+
+
+class _Collector(_Table):
+    command: Text
+    timeout_sec: Seconds = 60
+    service: Text = "main"
+    user: Text | None = None
+
+
+class _Verifier(_Phase, _Variables):
+    environment_mode: Literal["shared", "separate"] | None = None
+    environment: _Environment | None = None
+    collect: list[_Collector] = []
+
+    @property
+    def is_separate(self) -> bool:
+        return self.environment_mode == "separate" or self.environment is not None
+
+
 class _Task(_Table):
+    artifacts: list[Text | _Artifact] = []
     metadata: dict[str, Any] = {}
     environment: _Environment = Field(default_factory=_Environment)
     agent: _Phase = Field(default_factory=_Phase)
@@ -57,7 +77,10 @@ class _Task(_Table):
 
 
 class TaskSettings:
-    """`case`, `environment` and `verifier` are parts of an EvalCase, of its `env` and of its grader's config."""
+    """`case`, `environment` and `verifier` are parts of an EvalCase, of its `env` and of its grader's config.
+
+    `separate` is part of `env.verifier`, if the tests have a container of their own.
+    """
 
     def __init__(self, document: dict[str, Any], allowed: Environment, where: str) -> None:
         task = parse(_Task, document, where)
@@ -65,12 +88,11 @@ class TaskSettings:
         self._allowed = allowed
         self.unsupported = _unsupported(task)
         self.image = box.docker_image
-        resources = {"cpu": box.cpus, "memoryMb": box.memory_mb or _megabytes(box.memory), "gpu": box.gpus or None}
         self.case = {
             "image": self.image,
             "timeoutSec": task.agent.timeout_sec,
-            "resources": resources if any(resources.values()) else None,
-            "network": {"mode": "none"} if _network_mode(task, task.agent) == "no-network" else None,
+            "resources": _resources(box),
+            "network": _network(box, task.agent),
             "tags": _tags(task.metadata),
         }
         self.environment = {
@@ -81,7 +103,11 @@ class TaskSettings:
             # Only the oracle needs these, so a missing one does not hold up other harnesses.
             "solutionVariables": self._resolved(task.solution.env, required=False),
         }
-        self.verifier = {"timeoutSec": task.verifier.timeout_sec or 600, "env": self._resolved(task.verifier.env)}
+        self.separate = _separate_verifier(task) if task.verifier.is_separate else None
+        variables = task.verifier.env
+        if self.separate:
+            variables = (task.verifier.environment or box).env | variables
+        self.verifier = {"timeoutSec": task.verifier.timeout_sec or 600, "env": self._resolved(variables)}
 
     def _resolved(self, variables: dict[str, str], *, required: bool = True) -> dict[str, Any]:
         resolved: dict[str, Any] = {}
@@ -95,28 +121,67 @@ class TaskSettings:
         return resolved
 
 
+def _separate_verifier(task: _Task) -> dict[str, Any]:
+    own = task.verifier.environment
+    box = own or task.environment
+    return {
+        "image": own.docker_image if own else None,
+        "buildTimeoutSec": task.environment.build_timeout_sec,
+        "workdir": box.workdir,
+        "user": task.verifier.user,
+        "resources": _resources(box),
+        "network": _network(box, task.verifier),
+        "artifacts": [{"source": artifact.source, "exclude": artifact.exclude} for artifact in _artifacts(task)],
+        "collectors": [{"command": hook.command, "timeoutSec": hook.timeout_sec} for hook in task.verifier.collect],
+    }
+
+
+def _artifacts(task: _Task) -> list[_Artifact]:
+    return [_Artifact(source=item) if isinstance(item, str) else item for item in task.artifacts]
+
+
 def _unsupported(task: _Task) -> list[str]:
-    tables = {"": task, "environment.": task.environment, "agent.": task.agent, "verifier.": task.verifier}
+    verifier = task.verifier
+    verifier_box = verifier.environment or task.environment
+    tables = {"": task, "environment.": task.environment, "agent.": task.agent, "verifier.": verifier}
+    tables |= {"solution.": task.solution, "verifier.environment.": verifier.environment or _Table()}
     found = [
         f"the setting {prefix}{key}"
-        for prefix, table in (tables | {"solution.": task.solution}).items()
+        for prefix, table in tables.items()
         for key, value in (table.model_extra or {}).items()
         if value and key not in _HARMLESS
     ]
-    modes = {_network_mode(task, phase) for phase in (task.agent, task.verifier)}
-    problems = {
-        f"the operating system {task.environment.os}": task.environment.os.lower() != "linux",
-        "a separate verifier (verifier.environment_mode)": task.verifier.environment_mode != "shared",
-        "the network_mode allowlist": "allowlist" in modes,
-        "one network_mode for the agent and another for the verifier": len(modes) > 1,
-        "one user for the agent and another for the verifier": task.agent.user != task.verifier.user,
-    }
+    modes = {_network_mode(task.environment, task.agent), _network_mode(verifier_box, verifier)}
+    problems = {f"the operating system {box.os}": box.os.lower() != "linux" for box in (task.environment, verifier_box)}
+    problems["the network_mode allowlist"] = "allowlist" in modes
+    if verifier.is_separate:
+        services = {artifact.service for artifact in _artifacts(task)} | {hook.service for hook in verifier.collect}
+        users = {hook.user for hook in verifier.collect}
+        problems |= {
+            "a verifier.environment, although its environment_mode is shared": verifier.environment_mode == "shared",
+            "artifacts of a Docker Compose service": bool(services - {"main"}),
+            "another user than the agent's for verifier.collect": bool(users - {None, task.agent.user}),
+        }
+    else:
+        problems |= {
+            "the setting verifier.collect": bool(verifier.collect),
+            "one network_mode for the agent and another for the verifier": len(modes) > 1,
+            "one user for the agent and another for the verifier": task.agent.user != verifier.user,
+        }
     return found + [problem for problem, applies in problems.items() if applies]
 
 
-def _network_mode(task: _Task, phase: _Phase) -> NetworkMode:
-    box = task.environment
+def _network_mode(box: _Environment, phase: _Phase) -> NetworkMode:
     return phase.network_mode or box.network_mode or ("public" if box.allow_internet else "no-network")
+
+
+def _network(box: _Environment, phase: _Phase) -> dict[str, str] | None:
+    return {"mode": "none"} if _network_mode(box, phase) == "no-network" else None
+
+
+def _resources(box: _Environment) -> dict[str, Any] | None:
+    resources = {"cpu": box.cpus, "memoryMb": box.memory_mb or _megabytes(box.memory), "gpu": box.gpus or None}
+    return resources if any(resources.values()) else None
 
 
 def _megabytes(size: str | None) -> int | None:

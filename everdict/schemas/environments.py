@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 from everdict.schemas.base import Command, RelativePath, Seconds, Shape, Text, VariableName
 from everdict.schemas.harnesses import Environment
 from everdict.schemas.registry import UploadedFile
+from everdict.schemas.runtimes import Image, Network, Resources
 
 
 def _outside_git(path: str) -> str:
@@ -49,19 +50,44 @@ class RepoEnvironment(Shape):
     setup: list[Command] = []
 
 
-class HarborEnvironment(Shape):
-    """A Harbor task, as `dataset.harbor` reads it."""
-
-    kind: Literal["harbor"]
+class HarborContainer(Shape):
     build: list[UploadedFile] = Field(default=[], description="The Dockerfile and its context.")
     build_timeout_sec: Seconds = 600
     files: list[UploadedFile] = Field(default=[], description="Copied into the working directory.")
     workdir: AbsolutePath | None = None
     user: Text | None = None
+
+
+class HarborArtifact(Shape):
+    source: Text = Field(min_length=1)
+    exclude: list[Text] = []
+
+
+class HarborCollector(Shape):
+    command: Text
+    timeout_sec: Seconds = 60
+
+
+class HarborVerifier(HarborContainer):
+    """A second container for the tests, which gets nothing of the agent's but the artifacts."""
+
+    image: Image | None = None
+    resources: Resources | None = None
+    network: Network | None = None
+    has_tests: bool = Field(default=False, description="Its image already holds /tests.")
+    artifacts: list[HarborArtifact] = []
+    collectors: list[HarborCollector] = Field(default=[], description="They run before the artifacts are taken.")
+
+
+class HarborEnvironment(HarborContainer):
+    """A Harbor task, as `dataset.harbor` reads it."""
+
+    kind: Literal["harbor"]
     variables: Environment = {}
     tests: list[UploadedFile] = []
     solution: list[UploadedFile] = []
     solution_variables: Environment = {}
+    verifier: HarborVerifier | None = None
     unsupported: list[str] = Field(default=[], description="Why the task is refused if a scorecard selects it.")
 
 

@@ -1,6 +1,7 @@
 """A test script that writes its reward to a file, as Harbor tasks do."""
 
 import posixpath
+from dataclasses import replace
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
@@ -14,6 +15,7 @@ from everdict.schemas.scores import Score
 from everdict.text import decode_output
 from judges.graders.base import CannotMeasure, GradeContext
 from judges.graders.commands import ShellGrader, report
+from runners.environments.base import verifier_of
 from runners.sandboxes.base import Exit, File
 
 _REWARD_BYTES = 64 * limits.KIB
@@ -60,7 +62,10 @@ class RewardFile(ShellGrader):
     def write_files(self, context: GradeContext) -> None:
         job = context.job
         shipped = job.load(job.case.env.tests) if job.case.env and job.case.env.kind == "harbor" else []
-        job.sandbox.put(
+        self._write_tests(context, shipped)
+
+    def _write_tests(self, context: GradeContext, shipped: list[File]) -> None:
+        context.job.sandbox.put(
             File(f"{self.tests_dir}/{file.path}", file.content, file.executable or file.path == "test.sh")
             for file in [*shipped, *self.filled_files(context)]
         )
@@ -72,13 +77,31 @@ class RewardFile(ShellGrader):
         return {f"{folder}/{file.path}": "" for file in shipped} | super().hidden_files(context, folder)
 
     def grade(self, context: GradeContext) -> list[Score]:
+        verifier = verifier_of(context.job.case)
+        if verifier is None:
+            return self._test(context, has_tests=False)
+        from runners.environments.verifiers import in_verifier
+
+        written = [folder for folder in self.folders if not (verifier.has_tests and folder == self.tests_dir)]
+        with in_verifier(context.job, verifier, written) as job:
+            return self._test(replace(context, job=job), has_tests=verifier.has_tests)
+
+    def _clear(self, context: GradeContext, *folders: str) -> None:
         sandbox = context.job.sandbox
         # Writing a file replaces any link on the way to it, so what is emptied next is the folder itself.
-        sandbox.put(File(f"{folder}/.everdict", b"") for folder in (self.tests_dir, self.reward_dir))
-        emptied = sandbox.run(["sh", "-c", _EMPTY, "sh", self.tests_dir, self.reward_dir], {}, 120)
+        sandbox.put(File(f"{folder}/.everdict", b"") for folder in folders)
+        emptied = sandbox.run(["sh", "-c", _EMPTY, "sh", *folders], {}, 120)
         if emptied.code or self._read(context) is not None:
             raise CannotMeasure("grader_error", report(emptied, f"{self.reward_dir} cannot be emptied."))
-        self.write_files(context)
+
+    def _test(self, context: GradeContext, *, has_tests: bool) -> list[Score]:
+        if has_tests:
+            self._clear(context, self.reward_dir)
+            context.job.sandbox.run(["chmod", "+x", f"{self.tests_dir}/test.sh"], {}, 120)
+            self._write_tests(context, [])
+        else:
+            self._clear(context, self.tests_dir, self.reward_dir)
+            self.write_files(context)
         ended = self.execute(context, self.argv(context))
         rewards = self._rewards(context, ended)
         several = rewards if len(rewards) > 1 else {}

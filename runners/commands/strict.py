@@ -4,6 +4,7 @@
 `! tests | grep -q FAILED` succeed when the tests fail. So each command of a pipe reports its own exit code.
 """
 
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from typing import Literal
@@ -28,9 +29,10 @@ _LOOKUPS = ("-d", "-e", "-f", "-r", "-v", "-x")
 
 
 def strict(text: str, strictness: Strictness) -> str:
-    """Raises ValueError for a quote that is never closed."""
     editor = _Editor(strictness)
-    editor.block(statements_of(Scanner(text).tokens), tested=False, dropped=False)
+    # The shell itself reports a quote that is never closed.
+    with suppress(ValueError):
+        editor.block(statements_of(Scanner(text).tokens), tested=False, dropped=False)
     if not editor.insertions:
         return text if strictness == "report" else f"set -e; {text}"
     return _functions() + (_NOTE if strictness == "report" else _STOP) + inserted(text, editor.insertions)

@@ -5,6 +5,7 @@ from functools import partial
 
 from everdict.digests import content_digest
 from everdict.schemas.cases import EvalCase
+from everdict.schemas.environments import HarborContainer, HarborVerifier
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.registry import UploadedFile
 from everdict.schemas.results import BrowserSnapshot, RepoSnapshot
@@ -16,10 +17,10 @@ SOLUTION = "/solution"
 BROWSER_PORT = "browserPort"
 _HARBOR_FOLDERS = ("/logs/agent", "/logs/artifacts", "/logs/verifier")
 
+Load = Callable[[list[UploadedFile]], list[File]]
 
-def requirements_of(
-    harness: HarnessSpec, case: EvalCase, load: Callable[[list[UploadedFile]], list[File]] = lambda _: []
-) -> Requirements:
+
+def requirements_of(harness: HarnessSpec, case: EvalCase, load: Load = lambda _: []) -> Requirements:
     """Without `load`, they can be checked but not built."""
     requirements = Requirements(
         image=case.image or harness.image,
@@ -34,12 +35,32 @@ def requirements_of(
         return requirements
     if env.kind == "repo":
         return requirements._replace(workdir=env.source.path)
+    folders = (*_HARBOR_FOLDERS, SOLUTION) if harness.kind == "oracle" else _HARBOR_FOLDERS
+    return _in_container(requirements._replace(folders=folders), env, load)
+
+
+def verifier_of(case: EvalCase) -> HarborVerifier | None:
+    return case.env.verifier if case.env and case.env.kind == "harbor" else None
+
+
+def needs_agents_processes(case: EvalCase) -> bool:
+    """A Harbor task may test a server that the agent started, or collect an artifact from one."""
+    if verifier := verifier_of(case):
+        return bool(verifier.collectors)
+    return case.env is not None and case.env.kind == "harbor"
+
+
+def verifier_requirements(verifier: HarborVerifier, load: Load = lambda _: []) -> Requirements:
+    requirements = Requirements(verifier.image, verifier.resources, verifier.network, folders=_HARBOR_FOLDERS)
+    return _in_container(requirements, verifier, load)
+
+
+def _in_container(requirements: Requirements, box: HarborContainer, load: Load) -> Requirements:
     return requirements._replace(
-        image=None if env.build else requirements.image,
-        build=Build(content_digest(env.build), partial(load, env.build), env.build_timeout_sec) if env.build else None,
-        workdir=env.workdir or ".",
-        folders=(*_HARBOR_FOLDERS, SOLUTION) if harness.kind == "oracle" else _HARBOR_FOLDERS,
-        user=env.user,
+        image=None if box.build else requirements.image,
+        build=Build(content_digest(box.build), partial(load, box.build), box.build_timeout_sec) if box.build else None,
+        workdir=box.workdir or ".",
+        user=box.user,
         keep_entrypoint=True,
     )
 

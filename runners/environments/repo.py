@@ -9,6 +9,7 @@ from typing import IO
 from everdict import limits
 from everdict.schemas.environments import RepoEnvironment
 from everdict.schemas.results import RepoSnapshot
+from runners.commands.strict import strict
 from runners.environments.base import Scene
 from runners.environments.diffs import compare
 from runners.environments.git import GitError
@@ -49,7 +50,7 @@ class RepoScene(Scene):
             job.sandbox.put([File(path, _content(archive))])
             _set_up(job, "Unpacking the repository with tar", _UNPACK, path)
         for command in self._env.setup:
-            _set_up(job, f"The environment's setup command `{command}`", command, "sh")
+            _set_up(job, f"The environment's setup command `{command}`", strict(command, "program"), "sh")
 
     def mark(self, job: Job) -> dict[str, str]:
         try:

@@ -23,7 +23,7 @@ from everdict.schemas.scores import Score
 from judges.graders.base import GradeContext, Grader
 from judges.graders.catalog import run_grader
 from judges.graders.commands import SandboxGrader
-from runners.environments.base import BROWSER_PORT, Scene, scene_for
+from runners.environments.base import BROWSER_PORT, Scene, needs_agents_processes, scene_for
 from runners.failures import Interrupted, TrialError, failure
 from runners.harnesses.job import AgentRun, Job
 from runners.sandboxes.absent import AbsentSandbox
@@ -190,7 +190,7 @@ class Attempt:
             root=closure.plan.root,
             secrets=closure.secrets,
             supplies=closure.supplies if case.env else None,
-            keeps_processes=closure.plan.graders is None and case.env is not None and case.env.kind == "harbor",
+            keeps_processes=closure.plan.graders is None and needs_agents_processes(case),
             new_sandbox=self._new_sandbox,
             check=self._check,
             stop=self._stop,

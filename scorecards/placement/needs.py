@@ -7,6 +7,7 @@ from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.runners import Machine
 from judges.graders.base import Grader
+from runners.environments.base import verifier_of, verifier_requirements
 from runners.runtimes import HTTP, Runtime
 from runners.sandboxes.base import Requirements
 
@@ -18,7 +19,9 @@ class Needs(NamedTuple):
 
     @classmethod
     def of(cls, case: EvalCase, agent: Requirements, graders: list[Grader]) -> "Needs":
-        own = filter(None, (grader.own_sandbox for grader in graders))
+        own = list(filter(None, (grader.own_sandbox for grader in graders)))
+        if (verifier := verifier_of(case)) and any(grader.kind == "reward-file" for grader in graders):
+            own.append(verifier_requirements(verifier))
         return cls((agent, *own), tuple(case.placement.capabilities) if case.placement else ())
 
     @property

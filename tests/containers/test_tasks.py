@@ -4,8 +4,8 @@ import pytest
 
 from everdict.errors import BadRequest
 from tests.support.evals import in_container
-from tests.support.harbor import PREBUILT, harbor_eval, results_of, write_task
-from tests.support.testbed import PYTHON, call
+from tests.support.harbor import PREBUILT, SEPARATE, harbor_eval, results_of, write_task
+from tests.support.testbed import BUSYBOX, PYTHON, call
 
 pytestmark = pytest.mark.containers
 
@@ -31,9 +31,55 @@ def test_the_oracle_passes_harbor_tasks_and_nop_does_not(tidy_api, kind, tmp_pat
 def test_a_harbor_agent_finds_no_solution_and_its_planted_reward_is_not_believed(tidy_api, tmp_path):
     write_task(tmp_path, "honest-tests")
     write_task(tmp_path, "silent-tests", files={"tests/test.sh": "true"})
-    cheat = {"command": "sh /solution/solve.sh; echo 1 > /logs/verifier/reward.txt"}
+    cheat = {"command": "sh /solution/solve.sh || true; echo 1 > /logs/verifier/reward.txt"}
     results = results_of(tidy_api, harbor_eval(tmp_path, cheat))
     assert [result["outcome"] for result in results.values()] == ["failed", "unmeasured"]
+
+
+def test_a_separate_verifier_gets_only_the_artifacts(tidy_api, kind, tmp_path):
+    artifacts = 'artifacts = [{source = "/app", exclude = ["*.log"]}, "/out/run", "/out/page", "/absent"]\n'
+    collect = '[[verifier.collect]]\ncommand = "wget -qO /out/page http://127.0.0.1:8080/"\n'
+    solution = """mkdir -p /app/empty /out; cd /app; echo up > index.html; ln -s index.html link; touch a.log /private
+echo true > /out/run; chmod +x /out/run; touch /logs/artifacts/kept; httpd -p 8080"""
+    check = """[ "$(cat /app/link /out/page | xargs) $A" = "up up a" ] && [ -d /app/empty -a -x /out/run ] &&
+[ -e /logs/artifacts/kept -a ! -e /app/a.log -a ! -e /private ] && ! pidof httpd >&2"""
+    write_task(tmp_path, "t", artifacts + PREBUILT + 'env = {A = "a"}\n' + SEPARATE + collect, check, solution)
+    assert verdicts(results_of(tidy_api, harbor_eval(tmp_path, runtime=kind))) == {"t": True}
+    forger = {"command": "(while :; do echo 1 > /logs/verifier/reward.txt; done) > /dev/null 2>&1 &"}
+    assert verdicts(results_of(tidy_api, harbor_eval(tmp_path, forger, runtime=kind))) == {"t": False}
+
+
+def test_a_verifier_is_built_from_the_tests_folder(tidy_api, tmp_path):
+    dockerfile = {
+        "tests/Dockerfile": "FROM testbed/busybox\nRUN mkdir /own /app && chown nobody /app\nWORKDIR /app\nCOPY . /tests/\n"
+    }
+    toml = f'artifacts = ["/app"]\n{PREBUILT}workdir = "/app"\n[verifier]\nuser = "nobody"\n[verifier.environment]\n'
+    write_task(tmp_path, "t", toml, '[ -e done -a -e /own -a "$(id -un)" = nobody ]', files=dockerfile)
+    assert verdicts(results_of(tidy_api, harbor_eval(tmp_path))) == {"t": True}
+    assert verdicts(results_of(tidy_api, harbor_eval(tmp_path, "nop"))) == {"t": False}
+    with pytest.raises(BadRequest, match="docker_image"):
+        tidy_api.client.submit(harbor_eval(tmp_path, runtime="k8s"))
+
+
+@pytest.mark.parametrize(
+    ("image", "check", "right", "wrong"),
+    [
+        (BUSYBOX, "sh solution", "true", "false"),
+        (PYTHON, "sh run.sh", "n = 4", "raise SystemExit"),
+    ],
+)
+def test_a_failing_test_fails_in_a_container(tidy_api, image, check, right, wrong):
+    files = {"run.sh": "cp solution s.py; PYTHONPATH=. python3 check.py", "check.py": "import s; assert s.n == 4"}
+    scripts = [f"{check}\ntrue", f"yes | head -1; {check} | sed s/exit//", f"! {check} | grep -q FAILED && {check}"]
+    graders = [
+        {"id": "command", "config": {"id": f"g{number}", "metric": f"m{number}", "cmd": cmd, "files": files}}
+        for number, cmd in enumerate(scripts)
+    ]
+    rows = [{"id": "right", "task": right}, {"id": "wrong", "task": wrong}]
+    body = in_container("docker", "cat {{task_file}} | tee solution", rows, harness={"image": image}, graders=graders)
+    results = tidy_api.run(body)["scorecard"]["results"]
+    passes = {result["caseId"]: [score["pass"] for score in result["scores"]] for result in results}
+    assert passes == {"right": [True] * 3, "wrong": [False] * 3}
 
 
 def test_a_dockerfile_is_built_and_its_user_workdir_and_entrypoint_hold(tidy_api, tmp_path):

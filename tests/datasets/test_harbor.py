@@ -1,9 +1,13 @@
 """Reading Harbor tasks. tests/containers runs them."""
 
+import io
+import tarfile
+
 import pytest
 
 from everdict.errors import BadRequest, TooLarge
-from tests.support.harbor import PREBUILT, harbor_eval, write_task
+from runners.environments.artifacts import confined
+from tests.support.harbor import PREBUILT, SEPARATE, harbor_eval, write_task
 
 TERMINAL_BENCH = """version = "1.0"
 [metadata]
@@ -46,7 +50,9 @@ def test_a_task_becomes_a_case(idle_api, tmp_path):
         (PREBUILT + '[environment.healthcheck]\ncommand = "true"', {}, "environment.healthcheck"),
         (PREBUILT + 'network_mode = "allowlist"', {}, "allowlist"),
         (PREBUILT + 'os = "windows"', {}, "windows"),
-        (PREBUILT + '[verifier]\nenvironment_mode = "separate"', {}, "separate verifier"),
+        (PREBUILT + SEPARATE, {"tests/docker-compose.yaml": ""}, "Docker Compose"),
+        (PREBUILT + '[verifier.environment]\ngpu_types = ["H100"]', {}, "verifier.environment.gpu_types"),
+        ('artifacts = [{source = "/a", service = "db"}]\n' + PREBUILT + SEPARATE, {}, "Compose service"),
         (PREBUILT + '[agent]\nuser = "agent"', {}, "one user for the agent"),
         (PREBUILT + '[agent]\nnetwork_mode = "no-network"', {}, "one network_mode for the agent"),
         (PREBUILT + 'env = {A = "${HOME}"}', {}, r"\$\{HOME\}, which dataset.env does not list"),
@@ -79,6 +85,34 @@ def test_a_broken_task_is_named(idle_api, tmp_path, files, words):
     write_task(tmp_path, "odd", files=files)
     with pytest.raises((BadRequest, TooLarge), match=words):
         idle_api.client.plan(harbor_eval(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("instruction", "task"),
+    [
+        ("<!-- harbor-canary GUID 1 -->\n# Canary: 2\n\nDo it.\n", "Do it.\n"),
+        ("  # BENCHMARK DATA, CANARY\r\n\r\n# Title\nDo it.", "# Title\nDo it."),
+        ("Deploy a canary.\n# canary settings\n", "Deploy a canary.\n# canary settings\n"),
+    ],
+)
+def test_canary_comments_leave_the_start_of_an_instruction(idle_api, tmp_path, instruction, task):
+    write_task(tmp_path, "a", files={"instruction.md": instruction})
+    idle_api.client.submit(harbor_eval(tmp_path))
+    [case] = idle_api.get("/datasets/tasks/versions/latest/cases")["items"]
+    assert case["task"] == task
+
+
+def test_an_artifact_keeps_only_what_stays_inside_it():
+    links = {"a/up": "../b", "here": ".", "out": "../tests", "root": "/tests", "round": "here/..", "here/x": "b"}
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name in ["./b", "../logs/verifier/reward.txt", "/tests/test.sh", "here/c", *links]:
+            member = tarfile.TarInfo(name)
+            if name in links:
+                member.type, member.linkname = tarfile.SYMTYPE, links[name]
+            archive.addfile(member)
+    with tarfile.open(fileobj=io.BytesIO(confined(packed.getvalue(), 1 << 20))) as kept:
+        assert kept.getnames() == ["./b", "a/up", "here"]
 
 
 def test_a_link_out_of_the_dataset_is_refused(tmp_path):

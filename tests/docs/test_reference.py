@@ -14,7 +14,7 @@ from tests.docs.kit import PAGES, ROOT, blocks
 MANUAL = "".join(page.read_text() for page in PAGES)
 WORDS = set(re.findall(r"\w+", MANUAL))
 # The CLI fills these in, from local files.
-NOT_WRITTEN_BY_HAND = {"UploadedFile", "HarborEnvironment"}
+NOT_WRITTEN_BY_HAND = {"UploadedFile", "HarborEnvironment", "HarborVerifier", "HarborArtifact", "HarborCollector"}
 
 
 @pytest.mark.parametrize("shape", [Submission, ScheduleSpec, *GRADERS.values()], ids=lambda shape: shape.__name__)

@@ -6,6 +6,7 @@ from everdict.client import load_eval
 
 REWARD = "#!/bin/sh\nif {}; then echo 1; else echo 0; fi > /logs/verifier/reward.txt\n"
 PREBUILT = '[environment]\ndocker_image = "testbed/busybox"\n'
+SEPARATE = '[verifier]\nenvironment_mode = "separate"\n'
 
 
 def write_task(folder, name, toml=PREBUILT, check="[ -e done ]", solution="touch done", files=None):

@@ -1,0 +1,79 @@
+"""A Harbor task's separate verifier: a fresh container that gets only the artifacts from the agent's."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from everdict import limits
+from everdict.schemas.environments import HarborArtifact, HarborVerifier
+from everdict.schemas.harnesses import with_secrets
+from runners.environments.artifacts import SCRATCH, confined, too_large
+from runners.environments.base import verifier_requirements
+from runners.failures import TrialError
+from runners.harnesses.job import Job
+from runners.sandboxes.base import File, Sandbox
+
+_ALWAYS_COLLECTED = "/logs/artifacts"
+_PACK = """source=$1 archive=$2
+if [ -d "$source" ]; then
+    echo folder
+    if [ -n "$(ls -A "$source")" ]; then tar -cf "$archive" -C "$source" .; fi
+elif [ -f "$source" ]; then
+    if [ -x "$source" ]; then echo program; else echo file; fi
+    cat "$source" >"$archive"
+fi"""
+_UNPACK = f"""set -e; mkdir -p "$1"; cd "$1"
+for name in * .[!.]* ..?*; do [ "$name" = {SCRATCH} ] || rm -rf "./$name"; done
+if [ -s "$2" ]; then tar -xof "$2"; fi"""
+
+
+@contextmanager
+def in_verifier(job: Job, verifier: HarborVerifier, folders: list[str]) -> Iterator[Job]:
+    """The job in the verifier's container, where `folders` can be written. Raises TrialError."""
+    for collector in verifier.collectors:
+        # As in Harbor, one that fails only leaves its artifact missing.
+        variables = with_secrets(job.case.variables, job.secrets)
+        job.sandbox.run(["sh", "-c", collector.command], variables, collector.timeout_sec)
+    job.sandbox.kill_processes()
+    files, archives = _collect(job.sandbox, verifier.artifacts)
+    requirements = verifier_requirements(verifier, job.load)
+    writable = {*requirements.folders, *folders}
+    with job.elsewhere(requirements._replace(folders=tuple(sorted(writable)))) as fresh:
+        fresh.sandbox.put(job.load(verifier.files))
+        for folder, archive in archives.items():
+            path = f"{fresh.sandbox.scratch}/artifact.tar"
+            fresh.sandbox.put([File(path, archive)])
+            _run(fresh.sandbox, f"put the artifact {folder} in the verifier", _UNPACK, folder, path)
+        fresh.sandbox.put(files)
+        assert job.case.env
+        # The grader brings the verifier's own variables.
+        yield replace(
+            fresh, case=job.case.model_copy(update={"env": job.case.env.model_copy(update={"variables": {}})})
+        )
+
+
+def _run(sandbox: Sandbox, purpose: str, script: str, *arguments: str) -> str:
+    ended = sandbox.run(["sh", "-c", script, "sh", *arguments], {}, limits.GIT_SEC)
+    if ended.code:
+        raise TrialError("DRIVER_PROVISION_FAILED", f"Cannot {purpose}: {ended.stderr[-300:].strip()}")
+    return ended.stdout.strip()
+
+
+def _collect(sandbox: Sandbox, artifacts: list[HarborArtifact]) -> tuple[list[File], dict[str, bytes]]:
+    """The single files, and an archive of each folder. An artifact that the agent did not make is left out."""
+    files, archives, room = [], {}, limits.TASK_BYTES
+    excluded = {posixpath.normpath(artifact.source): artifact.exclude for artifact in artifacts}
+    path = f"{sandbox.scratch}/artifact"
+    for source, patterns in sorted(({_ALWAYS_COLLECTED: []} | excluded).items()):
+        sandbox.put([File(path, b"")])
+        kind = _run(sandbox, f"collect the artifact {source}", _PACK, source, path)
+        content = sandbox.get(path, room + 1) or b""
+        if len(content) > room:
+            raise too_large()
+        if kind == "folder":
+            content = archives[source] = confined(content, room, patterns) if content else b""
+        elif kind:
+            files.append(File(source, content, executable=kind == "program"))
+        room -= len(content)
+    return files, archives
