@@ -33,7 +33,12 @@ class Member(NamedTuple):
 
     def require_running(self) -> str:
         """Raises TrialError, or gives the state of its sockets."""
-        state = decode_output(printed_by(self.container, _STATE))
+        try:
+            state = decode_output(printed_by(self.container, _STATE))
+        except TrialError as error:
+            if self.container.has_ended():
+                raise ContainerEnded from error
+            raise
         if ended := re.match(r"ended (\d+)", state):
             raise ServiceEnded(f"The service {self.service.name} exited with code {ended[1]}.", self.log())
         return state
@@ -66,3 +71,10 @@ class Member(NamedTuple):
 class ServiceEnded(TrialError):
     def __init__(self, message: str, log: str) -> None:
         super().__init__("HARNESS_INSTALL_FAILED", message, log)
+
+
+class ContainerEnded(TrialError):
+    """Something outside the service stopped it, so it is worth starting again."""
+
+    def __init__(self) -> None:
+        super().__init__("SANDBOX_DIED", "Its container has stopped.")

@@ -4,6 +4,8 @@ A container's name follows from its scorecard, so the engine itself settles whic
 only wait until it is ready. No worker removes what is healthy: the sweep does, once the scorecard has ended.
 """
 
+import logging
+import math
 import threading
 import time
 from contextlib import suppress
@@ -20,11 +22,13 @@ from runners.harnesses.job import Job
 from runners.sandboxes.base import File, Requirements
 from runners.sandboxes.containers.container import GROUP_SUFFIX, Taken
 from runners.sandboxes.containers.sandbox import ContainerSandbox
-from runners.topologies.members import NOTING_ITS_END, Member, ServiceEnded
+from runners.topologies.members import NOTING_ITS_END, ContainerEnded, Member, ServiceEnded
 from runners.topologies.order import front_door_of, in_order
-from runners.topologies.running import RunningServices
+from runners.topologies.running import CHECK_SEC, RunningServices
 
-_CHECK_SEC = 5
+logger = logging.getLogger(__name__)
+
+_SILENT_WAIT_SEC = 15
 
 
 class Topology:
@@ -43,8 +47,10 @@ class Topology:
             if cause := self._hopeless:
                 raise TrialError(cause.code, cause.message, cause.log_tail or "")
             running = self._running
-            if running and time.monotonic() - running.checked_at > _CHECK_SEC:
+            if running and time.monotonic() - running.checked_at > CHECK_SEC:
                 running.breakdown()
+            if running and running.broken:
+                logger.warning("%s Trials wait while it is started again.", running.why_broken)
             if running is None or running.broken:
                 running = self._running = self._start_all(job)
             return running
@@ -65,13 +71,17 @@ class Topology:
 
     def _bring_up(self, service: Service, hosts: tuple[tuple[str, str], ...], job: Job) -> Member:
         ours, deadline, wait = False, 0.0, 0.05
+        tell_at = time.monotonic() + _SILENT_WAIT_SEC
         while True:
             if not ours:
                 member, ours = self._launch(service, hosts, job)
                 deadline = time.monotonic() + service.readiness.timeout_ms / 1000 if ours or not deadline else deadline
             try:
-                if _is_ready(member, deadline, ours=ours):
+                if (lack := _lack_of(member, deadline, ours=ours)) is None:
                     return member
+                if time.monotonic() > tell_at:
+                    logger.warning("Trials are waiting for the service %s: %s.", service.name, lack.rstrip("."))
+                    tell_at = math.inf
             except TrialError:
                 with suppress(TrialError):
                     member.container.remove()
@@ -122,20 +132,20 @@ class Topology:
         return list(member.started.command)
 
 
-def _is_ready(member: Member, deadline: float, *, ours: bool) -> bool:
-    """Raises TrialError once it never will be."""
+def _lack_of(member: Member, deadline: float, *, ours: bool) -> str | None:
+    """Says why the service is not ready yet, and raises TrialError once it never will be."""
     try:
         lack = member.why_not_ready()
     except TrialError as error:
         # Another worker's container may exist and not yet run.
-        if ours or isinstance(error, ServiceEnded):
+        if ours or isinstance(error, ServiceEnded | ContainerEnded):
             raise
         lack = str(error)
     if lack and time.monotonic() > deadline:
         seconds = member.service.readiness.timeout_ms / 1000
         message = f"The service {member.service.name} was not ready within {seconds:g} s: {lack}."
         raise TrialError("HARNESS_INSTALL_FAILED", message, member.log())
-    return lack is None
+    return lack
 
 
 def _variables(service: Service, job: Job) -> dict[str, str]:

@@ -10,6 +10,7 @@ from everdict.ids import new_id
 from everdict.models.installation import installation_id
 from everdict.schemas.results import Evidence
 from everdict.schemas.trace import final_answer
+from runners.harnesses.service.harness import ServiceHarness
 from scorecards.execution import orphans
 from scorecards.execution.attempt import Attempt
 from scorecards.execution.closure import Closure
@@ -100,6 +101,24 @@ def test_a_service_that_goes_down_is_an_error_and_is_started_again(api):
     assert after["verdict"] is True and answer(after) != answer(before)
     orphans.clear_after(Scorecard.objects.get())
     assert on_docker(card["id"]) == []
+
+
+def test_a_container_that_is_killed_is_replaced_at_once_and_the_log_says_so(api, monkeypatch, caplog):
+    run, killed = ServiceHarness.run, []
+
+    def kill_the_store_once(harness, job, **options):
+        if not killed:
+            store = f"--filter=name=everdict-{harness.setting.scorecard_id}-store"
+            killed.append(call("docker", "kill", call("docker", "ps", "-q", store).strip()))
+        return run(harness, job, **options)
+
+    monkeypatch.setattr(ServiceHarness, "run", kill_the_store_once)
+    # The test would give up long before a wait for this timeout ended.
+    store = STORE | {"readiness": {"timeoutMs": 300_000}}
+    card = api.run(two(api, [{}], store=store, retries=1))
+    orphans.clear_after(Scorecard.objects.get())
+    assert card["scorecard"]["results"][0]["verdict"] is True
+    assert "The service store went down. Its container has stopped. Trials wait" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The requests of one trial, under its time limit and its stop signal."""
 
 import random
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,8 +22,33 @@ _TURNED_AWAY_TRIES = 5
 _FIRST_WAIT_SEC = 1.0
 _LONGEST_WAIT_SEC = 60
 _FAILED_POLLS = 5
+_WATCH_AFTER_SEC = 3
 _CODES = {"refused": "REQUEST_REFUSED", "too_large": "HARNESS_RUN_FAILED", "unreachable": "UPSTREAM_ERROR"}
 _PASSING_TROUBLE = (408, 502, 503, 504, 529)
+
+
+class _Stop(threading.Event):
+    """Set once the trial is interrupted or one of its services has ended.
+
+    An agent that has asked a dead service may wait for its reply for ever, and the trial would stand still.
+    """
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+        # Asking the engine takes time, which must not count toward a quick agent's latency.
+        self._watch_from = time.monotonic() + _WATCH_AFTER_SEC
+
+    def is_set(self) -> bool:
+        if self._job.stop.is_set():
+            return True
+        services = self._job.services
+        return services is not None and time.monotonic() > self._watch_from and services.has_lost_one()
+
+    def reason(self) -> BaseException:
+        if self._job.stop.is_set():
+            return Interrupted()
+        return TrialError("SANDBOX_DIED", "One of the agent's services went down.")
 
 
 class Exchange:
@@ -32,6 +58,7 @@ class Exchange:
         self._http, self._job, self._completion = http, job, completion
         self.limit_sec = min(job.timeout_sec, (completion.timeout_ms or job.timeout_sec * 1000) / 1000)
         self._began = time.monotonic()
+        self._stop = _Stop(job)
         self._streamed: Reply | None = None
 
     @property
@@ -92,8 +119,9 @@ class Exchange:
         return TrialError("TIMEOUT", f"The agent timed out after {self.limit_sec:g} s.", last_reply)
 
     def _sleep(self, seconds: float) -> None:
-        if self._job.stop.wait(seconds):
-            raise Interrupted
+        self._job.stop.wait(seconds)
+        if self._stop.is_set():
+            raise self._stop.reason()
 
     def _send(self, request: Request, *, streams: bool = False) -> Response:
         self._job.check()
@@ -105,12 +133,12 @@ class Exchange:
                 body=request.body,
                 most_bytes=limits.REPLY_BYTES,
                 timeout_sec=self._left_sec,
-                stop=self._job.stop,
+                stop=self._stop,
                 reader=self._read_stream if streams else None,
             )
         except OutboundError as error:
             if error.cause == "stopped":
-                raise Interrupted from None
+                raise self._stop.reason() from None
             if error.cause == "timeout":
                 raise self.timed_out() from None
             raise TrialError(_CODES[error.cause], error.message) from None

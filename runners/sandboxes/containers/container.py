@@ -79,6 +79,14 @@ class Container(ABC):
     def require_alive(self) -> None:
         """Raises the reason for its end, or Unreachable if the engine cannot say."""
 
+    def has_ended(self) -> bool:
+        """True only if it will never run again. An engine that cannot be reached does not say so."""
+        try:
+            self.require_alive()
+        except TrialError as error:
+            return not isinstance(error, Unreachable)
+        return False
+
     def read_unlogged(self, script: str, most: int, pause: Pause) -> bytes | None:
         """What a script prints, by a way that no log records. None if the first process's output is such a way."""
         return None

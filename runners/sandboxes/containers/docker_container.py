@@ -134,6 +134,13 @@ class DockerContainer(Container):
         if not state["Running"]:
             raise TrialError("SANDBOX_DIED", f"The container's main process ended with code {state['ExitCode']}.")
 
+    def has_ended(self) -> bool:
+        # One that another worker is just creating is not found at first, and then does not run yet.
+        try:
+            return self._inspect(self._name)["State"]["Status"] in ("exited", "dead")
+        except TrialError:
+            return False
+
     def remove(self) -> None:
         self._engine.remove(self._id)
 
