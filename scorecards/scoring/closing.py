@@ -64,7 +64,7 @@ def _failure_of(plane: ScorePlane, judge_id: str) -> str | None:
             return None
     if last is None:
         return None
-    cause = " ".join(text for _, text in reasons(last))
+    cause = " ".join(text.removeprefix("not measured: ") for _, text in reasons(last))
     return f"The judge {judge_id!r} failed on every run, so this pass takes no effect. {one_line(cause, 500)}"
 
 
