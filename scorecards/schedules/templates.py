@@ -17,6 +17,7 @@ from everdict.workspaces.access import ACTIONS, Caller
 from everdict.workspaces.secrets import secret_for_url
 from judges.sealing import seal_judge
 from scorecards.models import Schedule, Scorecard
+from scorecards.schedules.watched_agent import name_after_baseline
 from scorecards.submission import submit
 from scorecards.submission.create import dataset_entry
 from scorecards.submission.grading import normal_form
@@ -56,6 +57,7 @@ def launch(schedule: Schedule, spec: ScheduleSpec, due_at: datetime, idempotency
     if isinstance(request, Pull):
         from scorecards.ingesting.submit import ingest
 
+        name_after_baseline(caller.workspace, request)
         return ingest(caller, request, idempotency_key)
     return submit.submit(caller, request, idempotency_key=idempotency_key)
 
@@ -78,6 +80,7 @@ def _require_pullable(caller: Caller, request: Pull) -> None:
     """All that can be known without the traces."""
     from scorecards.ingesting.pulling import source_of
 
+    name_after_baseline(caller.workspace, request)
     source = source_of(caller.workspace, request)
     if source and source.auth_secret_name:
         secret_for_url(caller.workspace, source.auth_secret_name, source.endpoint)
