@@ -53,8 +53,11 @@ class CodingAgent(CommandHarness):
         chosen = any(word.partition("=")[0] in self.permission_options for word in own)
         words = [*own, *self.options(job), *([] if chosen else self.permissions(contained=job.contained))]
         words += [f"--model={self.spec.model}"] if self.spec.model else []
-        task_file = job.hand_over("whole-task.txt", job.case.whole_task)
+        task_file = job.hand_over("whole-task.txt", self.as_prompt(job.case.whole_task))
         return ["sh", "-c", _WRAPPER, "sh", task_file, job.hand_over(_STREAM, ""), *words]
+
+    def as_prompt(self, task: str) -> str:
+        return task
 
     def collect(self, job: Job, run: AgentRun, ended: Exit) -> bool:
         from runners.harnesses import traces
@@ -112,6 +115,10 @@ class ClaudeCode(CodingAgent):
 
     def options(self, job: Job) -> list[str]:
         return ["--print", "--verbose", "--output-format=stream-json"]
+
+    def as_prompt(self, task: str) -> str:
+        """It takes what starts with a slash for a command of its own, even with --disable-slash-commands."""
+        return f" {task}" if task.startswith("/") else task
 
     def permissions(self, *, contained: bool) -> list[str]:
         return ["--dangerously-skip-permissions"] if contained else ["--permission-mode=acceptEdits"]

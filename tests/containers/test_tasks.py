@@ -51,7 +51,7 @@ echo true > /out/run; chmod +x /out/run; touch /logs/artifacts/kept; httpd -p 80
 
 def test_a_verifier_is_built_from_the_tests_folder(tidy_api, tmp_path):
     dockerfile = {
-        "tests/Dockerfile": "FROM testbed/busybox\nRUN mkdir /own /app && chown nobody /app\nWORKDIR /app\nCOPY . /tests/\n"
+        "tests/Dockerfile": "FROM testbed/busybox\nWORKDIR /app\nRUN touch /own; chown nobody .\nCOPY . /tests/\n"
     }
     toml = f'artifacts = ["/app"]\n{PREBUILT}workdir = "/app"\n[verifier]\nuser = "nobody"\n[verifier.environment]\n'
     write_task(tmp_path, "t", toml, '[ -e done -a -e /own -a "$(id -un)" = nobody ]', files=dockerfile)
