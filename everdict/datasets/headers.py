@@ -36,6 +36,9 @@ def implied_header(lines: list[Line], fields: Columns) -> list[str] | None:
 
 
 def _usual_layout(rows: list[list[str]]) -> list[str] | None:
+    # A separator at the end of each line leaves an empty last column.
+    if not any(cells[-1].strip() for cells in rows):
+        rows = [cells[:-1] for cells in rows]
     width = len(rows[0])
     if any(len(cells) != width or not cells[-1].strip() for cells in rows):
         return None
@@ -43,11 +46,14 @@ def _usual_layout(rows: list[list[str]]) -> list[str] | None:
     if width > 3 and all(cells[-1].strip() in letters for cells in rows):
         return ["task", *letters, "expected"]
     # A space after the separator shows that it is a comma inside a sentence.
-    if width > 2 or not _is_sentence(rows[0][0]) or any(cell.startswith(" ") for row in rows for cell in row[1:]):
+    if width > 2 or not _is_case(rows[0]) or any(cell.startswith(" ") for row in rows for cell in row[1:]):
         return None
     return ["task", "expected"][:width]
 
 
-def _is_sentence(cell: str) -> bool:
-    text = cell.strip()
-    return text.endswith(("？", "。")) or (len(text.split()) > 2 and text.endswith(("?", ".", "!")))
+def _is_case(cells: list[str]) -> bool:
+    """A header holds names. It has no sentence, and no number after several words."""
+    task = cells[0].strip()
+    if task.endswith(("？", "。")):
+        return True
+    return len(task.split()) > 2 and (task.endswith(("?", ".", "!")) or cells[-1].strip().isdecimal())

@@ -24,7 +24,7 @@ def chat_messages(value: Any) -> list[Message]:
         value = spelled_structure(value)
     if isinstance(value, dict) and value.keys() == {"messages"}:
         value = value["messages"]
-    if not (isinstance(value, list) and value and _form(value[0])):
+    if not (isinstance(value, list) and any(map(_form, value))):
         return []
     return [_message(item, number) for number, item in enumerate(value, 1)]
 

@@ -299,12 +299,22 @@ def test_a_column_of_graders_holds_the_cases_graders(cell):
         ("c.tsv", "Well, now, what is 2+2?\t4\n", {}),
         ("c.csv", '"Well, now, what is 2+2?",4\nAnd 1+1?,2\n', {}),
         ("c.csv", '1;"Well, now, what is 2+2?";4\n2;x;2\n', {"id": 1, "task": 2, "expected": 3}),
+        ("c.tsv", "Well, now, what is 2+2?\t4\t\n", {}),
         ("c.csv", '0,1\n"Well, now, what is 2+2?",4\n', {"task": 0, "expected": 1}),
     ],
 )
 def test_a_table_needs_no_header(name, content, fields):
     case = read(content, name, **fields)[0]
     assert case.model_dump(include={"task", "expected"}) == {"task": "Well, now, what is 2+2?", "expected": "4"}
+
+
+def test_a_number_beside_several_words_is_no_header():
+    assert read("Add 2 and 2,4\n")[0].expected == "4"
+
+
+def test_a_first_message_with_no_role_does_not_turn_the_conversation_into_text():
+    with pytest.raises(BadRequest, match="message 1 needs"):
+        read_rows({"input": [{"content": "Be brief."}, CHAT[1]]})
 
 
 def test_a_table_of_choices_needs_no_header():
