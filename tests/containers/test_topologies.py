@@ -103,19 +103,26 @@ def test_a_service_that_goes_down_is_an_error_and_is_started_again(api):
     assert on_docker(card["id"]) == []
 
 
-def test_a_container_that_is_killed_is_replaced_at_once_and_the_log_says_so(api, monkeypatch, caplog):
+def kill_the_store(kind, scorecard_id):
+    name = f"everdict-{scorecard_id}-store"
+    if kind == "docker":
+        return call("docker", "kill", *call("docker", "ps", "-q", f"--filter=name={name}").split())
+    [pod] = [found for found in call("kubectl", "get", "pods", "-oname").split() if name in found]
+    return call("kubectl", "delete", pod, "--grace-period=1")
+
+
+def test_a_container_that_is_killed_is_replaced_at_once_and_the_log_says_so(api, kind, monkeypatch, caplog):
     run, killed = ServiceHarness.run, []
 
     def kill_the_store_once(harness, job, **options):
         if not killed:
-            store = f"--filter=name=everdict-{harness.setting.scorecard_id}-store"
-            killed.append(call("docker", "kill", call("docker", "ps", "-q", store).strip()))
+            killed.append(kill_the_store(kind, harness.setting.scorecard_id))
         return run(harness, job, **options)
 
     monkeypatch.setattr(ServiceHarness, "run", kill_the_store_once)
     # The test would give up long before a wait for this timeout ended.
     store = STORE | {"readiness": {"timeoutMs": 300_000}}
-    card = api.run(two(api, [{}], store=store, retries=1))
+    card = api.run(two(api, [{}], store=store, retries=1, runtime=kind))
     orphans.clear_after(Scorecard.objects.get())
     assert card["scorecard"]["results"][0]["verdict"] is True
     assert "The service store went down. Its container has stopped. Trials wait" in caplog.text

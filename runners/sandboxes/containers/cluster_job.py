@@ -28,6 +28,7 @@ _OUTCOME = 3
 _PATIENCE_SEC = 60
 _FRAME_BYTES = 1 << 16
 _EVENTS_AFTER_SEC = 2
+_ENDED = ("SANDBOX_DIED", "EVICTED", "OOM_KILLED")
 # These are the words of Pod Security admission, and of the kubelet.
 _DEMANDS = {
     'violates PodSecurity "restricted': Strictness.RESTRICTED,
@@ -66,6 +67,10 @@ class ClusterJob(Container):
             try:
                 return ours, self._await_running(pause)
             except TrialError as error:
+                if not ours and error.failure.code in _ENDED:
+                    # A Job never runs a second pod, so a service whose pod has ended needs a new Job.
+                    self._remove_own_job()
+                    continue
                 demanded = next((level for words, level in _DEMANDS.items() if words in str(error)), strictness)
                 if demanded <= strictness:
                     raise
@@ -104,7 +109,11 @@ class ClusterJob(Container):
                 raise fatal
             if pod and "running" in (status := container_status(pod))["state"]:
                 return status
-            refusal = self._why_no_pod() if pod is None and waited > _EVENTS_AFTER_SEC else ""
+            refusal = ""
+            if pod is None and waited > _EVENTS_AFTER_SEC:
+                if self._job_has_ended():
+                    raise TrialError("SANDBOX_DIED", "The Job or its pod was deleted.")
+                refusal = self._why_no_pod()
             # A full quota frees up as other trials end.
             if refusal and "exceeded quota" not in refusal:
                 raise TrialError("SANDBOX_REFUSED", f"Kubernetes refuses the pod: {refusal}")
@@ -120,6 +129,11 @@ class ClusterJob(Container):
         if pods:
             self._pod_name = pods[0]["metadata"]["name"]
         return pods[0] if pods else None
+
+    def _job_has_ended(self) -> bool:
+        jobs = self._cluster.request("GET", "jobs", labelSelector=f"{SANDBOX_LABEL}={self._id}")["items"]
+        statuses = [job.get("status", {}) for job in jobs if job["metadata"]["uid"] == self._job_uid]
+        return not statuses or bool(statuses[0].get("failed") or statuses[0].get("succeeded"))
 
     def _why_no_pod(self) -> str:
         about = f"involvedObject.uid={self._job_uid},reason=FailedCreate"
