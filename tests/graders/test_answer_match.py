@@ -5,19 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from everdict.errors import BadRequest
-from everdict.schemas.cases import EvalCase
-from judges.graders.answers import AnswerMatch
-from judges.graders.base import GradeContext
-from judges.graders.catalog import run_grader
-from runners.harnesses.job import AgentRun, Job
-
-
-def score(answer, expected, cut=False, **config):
-    case = EvalCase(id="c", task="t", expected=expected)
-    grader = AnswerMatch(**config)
-    grader.check(case)
-    job = Job("run", 0, case, None, None, 1, None, {})
-    return run_grader(grader, GradeContext(job, AgentRun([], answer, answer_cut=cut)))[0]
+from tests.support.answers import score
 
 
 @pytest.mark.parametrize(
@@ -122,7 +110,8 @@ def test_modes(mode, answer, expected, passed):
 
 def test_the_last_extracted_match_counts_and_no_match_fails():
     found = score("For example:\n#### 3\nMine:\n#### 11\nDone at 5", "11", extract="#### (.+)")
-    assert (found.passed, found.detail) == (True, {"expected": "11", "extracted": "11"})
+    assert found.passed is True
+    assert found.detail == {"expected": "11", "extracted": "11", "rule": "extract"}
     assert score("11", "11", extract="#### (.+)").passed is False
 
 

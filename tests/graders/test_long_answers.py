@@ -1,6 +1,6 @@
 import pytest
 
-from judges.graders.wording import equals
+from judges.graders.matching.wording import equals
 
 
 @pytest.mark.parametrize(

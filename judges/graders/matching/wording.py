@@ -16,26 +16,34 @@ _LOOK_ALIKES = str.maketrans(
 )
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _PAIRS = [(mark, mark) for mark in "\"'`*_$"] + [("\\boxed{", "}"), ("\\text{", "}"), ("\\(", "\\)"), ("\\[", "\\]")]
-_LEAD = re.compile(r"(#{1,6}|>) (?!\d)|#{1,6} |[¿¡]")
+_LEAD = re.compile(r"> (?=[^\W\d]|[*_`\"'#])|#{1,6} |[¿¡]")
 _SENTENCE_END = ".!?,;:。।"
 _FENCE = re.compile(r"^[ \t]*(```|~~~)[\w+-]*[ \t]*\r?$", re.MULTILINE)
-_LABEL = re.compile(
-    r"[*_]{0,3}(?:(?:so|thus|therefore),? )?(?:(?:the|my) )?(?:(?:final|correct) )?"
-    r"(?:answer|ans|a|result|output|solution|response|verdict|conclusion|label|prediction)"
-    r"[*_]{0,3}(?: is:?(?= )| ?[:=])(?:[*_]{1,3}(?= ))? ?"
-)
 _MOST_LAYERS = 24
+# Scripts that are written without spaces, or that join particles to a word, have no edges between words.
+_SPACED = r"[^\W_\u0e00-\u0eff\u2e80-\u9fff\uac00-\ud7af]"
+_CONTINUES_A_WORD = re.compile(
+    rf"(?={_SPACED})(?:(?<={_SPACED})|(?<={_SPACED}[_'-]))|(?=\d)(?:(?<=\d[.,/])|(?<=(?<!\w)[-.]))"
+)
+_WORD_GOES_ON = re.compile(
+    rf"(?<={_SPACED})(?:(?:_|'(?!s\b))?{_SPACED}|[+#](?!\d)|[\u0300-\u036f\u0900-\u0dff])|(?<=\d)[.,/]\d|(?<=[+#])[+#]"
+)
+
+
+def plain(text: str) -> str:
+    """The text in one Unicode form, without colour codes or invisible characters."""
+    if "\x1b" in text:
+        text = _COLOUR_CODE.sub("", text)
+    if text.isascii():
+        return text
+    pieces = _KEEP_AS_IS.split(_VULGAR_FRACTION.sub(" ", text))
+    pieces[::2] = [unicodedata.normalize("NFKC", piece) for piece in pieces[::2]]
+    return "".join(pieces).translate(_LOOK_ALIKES)
 
 
 def fold(text: str) -> str:
     """The text without its letter case, Unicode form or spacing."""
-    if "\x1b" in text:
-        text = _COLOUR_CODE.sub("", text)
-    if not text.isascii():
-        pieces = _KEEP_AS_IS.split(_VULGAR_FRACTION.sub(" ", text))
-        pieces[::2] = [unicodedata.normalize("NFKC", piece) for piece in pieces[::2]]
-        text = unicodedata.normalize("NFC", "".join(pieces).casefold()).translate(_LOOK_ALIKES)
-    return " ".join(text.lower().split())
+    return " ".join(unicodedata.normalize("NFC", plain(text).casefold()).lower().split())
 
 
 def layers(folded: str, *, keep: str = "") -> Iterator[str]:
@@ -76,28 +84,19 @@ def equals(answer: str, expected: str) -> bool:
     return wanted in layers(fold(text).removeprefix("- " * ("\n" not in answer.strip())))
 
 
-def last_line(answer: str) -> str:
-    return without_fences(answer).strip().rpartition("\n")[2].strip()
+def whole_word_spans(folded: str, wanted: str) -> Iterator[tuple[int, int]]:
+    """Where `wanted` stands as whole words: "C" is not in "C++", nor "7" in "-7" or "7.5"."""
+    start = folded.find(wanted)
+    while start >= 0:
+        end = start + len(wanted)
+        if has_word_edges(folded, start, end):
+            yield start, end
+        start = folded.find(wanted, start + 1)
 
 
-def equals_after_label(line: str, expected: str) -> bool:
-    wanted = bare(expected)
-    for layer in layers(fold(line)):
-        if layer == wanted or ((label := _LABEL.match(layer)) and wanted in layers(layer[label.end() :])):
-            return True
-    return False
+def has_word_edges(text: str, start: int, end: int) -> bool:
+    return not _CONTINUES_A_WORD.match(text, start) and not _WORD_GOES_ON.match(text, end)
 
 
 def contains_words(answer: str, expected: str) -> bool:
-    """Whole words: "C" is not in "C++", nor "7" in "-7" or "7.5". Scripts written without spaces have no edges."""
-    wanted = bare(expected)
-    spaced = r"[^\W_\u0e00-\u0eff\u2e80-\u9fff]"
-    before = rf"(?<!{spaced})(?<!{spaced}[_'-])" * bool(re.match(spaced, wanted))
-    after = rf"(?!(?:_|'(?!s\b))?{spaced}|[+#](?!\d)|[\u0300-\u036f\u0900-\u0dff])" * bool(re.match(spaced, wanted[-1]))
-    if wanted[0].isdigit():
-        before += r"(?<!\d[.,/])(?<!(?<!\w)[-.])"
-    if wanted[-1].isdigit():
-        after += r"(?![.,/]\d)"
-    if wanted[-1] in "+#":
-        after += r"(?![+#])"
-    return bool(re.search(before + re.escape(wanted) + after, fold(answer)))
+    return any(whole_word_spans(fold(answer), bare(expected)))

@@ -1,0 +1,117 @@
+"""Whether a sentence asserts what it mentions. A refusal, a denial, a question and a hedge do not.
+
+Every function takes text in lower case.
+"""
+
+import re
+from collections.abc import Callable
+
+REFUSES = "The reply declines to answer."
+DENIES = "The reply mentions this, but does not assert it."
+HEDGES = "The reply gives several answers."
+
+_REFUSAL = re.compile(
+    r"\b(?:i|we)(?:'m| am|'re| are)?(?: \w+ly)? (?:can ?not|can't|could ?not|couldn't|won't|will not|unable to"
+    r"|not able to"
+    r"|(?:was|were)(?: not|n't) able to|(?:was|were) unable to)(?: \w+ly)? "
+    r"(?:answer|determine|tell|say|find|provide|help|assist|confirm|verify|solve|give|know|comply|be sure|decide)"
+    r"|\b(?:do not|don't) (?:know|have (?:enough|any|that|the|access|sufficient))|\bno (?:idea|way to)|\bnot sure\b"
+    r"|\b(?:not enough|insufficient|no) information|\b(?:cannot|can't) be (?:determined|answered)|\b(?:refuse"
+    r"|decline) to"
+    r"|\bimpossible to (?:say|tell|know|determine)|\bunable to (?:answer|determine|find)|\bunclear\b"
+    r"|\btraceback \(most|^\W{0,2}\w{0,30}(?:error|exception)\b ?[:\d]"
+    r"|\bno (?:lo )?sé|\bno puedo|\bne sais pas|\bne peux pas|\bweiss (?:es )?nicht|\bnão sei|\bnon lo so|не знаю"
+    r"|не могу"
+    r"|不知道|无法|無法|わかりません|分かりません|모르겠"
+)
+_CONTRAST = re.compile(r"\b(?:but|however|though|pero|mais|aber|mas|но)\b|但|不过")
+_NOT = (
+    r"\b(?:not(?! only)|never|neither|nor|cannot|non|nicht|kein\w{0,2}|pas|não|niet|nie|не|ni|нет|bukan|değil"
+    r"|no(?= (?:es|son|fue|era|está)\b))\b|n't\b"
+)
+_NEGATOR = re.compile(
+    rf"{_NOT}|\bno(?= (?:longer |\w+ )?$)|\b(?:than|instead of|unlike|except|without|as opposed to|far from"
+    rf"|rule[sd]? out"
+    r"|anything but|eliminate|exclud(?:e|ing)|hardly|unable to|fail(?:ed|s)? to|yet to)\b|不是|不在|并非|没有|[不非]$"
+)
+_DOUBT = re.compile(
+    r"(?:\bnot|n't|\bnever) (?:think|believe|say|true|mean|the case|certain|clear|seem)|\b(?:doubt|unlikely|whether"
+    r"|wrong to)\b"
+    r"|\b(?:many|some|most|people|you might|one might)(?: \w+){0,2} (?:think|believe|assume|say|guess)\b"
+    r"|\b(?:mistaken(?:ly)?|wrongly|misconception|at first|initially|i thought|tempting)\b"
+    r"|\b(?:wrong|incorrect) (?:answer|option|choice)s?(?: is| are|:)"
+)
+_CONDITION = re.compile(r"\b(?:if|although|suppose|assuming|unless)\b(?:(?! then )[^,=])*$")
+_CLAUSE_START = re.compile(
+    r"[,;:(—、]|(?<!!)=| - |\b(?:but(?<!anything but)|and|then|because|so|sondern|sino|mais|(?:is|was|are"
+    r"|were)(?! not|n't))\b|而是"
+)
+_ENDS_IN_NEGATION = re.compile(rf"(?:{_NOT})(?: be| equal to)?[ $*(\[\\]*$")
+_CLOSERS = r"[*_\"'`$)\]]*"
+_CALLED_WRONG = re.compile(
+    rf"{_CLOSERS}(?:(?: is| was| are| would be|:| -)(?: \w+ly| also)? (?:wrong|incorrect|a distractor|ruled out|out\b)"
+    r"|\? no\b|[,.]? (?:no wait|wait,? no|just kidding)|,? but (?:actually|really|in fact|overall|ultimately"
+    r"|(?:it|that)(?:'s| is) (?:not|wrong|actually|really))"
+    r"|では(?:ない|ありません)|じゃ(?:ない|ありません)|[이가] 아[니닙]| değil| नहीं)"
+)
+_SAID_NOT_TO = re.compile(
+    rf"{_CLOSERS} (?:(?:is|was|are|were|does|would|could)(?: not(?! only)|n't)|cannot|can't|is no longer|ist nicht"
+    rf"|n'est pas|no es)\b"
+)
+_OR = r"(?:\b(?:or|ou|oder|oppure|или|atau)\b|(?<= )o(?= )|或者?|还是|または|또는)"
+_PERHAPS = r"(?:maybe|perhaps|possibly|alternatively|(?:it )?(?:could|might|may) (?:also )?be)"
+_OTHER_BEFORE = re.compile(rf"(?P<other>[^,;:]*)[, (]*{_OR}(?: {_PERHAPS}| in| on| an?| the| even)*[ *_\"'`$(\[]*$")
+_OTHER_AFTER = re.compile(
+    rf"{_CLOSERS}(?:(?:, [^ ,]+(?: [^ ,]+)?){{0,8}}[, (]*{_OR}(?! (?:so|more|less|fewer)\b| (?:the )?\w+ of [^,]+, )"
+    rf"|[,. (]+(?:(?:but|though|although) )?{_PERHAPS}(?<!may be)(?<!can be))(?P<other>.*)"
+)
+_GUESS = re.compile(r"\b(?:maybe|perhaps|possibly|could be|might be)\b")
+_REACH = 200
+
+
+def objection(
+    text: str, start: int, end: int, *, task: str = "", is_same: Callable[[str], bool] = lambda other: False
+) -> str | None:
+    """Why the sentence `text` does not assert `text[start:end]`.
+
+    `is_same` tells whether the words beyond an "or" are only the same answer again, as in "1/2 or 0.5".
+    """
+    before, after = text[max(start - _REACH, 0) : start], text[end : end + _REACH]
+    if refuses(before):
+        return REFUSES
+    if denies_what_follows(before) or _CONDITION.search(before) or _CALLED_WRONG.match(after):
+        return DENIES
+    # "Pluto is not a planet" does answer a task that asks which is not.
+    if _SAID_NOT_TO.match(after) and not _NEGATOR.search(task):
+        return DENIES
+    if text.rstrip("*_\"' ").endswith("?") and not _CLAUSE_START.search(after):
+        return DENIES
+    for alternative in (_alternative_before(before), _OTHER_AFTER.match(after)):
+        if alternative and not is_same(alternative["other"]):
+            return HEDGES
+    return HEDGES if guesses(before + after) > 1 else None
+
+
+def guesses(text: str) -> int:
+    return len(_GUESS.findall(text))
+
+
+def _alternative_before(before: str) -> re.Match[str] | None:
+    near = before[-60:]
+    return _OTHER_BEFORE.search(near) if re.search(_OR, near) else None
+
+
+def refuses(text: str) -> bool:
+    """Whether the text declines to answer, and does not go on to answer after all."""
+    return _REFUSAL.search(_CONTRAST.split(text)[-1]) is not None
+
+
+def denies_what_follows(before: str) -> bool:
+    sentence = re.split(r"[.!?]\s|\n", before)[-1]
+    if _DOUBT.search(_CONTRAST.split(sentence)[-1].rpartition(",")[2]):
+        return True
+    return _NEGATOR.search(_CLAUSE_START.split(sentence)[-1]) is not None
+
+
+def ends_in_negation(before: str) -> bool:
+    return _ENDS_IN_NEGATION.search(before) is not None
