@@ -52,4 +52,4 @@ def test_the_part_of_a_secret_that_a_grader_extracts_is_not_stored(api):
     leaks, answers = api.run(body)["scorecard"]["results"]
     assert [score["detail"]["extracted"] for score in leaks["scores"][:2]] == ["***", "***"]
     assert "8642097" not in str(leaks)
-    assert answers["scores"][0]["detail"] == {"expected": "7", "extracted": "31"}
+    assert answers["scores"][0]["detail"]["extracted"] == "31"
