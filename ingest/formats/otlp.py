@@ -72,6 +72,7 @@ def hex_id(text: str, digits: int) -> str | None:
     return (text.lower() if len(text) == digits else f"{number:0{digits}x}") if number else None
 
 
+@lru_cache(maxsize=256)
 def required_id(text: str, digits: int) -> str:
     if found := text and hex_id(text, digits):
         return found

@@ -70,7 +70,7 @@ def add_parts(turn: Turn, parts: list[Any]) -> Turn:
 
 
 def _is_call(kind: str) -> bool:
-    return kind.endswith("_call") or kind in _CALLS
+    return kind in _CALLS or kind.endswith("_call")
 
 
 def _is_result(kind: str) -> bool:

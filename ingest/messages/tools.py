@@ -6,6 +6,9 @@ from ingest.messages.shapes import Call, Result
 from ingest.values import Json, decoded, first, mapping_in
 
 _IDS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+# A part may have an `id` of its own beside that of its call.
+_IDS_OF_CALLS = frozenset(_IDS[:-1])
+_NESTING_KEYS = frozenset(("function", "custom", "server_tool_call"))
 _ARGUMENTS = ("arguments", "input", "args", "action", "operation", "queries", "code")
 # In OpenAI's Responses API, a built-in tool has no name, and its items have the type NAME_call.
 _HOSTED_TOOLS = ("web_search", "file_search", "code_interpreter", "image_generation", "tool_search")
@@ -25,12 +28,21 @@ def tool_name(name: str) -> str:
 def call_of(part: Json) -> Call:
     wrapped = part.get("tool_call")
     call = wrapped if type(wrapped) is dict else part
-    inner = call.get("function") or call.get("custom") or call.get("server_tool_call")
-    body = inner if type(inner) is dict else call
-    name = body.get("name") or first(body, "toolName", "function")
-    name = str(name or str(body.get("type", "tool")).removesuffix("_call"))
-    hosted = call.get("type") in _HOSTED_TYPES or name in _HOSTED_TYPES or call.get("providerExecuted") is True
-    return Call(first(call, *_IDS), tool_name(name), decoded(first(body, *_ARGUMENTS)), hosted)
+    body, kind = call, call.get("type")
+    if not _NESTING_KEYS.isdisjoint(call) and type(inner := first(call, *_NESTING_KEYS)) is dict:
+        body = inner
+    name = str(body.get("name") or _other_name(body))
+    hosted = kind in _HOSTED_TYPES or name in _HOSTED_TYPES or call.get("providerExecuted") is True
+    args = body.get("arguments") or first(body, *_ARGUMENTS)
+    return Call(_id_of(call), _BUILT_IN_NAMES.get(name, name), decoded(args), hosted)
+
+
+def _other_name(call: Json) -> Any:
+    return first(call, "toolName", "function") or str(call.get("type", "tool")).removesuffix("_call")
+
+
+def _id_of(part: Json) -> Any:
+    return part.get("id") if _IDS_OF_CALLS.isdisjoint(part) else first(part, *_IDS)
 
 
 def calls_in(listed: Any) -> list[Call]:
@@ -38,16 +50,17 @@ def calls_in(listed: Any) -> list[Call]:
     calls = decoded(listed)
     if not calls:
         return []
-    return [call_of(decoded(call)) for call in (calls if type(calls) is list else [calls])]
+    return [call_of(call) for call in (calls if type(calls) is list else [calls])]
 
 
 def listed_calls(message: Json) -> list[list[Call]]:
     """Returns each list of calls that a message has beside its content. The lists may overlap."""
-    # LangChain keeps the provider's own fields under `additional_kwargs`.
-    extra = mapping_in(message.get("additional_kwargs"))
-    lists = [calls_in(holder[key]) for holder in (message, extra) for key in _LISTS_OF_CALLS if holder.get(key)]
-    if already_run := message.get("executed_tools") or extra.get("tool_outputs"):
+    lists = [calls_in(message[key]) for key in _LISTS_OF_CALLS if key in message]
+    if already_run := message.get("executed_tools") or message.get("tool_outputs"):
         lists.append([call._replace(hosted=True) for call in calls_in(already_run)])
+    if "additional_kwargs" in message:
+        # LangChain keeps the provider's own fields there.
+        lists += listed_calls(mapping_in(message["additional_kwargs"]))
     return lists
 
 

@@ -58,10 +58,14 @@ def turn_of(message: Json, role: str) -> Turn:
         role, message = str(kind), _langchain_fields(message) or message
     role = str(message.get("role") or role).lower()
     turn = Turn(_ROLES.get(role, role))
-    content = first(message, "parts", "content", "contents", "text", "refusal")
-    if type(content) is dict and "parts" in content:
+    content = message.get("parts") or message.get("content")
+    if content is None:
+        content = first(message, "parts", "contents", "text", "refusal")
+    elif type(content) is dict and "parts" in content:
         content = content["parts"]
-    if type(content) is list:
+    if type(content) is str:
+        turn.text = content
+    elif type(content) is list:
         add_parts(turn, content)
     elif type(content) is dict and is_part(content):
         add_parts(turn, [content])
@@ -87,7 +91,8 @@ def _add_listed_calls(turn: Turn, message: Json) -> None:
     for calls in listed_calls(message):
         turn.add_calls(calls)
     # The lists come first because a part that repeats one of their calls may lack its arguments.
-    turn.add_calls(among_parts)
+    if among_parts:
+        turn.add_calls(among_parts)
 
 
 def _langchain_fields(message: Json) -> Json | None:

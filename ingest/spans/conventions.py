@@ -97,15 +97,19 @@ class Layout(NamedTuple):
 class Conventions:
     def __init__(self, mapping: SpanAttrMapping | None = None) -> None:
         self.mapping = mapping or SpanAttrMapping()
+        self._candidates = [
+            (fact, key)
+            for fact, usual in _KEYS.items()
+            for key in reversed([*getattr(self.mapping, fact, ()), *usual.split()])
+        ]
         # An agent's spans come in a few layouts, so looking for the keys once per layout saves most of the work.
         self.layout = lru_cache(maxsize=512)(self._layout)
 
     def _layout(self, keys: tuple[str, ...]) -> Layout:
         present = {*keys, *(found[0] for key in keys if (found := _BEFORE_NUMBER.match(key)))}
-        mapped = {fact: [key for key in getattr(self.mapping, fact, ()) if key in present] for fact in _KEYS}
-        found = {
-            fact: next((key for key in (*mapped[fact], *usual.split()) if key in present), "")
-            for fact, usual in _KEYS.items()
-        }
+        found = dict.fromkeys(_KEYS, "")
+        # The keys of each fact are in reverse order, so the most preferred one is written last.
+        found.update((fact, key) for fact, key in self._candidates if key in present)
         kinds = tuple(key for key in _KIND.split() if key in present)
-        return Layout(kinds, TOOL if mapped["tool_name"] else None, bool(mapped["message_text"]), **found)
+        mapped_kind = TOOL if present.intersection(self.mapping.tool_name) else None
+        return Layout(kinds, mapped_kind, not present.isdisjoint(self.mapping.message_text), **found)

@@ -5,6 +5,7 @@ from typing import Any
 
 from everdict.text import as_text
 from ingest.messages.endings import bad_ending
+from ingest.messages.exchanges import is_reply
 from ingest.messages.shapes import Turn
 from ingest.messages.tools import calls_in
 from ingest.messages.turns import turns_in, unstreamed
@@ -57,14 +58,15 @@ class Step:
 
     def reply(self) -> list[Turn]:
         layout = self.layout
-        turns = self._turns(layout.message_text, "assistant")
         if self.kind is not MODEL:
-            return turns
+            return self._turns(layout.message_text, "assistant")
+        if layout.raw_reply and layout.raw_reply != layout.message_text:
+            turns = self._with_raw_reply()
+        else:
+            turns = self._turns(layout.message_text, "assistant")
         if layout.asked_calls:
             turns = turns or [Turn("assistant")]
             turns[-1].add_calls(calls_in(self.attributes[layout.asked_calls]))
-        if layout.raw_reply and layout.raw_reply != layout.message_text:
-            turns = self._with_raw_reply(turns)
         if layout.adk_event and count(self.attributes.get("gen_ai.usage.reasoning.output_tokens")):
             self._drop_unmarked_thoughts(turns)
         return turns
@@ -92,10 +94,14 @@ class Step:
             return args.get("inputs") or args["input_str"]
         return without_signature(args)
 
-    def _with_raw_reply(self, turns: list[Turn]) -> list[Turn]:
+    def _with_raw_reply(self) -> list[Turn]:
         """A tracer's own list of messages leaves out what it does not know, such as a provider's hosted tools."""
-        raw = turns_in(unstreamed(decoded(self.attributes[self.layout.raw_reply])), "assistant")
-        raw = [turn for turn in raw if turn.role == "assistant"]
+        body = unstreamed(decoded(self.attributes[self.layout.raw_reply]))
+        raw = [turn for turn in turns_in(body, "assistant") if turn.role == "assistant"]
+        if self.layout.message_text == "llm.output_messages." and is_reply(body):
+            # OpenInference made its list from this very reply, so the list has nothing more to say.
+            return raw
+        turns = self._turns(self.layout.message_text, "assistant")
         spoken = [turn for turn in turns if turn.role == "assistant"]
         if not raw or not spoken:
             return raw or turns

@@ -6,13 +6,15 @@ from everdict.tokens import output_with_reasoning
 from ingest.spans.conventions import Layout
 from ingest.values import Json, amount, count, decoded, first, mapping_in
 
+_KEYS_OF_USAGE = frozenset(("usage_metadata", "usage", "generations", "llm_output"))
+
 
 def cost_of(attributes: Json, layout: Layout) -> Json:
     """Only the measures that the span reports."""
     prompt, completion = count(attributes.get(layout.input_tokens)), count(attributes.get(layout.output_tokens))
     if prompt is None and completion is None and layout.usage:
         prompt, completion = tokens_in(mapping_in(attributes[layout.usage]), cache_apart="langfuse" in layout.usage)
-    elif prompt is not None:
+    elif prompt is not None and (layout.cached_tokens or layout.cache_write_tokens or layout.total_tokens):
         cached = _total(attributes, layout.cached_tokens, layout.cache_write_tokens)
         total = count(attributes.get(layout.total_tokens))
         # The conventions count cached tokens inside the input, but some emitters pass on Anthropic's own figure.
@@ -32,6 +34,8 @@ def cost_of(attributes: Json, layout: Layout) -> Json:
 def cost_in_reply(reply: Any) -> Json:
     """For a model call whose only record of its tokens is the provider's reply."""
     body = mapping_in(reply)
+    if _KEYS_OF_USAGE.isdisjoint(body):
+        return {}
     usage = first(body, "usage_metadata", "usage") or _langchain_usage(body)
     prompt, completion = tokens_in(mapping_in(usage), cache_apart=True)
     return {key: value for key, value in (("inputTokens", prompt), ("outputTokens", completion)) if value is not None}

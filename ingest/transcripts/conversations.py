@@ -28,7 +28,11 @@ class Request:
             raise ValueError("a conversation has no messages")
         self.turns = [_turn(message, number) for number, message in enumerate(self.messages, 1)]
         self.task = next((turn.text for turn in self.turns if turn.role == "user" and turn.text), None)
-        self.first_new = max((at + 1 for at, turn in enumerate(self.turns) if turn.role == "assistant"), default=0)
+
+    def new_turns(self) -> list[Turn]:
+        """Returns those after the model's last one, which an earlier request cannot have held."""
+        start = max((index + 1 for index, turn in enumerate(self.turns) if turn.role == "assistant"), default=0)
+        return self.turns[start:]
 
     def links(self) -> list[Link]:
         if self.exchange.previous_reply:
@@ -36,7 +40,7 @@ class Request:
         # A record that holds no reply, or that names its own trial, is a whole conversation.
         if not (self.exchange.reply or self.exchange.error) or "trial" in self.record:
             return []
-        return [(self.task or "", str(result.id)) for turn in self.turns[self.first_new :] for result in turn.results]
+        return [(self.task or "", str(result.id)) for turn in self.new_turns() for result in turn.results]
 
 
 class Conversation:
@@ -64,7 +68,7 @@ class Conversation:
         model = first(exchange.reply or {}, "model") or exchange.request.get("model")
         first_event = len(draft.events)
         if self._last:
-            for turn in request.turns[request.first_new :]:
+            for turn in request.new_turns():
                 draft.say(turn)
         else:
             self._add_history(request, model)
@@ -127,6 +131,6 @@ class Conversation:
 
 
 def _turn(message: Any, number: int) -> Turn:
-    if type(message) is not dict or not (is_message(message) or "type" in message):
+    if type(message) is not dict or not ("role" in message or "type" in message or is_message(message)):
         raise ValueError(f"message {number} has no role")
     return turn_of(message, "user")
