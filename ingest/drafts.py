@@ -59,25 +59,26 @@ class Draft:
             kinds = listed(sorted(set(turn.unknown)), 5)
             self.unread(f"A model's reply has a part that everdict cannot read: {kinds}.")
         # A model's own message holds the results of calls that it made. Any other answers earlier calls.
-        if not turn.calls:
+        if turn.results and not turn.calls:
             self._add_results(turn, fields)
-        self._add_text(turn.role, turn.preamble or turn.text, fields)
+        if turn.text:
+            self._add_text(turn.role, turn.preamble or turn.text, fields)
         for call in turn.calls:
-            self.add("tool_call", id=call.id, name=call.name, args=call.args, **fields)
-        if turn.calls:
+            self.events.append(dict(fields, kind="tool_call", t=self.t, id=call.id, name=call.name, args=call.args))
+        if turn.results and turn.calls:
             self._add_results(turn, fields)
         if turn.preamble:
             self._add_text(turn.role, turn.text, fields)
 
     def _add_text(self, role: str, text: str, fields: Json) -> None:
-        if text and role in ("user", "assistant"):
-            self.add("message", role=role, text=text, **fields)
-        elif text:
+        if role in ("user", "assistant"):
+            self.events.append(dict(fields, kind="message", t=self.t, role=role, text=text))
+        else:
             self.add("env_action", action=f"{role}.message", detail=text, **fields)
 
     def _add_results(self, turn: Turn, fields: Json) -> None:
-        for result in turn.results:
-            self.add("tool_result", id=result.id, ok=result.ok, output=result.output, **fields)
+        for call_id, ok, output in turn.results:
+            self.events.append(dict(fields, kind="tool_result", t=self.t, id=call_id, ok=ok, output=output))
 
     def unread(self, why: str) -> None:
         """Notes something that may hide a tool call, so that no check passes for not having seen one."""

@@ -1,6 +1,7 @@
 """OTLP/JSON, and the dialects of it that MLflow and Jaeger answer in."""
 
 import base64
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,7 @@ from ingest.values import Json, first
 _EXPORTS = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
 _FAILED = (2, "STATUS_CODE_ERROR", "ERROR")
+_PLAIN_ID = re.compile(r"0*[1-9a-f][0-9a-f]*").fullmatch
 REMOTE_PARENT = 0x200
 _OLD_NAMES = {
     "trace_id": "traceId",
@@ -45,8 +47,8 @@ def span_of(span: Json, resource: Json) -> Span:
         error = with_events(attributes, error, [(e.get("name"), attributes_of(e.get("attributes"))) for e in events])
     parent = span.get("parentSpanId")
     return Span(
-        required_id(span["traceId"], 32),
-        required_id(span["spanId"], 16),
+        required_id(span["traceId"] or "", 32),
+        required_id(span["spanId"] or "", 16),
         hex_id(parent, 16) if parent else None,
         span.get("name") or "",
         int(span.get("startTimeUnixNano") or 0),
@@ -72,8 +74,9 @@ def hex_id(text: str, digits: int) -> str | None:
     return (text.lower() if len(text) == digits else f"{number:0{digits}x}") if number else None
 
 
-@lru_cache(maxsize=256)
 def required_id(text: str, digits: int) -> str:
+    if len(text) == digits and _PLAIN_ID(text):
+        return text
     if found := text and hex_id(text, digits):
         return found
     raise ValueError("a span's id or trace id is empty")

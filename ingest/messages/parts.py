@@ -63,7 +63,7 @@ def add_parts(turn: Turn, parts: list[Any]) -> Turn:
             is_text = kind in _TEXTS or (kind is None and part.get("text"))
             if not is_text and kind not in _NEITHER_TEXT_NOR_TOOL:
                 before_tool = len(texts)
-    if 0 < before_tool < len(texts) and turn.role == "assistant":
+    if before_tool and any(texts[before_tool:]) and turn.role == "assistant":
         turn.preamble, texts = "\n".join(texts[:before_tool]), texts[before_tool:]
     turn.text = "\n".join(texts)
     return turn

@@ -3,7 +3,6 @@
 The first key that a span has wins. Platforms add their own keys to a span, so two are never added up.
 """
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -62,8 +61,6 @@ _KEYS = {
     "adk_event": "gcp.vertex.agent.event_id",
     "artifact": "artifact.ref artifact.uri mlflow.artifact.uri",
 }
-# A list need not start at 0: OpenInference keeps that number for instructions that may be absent.
-_BEFORE_NUMBER = re.compile(r".+?\.(?=[0-9]+\.)")
 
 
 class Layout(NamedTuple):
@@ -106,7 +103,7 @@ class Conventions:
         self.layout = lru_cache(maxsize=512)(self._layout)
 
     def _layout(self, keys: tuple[str, ...]) -> Layout:
-        present = {*keys, *(found[0] for key in keys if (found := _BEFORE_NUMBER.match(key)))}
+        present = {*keys, *(key.partition(".0.")[0] + "." for key in keys if ".0." in key)}
         found = dict.fromkeys(_KEYS, "")
         # The keys of each fact are in reverse order, so the most preferred one is written last.
         found.update((fact, key) for fact, key in self._candidates if key in present)

@@ -5,7 +5,7 @@ from everdict.text import as_text
 from ingest.drafts import Draft
 from ingest.messages.endings import stopped_for_tools
 from ingest.messages.shapes import Turn
-from ingest.spans.conventions import AGENTS, CHAINS, GUARDRAIL, MODEL, STRUCTURE, TOOL
+from ingest.spans.conventions import AGENTS, CHAINS, GUARDRAIL, MODEL, STRUCTURE
 from ingest.spans.steps import Step
 from ingest.spans.tool_calls import ToolCalls
 from ingest.values import decoded
@@ -28,9 +28,9 @@ class Ending:
         self._closing = replies[self._last] if self._last else []
 
     def write(self) -> None:
-        if not any(step.layout.mapped_text for step in self._steps):
-            self._write_answer()
-        if failed := next((step for step in reversed(self._steps) if self._ended_the_run(step)), None):
+        self._write_answer()
+        errors = [step for step in self._steps if step.span.error is not None]
+        if failed := next(filter(self._ended_the_run, reversed(errors)), None):
             self._draft.fail_unless_failed("AGENT_EXITED", failed.span.error or f"{failed.span.name} failed.")
         if self._last:
             self._draft.end(self._last.stop(self._closing))
@@ -40,6 +40,8 @@ class Ending:
         """An agent that ends on a tool call, or calls no model, has its answer only in what it returned."""
         has_words = any(turn.text for turn in self._closing)
         if has_words and not any(turn.pending_calls() for turn in self._closing):
+            return
+        if any(step.layout.mapped_text for step in self._steps):
             return
         answer = self._output_of_root() or self._structured_output()
         if answer is None and not has_words:
@@ -71,7 +73,7 @@ class Ending:
 
     def _ended_the_run(self, step: Step) -> bool:
         """Frameworks often leave the root unmarked. An error is forgiven if the agent went on to another reply."""
-        if step.span.error is None or step.in_tool:
+        if step.in_tool:
             return False
         stops_agent = step.label in AGENTS or step.label == GUARDRAIL
         if step.is_check and step.label != GUARDRAIL:
@@ -87,10 +89,10 @@ class Ending:
         draft, replies = self._draft, self._replies
         if cut := [step.span.name for step in self._steps if step.cut]:
             draft.note("gaps", f"The output of these spans was cut short when it was recorded: {listed(cut, 5)}.")
-        if any(step.layout.mapped_kind for step in self._steps):
+        has_tools = bool(self._calls.names)
+        if any(step.layout.mapped_kind for step in self._calls.names):
             # The user's mapping says where the tool calls are.
             return
-        has_tools = any(step.kind is TOOL for step in self._steps)
         silent = [step for step, turns in replies.items() if not turns and step.span.error is None]
         if not replies and not has_tools:
             draft.unread("No span is a model call or a tool call. The trace may need a mapping.")

@@ -18,18 +18,21 @@ def mark_surroundings(steps: list[Step]) -> None:
             step.is_check = step.label in CHECKS
     while parents:
         parent = parents.pop()
+        in_agent, in_tool = parent.in_agent or parent.label in AGENTS, parent.in_tool or parent.kind is TOOL
         for step in children.get(parent.span.span_id, ()):
             step.is_check = parent.is_check or step.label in CHECKS
-            step.in_agent = parent.in_agent or parent.label in AGENTS
-            step.in_tool = parent.in_tool or parent.kind is TOOL
+            step.in_agent, step.in_tool = in_agent, in_tool
             if step.span.span_id in children:
                 parents.append(step)
 
 
 def count_once(steps: list[Step]) -> None:
     """Leaves `call` only on the innermost spans that have one: those around them repeat their figures."""
-    by_id = {step.span.span_id: step for step in steps}
     callers = [step for step in steps if step.call is not None]
+    parent_ids = {step.span.parent_id for step in steps}
+    if parent_ids.isdisjoint([step.span.span_id for step in callers]):
+        return
+    by_id = {step.span.span_id: step for step in steps}
     nearest: dict[str | None, Step | None] = {None: None}
     outer = {step: _caller_above(step, by_id, nearest) for step in callers}
     wrappers = set(outer.values())

@@ -18,11 +18,15 @@ class Timeline:
         self.zero = next((step.span.start for step in steps if step.span.start), 0)
         self.replies = {step: step.reply() for step in steps if step.kind is MODEL and step.call is not None}
         self.chats = [step for step in self.replies if not step.is_check]
+        mapped = {}
         for step in steps:
+            if step.layout.mapped_text and step.kind is STRUCTURE:
+                mapped[step] = step.reply()
             # With two layers of instrumentation, only the outer one may have recorded the words.
             if step.inner and step.kind is MODEL and not self.replies.get(step.inner[-1]):
                 self.replies[step.inner[-1]] = step.reply()
-        self.calls = ToolCalls([step for step in steps if step.kind is TOOL], self.replies)
+        self.words = self.replies | mapped
+        self.calls = ToolCalls([step for step in steps if step.kind is TOOL], self.words)
         # Only a later prompt can hold the result of a call that has no span.
         self.ids_without_span = {str(call.id) for calls in self.calls.without_span.values() for call in calls}
 
@@ -73,24 +77,26 @@ class Timeline:
     def _events_of(self, step: Step) -> None:
         span, layout, attributes, events = step.span, step.layout, step.attributes, self.draft.events
         start = self._ms(span.start)
-        end = max(self._ms(span.end), start)
+        end = self._ms(span.end) if span.end > span.start else start
         span_id, took = span.span_id, round(end - start, 6)
         own = {"t": start, "spanId": span_id, "parentId": span.parent_id, "durationMs": took}
-        if name := self.calls.names.get(step):
+        if step in self.calls.names:
             call_id = attributes.get(layout.tool_call_id) or span_id
             output = decoded(attributes.get(layout.tool_result))
-            events.append({"kind": "tool_call", "id": call_id, "name": name, "args": step.tool_args(), **own})
-            result = {"id": call_id, "ok": span.error is None, "output": span.error if output is None else output}
-            events.append({"kind": "tool_result", "t": end, "spanId": span_id, **result})
+            if output is None:
+                output = span.error
+            name, ok = self.calls.names[step], span.error is None
+            events.append(dict(own, kind="tool_call", id=call_id, name=name, args=step.tool_args()))
+            events.append(
+                {"kind": "tool_result", "t": end, "spanId": span_id, "id": call_id, "ok": ok, "output": output}
+            )
         elif step.call is None or step.kind is STRUCTURE:
-            events.append({"kind": "span", "name": span.name, "attributes": attributes or None, **own})
+            events.append(dict(own, kind="span", name=span.name, attributes=attributes or None))
         if step.call is not None:
-            events.append({**step.call, "latencyMs": took, **own})
+            events.append(dict(own, latencyMs=took, **step.call))
         self.draft.t = end
-        if step in self.replies:
-            self._say(step, self.replies[step])
-        elif layout.mapped_text and step.kind is STRUCTURE:
-            self._say(step, step.reply())
+        if step in self.words:
+            self._say(step, self.words[step])
         if layout.artifact:
             self.draft.add("artifact", spanId=span_id, **_artifact(step))
         if span.error is not None:
@@ -98,15 +104,14 @@ class Timeline:
 
     def _say(self, step: Step, reply: list[Turn]) -> None:
         """Adds what a model said, less the tool calls that have spans of their own."""
-        untraced = self.calls.without_span.get(step, ())
+        # Two calls may be equal while only one of them has a span.
+        untraced = set(map(id, self.calls.without_span.get(step, ())))
         # A guardrail or an evaluator talks about the answer, so its words are never the answer.
         role = "check" if step.is_check else "assistant"
         for turn in reply:
-            if turn.role != "assistant" or not (turn.text or turn.unknown or untraced or step not in self.replies):
+            if turn.role != "assistant" or not (turn.text or turn.unknown or untraced):
                 continue
-            calls = turn.calls
-            if step in self.replies:
-                calls = [call for call in calls if any(call is other for other in untraced)]
+            calls = [call for call in turn.calls if id(call) in untraced]
             results = turn.results if calls else []
             self.draft.say(Turn(role, turn.text, calls, results, turn.preamble, turn.unknown), spanId=step.span.span_id)
 

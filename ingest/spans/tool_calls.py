@@ -23,26 +23,25 @@ class ToolCalls:
         """This has the calls that only the reply of a model call shows."""
         self._free = set(self.names)
         asked = [(step, call) for step, turns in replies.items() for turn in turns for call in turn.calls]
+        # Usually each call has its span, in the same order, and nothing needs to be paired.
+        if [call.name for _, call in asked] == list(self.names.values()):
+            return
         for step, call in self._pair_by_name(self._pair_by_id(asked)):
             if call.name not in step.output_tools():
                 self.without_span[step].append(call)
 
     def _pair_by_id(self, asked: list[tuple[Step, Call]]) -> list[tuple[Step, Call]]:
         """Returns the calls that are left. Ids are not always unique, so the names must agree too."""
-        spans: dict[tuple[str, str], list[Step]] = defaultdict(list)
-        for step, name in self.names.items():
-            spans[str(step.attributes.get(step.layout.tool_call_id)), name].append(step)
+        spans = {(str(step.attributes.get(step.layout.tool_call_id)), name): step for step, name in self.names.items()}
         left = []
         for step, call in asked:
-            if call.id and (found := spans.get((str(call.id), call.name))):
-                self._free.remove(found.pop())
+            if call.id and (found := spans.pop((str(call.id), call.name), None)):
+                self._free.remove(found)
             else:
                 left.append((step, call))
         return left
 
     def _pair_by_name(self, asked: list[tuple[Step, Call]]) -> list[tuple[Step, Call]]:
-        if not asked:
-            return asked
         spans: dict[str, deque[Step]] = defaultdict(deque)
         for step, name in self.names.items():
             # A span that does not name its tool may be called `get_weather.tool` or `Tool: get_weather`.
