@@ -1,7 +1,7 @@
 """One tool call may show in a model's reply, in a span of its own, or in both. Each counts once."""
 
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 
 from ingest.messages.shapes import Call, Turn
 from ingest.spans.steps import Step
@@ -31,11 +31,12 @@ class ToolCalls:
                 self.without_span[step].append(call)
 
     def _pair_by_id(self, asked: list[tuple[Step, Call]]) -> list[tuple[Step, Call]]:
-        """Returns the calls that are left. Ids are not always unique, so the names must agree too."""
+        """Returns the calls that are left. Some servers reuse ids, and such an id says nothing."""
         spans = {(str(step.attributes.get(step.layout.tool_call_id)), name): step for step, name in self.names.items()}
+        uses = Counter(str(call.id) for _, call in asked)
         left = []
         for step, call in asked:
-            if call.id and (found := spans.pop((str(call.id), call.name), None)):
+            if call.id and uses[str(call.id)] == 1 and (found := spans.pop((str(call.id), call.name), None)):
                 self._free.remove(found)
             else:
                 left.append((step, call))
