@@ -46,7 +46,7 @@ class Stream:
             self.ended = self.ended or self._api == "chat"
         elif type(event) is not dict:
             return
-        elif type(event.get("choices")) is list:
+        elif type(choices := event.get("choices")) is list and all(type(choice) is dict for choice in choices):
             self._add_chunk(event)
         elif event.get("type") in _ANTHROPIC_EVENTS:
             self._add_anthropic_event(event)
@@ -81,6 +81,9 @@ class Stream:
         # Later choices are alternatives to the first.
         for choice in (choice for choice in chunk["choices"] if not choice.get("index")):
             delta = choice.get("delta") or {}
+            if "delta" not in choice and choice.get("finish_reason") and not self._text:
+                # A server that cannot stream sends its whole message as one event.
+                delta = choice.get("message") or {}
             self._add_content(delta.get("content") or delta.get("refusal") or [])
             for piece in delta.get("tool_calls") or ():
                 self._add_call(piece)

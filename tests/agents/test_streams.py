@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from everdict.dot_paths import value_at
 from everdict.schemas.completions import Completion, Matcher
 from runners.failures import TrialError
+from runners.harnesses.service.replies import answer_in
 from runners.harnesses.service.streams import read_stream
 from tests.support.http_agent import EVENTS
 
@@ -39,4 +40,15 @@ def test_a_stream_with_trouble_in_it_is_not_graded(trouble):
 
 def test_usage_may_come_early_and_the_last_blank_line_may_be_missing():
     reply = read_stream(Completion(mode="stream"), EVENTS, iter([CHUNK, b'data: {"choices": []}\n\ndata: [DONE]\n']))
-    assert (reply.streamed, reply.at("usage.prompt_tokens")) == ("42", 1)
+    assert answer_in(reply, None) == "42"
+    assert reply.at("usage.prompt_tokens") == 1
+
+
+def test_an_agents_own_events_may_have_a_list_called_choices():
+    sent = b'data: {"piece": "42", "choices": ["a", "b"]}\n\ndata: [DONE]\n\n'
+    assert answer_in(read_stream(Completion(mode="stream", delta="piece"), EVENTS, iter([sent])), None) == "42"
+
+
+def test_a_server_may_stream_the_whole_message_in_one_event():
+    sent = b'data: {"choices": [{"message": {"content": "42"}, "finish_reason": "stop"}]}\n\n'
+    assert answer_in(read_stream(Completion(mode="stream"), EVENTS, iter([sent])), None) == "42"
