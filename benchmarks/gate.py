@@ -1,38 +1,100 @@
 """How often the gates stop a release, and at what cost, on simulated agents.
 
-    python benchmarks/gate.py TRIALS.csv [--gates 1000] [--seed 0] [--only real|sizes]
+    python benchmarks/gate.py TRIALS.csv COSTS.csv [--gates 1000] [--seed 0] [--only daily|promotions|gates|sizes]
 
-The file has the columns system, case, trial and pass. Each system is an agent whose true pass rate on a case is the
-one in the file. Every gate draws its own baseline, and every cell of a table has its own random stream.
+TRIALS.csv has the columns system, case, trial and pass. Each system is an agent whose true pass rate on a case is the
+one in the file. COSTS.csv has the columns system, case and cost_usd. Every gate draws its own baseline, and every cell
+of a table has its own random stream.
 """
 
 import argparse
 import csv
 import random
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 from everdict.schemas.gates import GateDecision, GatePolicy, GateStep, TrialRequest
-from scorecards.gate.planner import Planner
+from scorecards.gate.planner import Planner, stored_gate
 from scorecards.gate.reruns import Batch
-from scorecards.gate.sides import CaseEvidence, Side, TrialEvidence
-from scorecards.gate.stored import stored_gate
+from scorecards.gate.sides import CaseEvidence, Series, Side, TrialEvidence
+from scorecards.gate.suite import anchors_to_raise
+from scorecards.gate.tallies import Tally
 from scorecards.verdicts.policy import LADDER, stamp
 
 Rates = dict[str, float]
-Agent = Callable[[random.Random], Rates]
-Change = Callable[[Rates, random.Random], Rates]
 
 _STAMP = stamp(LADDER)
 _FAILED, _PASSED = TrialEvidence(False), TrialEvidence(True)
+_TAGS = 5
+_SCORE_DEVIATION = 0.15
+_LOST_CASES = 6
+
+
+@dataclass(frozen=True)
+class Agent:
+    """The truth about an agent. Without tags, scores and costs, a gate sees its verdicts alone."""
+
+    rates: Rates
+    tags: dict[str, list[str]] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+    costs: dict[str, list[float]] = field(default_factory=dict)
+    """The costs that a trial of each case can have, all as likely."""
+
+    def verdicts(self, cases: Iterable[str], trials: int, rng: random.Random) -> dict[str, list[bool]]:
+        return {case_id: [rng.random() < self.rates[case_id] for _ in range(trials)] for case_id in cases}
+
+    def values(self, cases: Iterable[str], trials: int, rng: random.Random) -> dict[str, dict[str, list[float]]]:
+        if not self.scores:
+            return {}
+        scores = {
+            case_id: [min(1.0, max(0.0, rng.gauss(self.scores[case_id], _SCORE_DEVIATION))) for _ in range(trials)]
+            for case_id in cases
+        }
+        return {"judge:quality": scores, "usd": {key: rng.choices(self.costs[key], k=trials) for key in cases}}
+
+    def side(self, trials: int, rng: random.Random) -> Side:
+        cases = {
+            case_id: CaseEvidence(case_id, "graders", [_PASSED if passed else _FAILED for passed in verdicts])
+            for case_id, verdicts in self.verdicts(self.rates, trials, rng).items()
+        }
+        metrics = {
+            name: Series("lower_is_better" if name == "usd" else "higher_is_better", values=values)
+            for name, values in self.values(self.rates, trials, rng).items()
+        }
+        return _side(trials, cases=cases, metrics=metrics, tags=self.tags)
+
+    def batch(self, request: TrialRequest, rng: random.Random) -> Batch:
+        cases, trials = request.case_ids, request.trials
+        return Batch(request, self.verdicts(cases, trials, rng), self.values(cases, trials, rng))
+
+
+def _side(trials: int, **evidence) -> Side:
+    seal = {"policy": LADDER, "stamp": _STAMP, "manifest": None, "judges": {}, "ingested": True}
+    return Side(id="simulated", harness="simulated", trials=trials, **seal, **evidence)
+
+
+Draw = Callable[[random.Random], Agent]
+Change = Callable[[Agent, random.Random], tuple[Agent, Agent]]
+"""Gives the agent of the baseline and that of the candidate."""
 
 
 class Outcome(NamedTuple):
     decision: GateDecision
-    runs: int
+    extra_runs: int
     steps: int
+
+
+def confirm(planner: Planner, old: Agent, new: Agent, rng: random.Random) -> Outcome:
+    batches: list[Batch] = []
+    steps = 0
+    while isinstance(answer := planner.step(batches), GateStep):
+        batches += [(old if request.side == "baseline" else new).batch(request, rng) for request in answer.requests]
+        steps += 1
+    return Outcome(answer, sum(batch.request.runs for batch in batches), steps)
 
 
 class Gate(NamedTuple):
@@ -41,72 +103,71 @@ class Gate(NamedTuple):
     replayable: bool = False
     confirms: bool = True
 
-    def run(self, old: Rates, new: Rates, rng: random.Random) -> Outcome:
-        trials = 1 if self.confirms else self.stored_trials
-        baseline, candidate = draw_side(old, self.stored_trials, rng), draw_side(new, trials, rng)
+    @property
+    def first_trials(self) -> int:
+        return 1 if self.confirms else self.stored_trials
+
+    def run(self, old: Agent, new: Agent, rng: random.Random) -> Outcome:
+        baseline, candidate = old.side(self.stored_trials, rng), new.side(self.first_trials, rng)
         if not self.confirms:
-            return Outcome(stored_gate(baseline, candidate, GatePolicy()), len(new) * trials, 0)
-        planner = Planner(baseline, candidate, GatePolicy(), replayable=self.replayable)
-        batches: list[Batch] = []
-        steps = 0
-        while isinstance(answer := planner.step(batches), GateStep):
-            batches += [draw_batch(one, old if one.side == "baseline" else new, rng) for one in answer.requests]
-            steps += 1
-        return Outcome(answer, len(new) + sum(batch.request.runs for batch in batches), steps)
+            return Outcome(stored_gate(baseline, candidate, GatePolicy()), 0, 0)
+        return confirm(Planner(baseline, candidate, GatePolicy(), replayable=self.replayable), old, new, rng)
 
 
-def draw_side(rates: Rates, trials: int, rng: random.Random) -> Side:
-    cases = {
-        case_id: CaseEvidence(case_id, "graders", [_PASSED if rng.random() < rate else _FAILED for _ in range(trials)])
-        for case_id, rate in rates.items()
-    }
-    return Side(
-        id="simulated",
-        harness="simulated",
-        policy=LADDER,
-        stamp=_STAMP,
-        manifest=None,
-        plan_digest=None,
-        judges={},
-        trials=trials,
-        replaced_verdicts=0,
-        matches_receipts=None,
-        ingested=True,
-        cases=cases,
-    )
-
-
-def draw_batch(request: TrialRequest, rates: Rates, rng: random.Random) -> Batch:
-    return Batch(request, {key: [rng.random() < rates[key] for _ in range(request.trials)] for key in request.case_ids})
-
-
-def unchanged(rates: Rates, rng: random.Random) -> Rates:
-    return rates
+def unchanged(agent: Agent, rng: random.Random) -> tuple[Agent, Agent]:
+    return agent, agent
 
 
 def one_case_falls_to(rate: float) -> Change:
-    def change(rates: Rates, rng: random.Random) -> Rates:
-        best = max(rates.values())
-        return rates | {rng.choice([case_id for case_id, old in rates.items() if old == best]): rate}
+    def change(agent: Agent, rng: random.Random) -> tuple[Agent, Agent]:
+        best = max(agent.rates.values())
+        chosen = rng.choice([case_id for case_id, old in agent.rates.items() if old == best])
+        return agent, replace(agent, rates=agent.rates | {chosen: rate})
 
     return change
 
 
 def drops_by(points: float) -> Change:
-    def change(rates: Rates, rng: random.Random) -> Rates:
-        kept = max(0.0, 1 - points / 100 / fmean(rates.values()))
-        return {case_id: rate * kept for case_id, rate in rates.items()}
+    def change(agent: Agent, rng: random.Random) -> tuple[Agent, Agent]:
+        kept = max(0.0, 1 - points / 100 / fmean(agent.rates.values()))
+        return agent, replace(agent, rates={case_id: rate * kept for case_id, rate in agent.rates.items()})
 
     return change
 
 
-CHANGES: dict[str, Change] = {
+def six_cases_are_lost(whole_tag: bool) -> Change:
+    """They are all the cases of their tag, or else some of its twenty."""
+
+    def change(agent: Agent, rng: random.Random) -> tuple[Agent, Agent]:
+        tag = rng.choice(list(agent.tags))
+        lost = rng.sample(agent.tags[tag], _LOST_CASES)
+        tags = agent.tags | {tag: lost} if whole_tag else agent.tags
+        old, new = (replace(agent, tags=tags, rates=agent.rates | dict.fromkeys(lost, rate)) for rate in (0.5, 0.0))
+        return old, new
+
+    return change
+
+
+def cost_doubles(agent: Agent, rng: random.Random) -> tuple[Agent, Agent]:
+    return agent, replace(agent, costs={key: [2 * cost for cost in costs] for key, costs in agent.costs.items()})
+
+
+def score_drops(agent: Agent, rng: random.Random) -> tuple[Agent, Agent]:
+    return agent, replace(agent, scores={case_id: score - 0.1 for case_id, score in agent.scores.items()})
+
+
+OF_VERDICTS: dict[str, Change] = {
     "Unchanged": unchanged,
     "1 case broken": one_case_falls_to(0),
     "1 case to 20%": one_case_falls_to(0.2),
     "-5 points": drops_by(5),
     "-10 points": drops_by(10),
-    "All broken": drops_by(100),
+}
+OF_TAGS_AND_METRICS: dict[str, Change] = {
+    "A tag of six cases, from 50% to 0": six_cases_are_lost(whole_tag=True),
+    "Six of a tag's twenty cases, from 50% to 0": six_cases_are_lost(whole_tag=False),
+    "Cost doubled": cost_doubles,
+    "A score down 0.1": score_drops,
 }
 SUPPORTED = [
     Gate("confirming, 8 stored", 8),
@@ -133,8 +194,33 @@ def read_agents(path: Path) -> list[Rates]:
     return [{case_id: fmean(trials) for case_id, trials in cases.items()} for cases in verdicts.values()]
 
 
-def made_up_agent(profile: str, cases: int) -> Agent:
-    return lambda rng: {f"case-{number}": PROFILES[profile](rng) for number in range(cases)}
+def read_costs(path: Path) -> list[list[float]]:
+    """For each case, what every system spent on it, in units of that system's median.
+
+    The file has one trial of each, so the spread between systems stands in for the spread between trials.
+    """
+    by_system: dict[str, dict[str, float]] = {}
+    with path.open(newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            if row["cost_usd"] and float(row["cost_usd"]):
+                by_system.setdefault(row["system"], {})[row["case"]] = float(row["cost_usd"])
+    by_case: dict[str, list[float]] = {}
+    for costs in by_system.values():
+        usual = median(costs.values())
+        for case_id, cost in costs.items():
+            by_case.setdefault(case_id, []).append(cost / usual)
+    return list(by_case.values())
+
+
+def with_tags_and_metrics(rates: Rates, costs: list[list[float]], rng: random.Random) -> Agent:
+    shuffled = rng.sample(list(rates), len(rates))
+    tags = {f"tag-{number}": shuffled[number::_TAGS] for number in range(_TAGS)}
+    scores = {case_id: rng.uniform(0.5, 0.9) for case_id in rates}
+    return Agent(rates, tags, scores, dict(zip(rates, rng.choices(costs, k=len(rates)), strict=True)))
+
+
+def made_up_agent(profile: str, cases: int) -> Draw:
+    return lambda rng: Agent({f"case-{number}": PROFILES[profile](rng) for number in range(cases)})
 
 
 class Cell(NamedTuple):
@@ -144,15 +230,43 @@ class Cell(NamedTuple):
     most_steps: int
 
 
-def simulate(gate: Gate, agent: Agent, change: Change, gates: int, seed: str) -> Cell:
+def simulate(gate: Gate, draw: Draw, change: Change, gates: int, seed: str) -> Cell:
     rng = random.Random(f"{seed}/{gate.label}")
     results = []
     for _ in range(gates):
-        rates = agent(rng)
-        decision, runs, steps = gate.run(rates, change(rates, rng), rng)
-        results.append((decision.decision != "pass", runs, steps))
+        old, new = change(draw(rng), rng)
+        decision, extra_runs, steps = gate.run(old, new, rng)
+        results.append((decision.decision != "pass", len(new.rates) * gate.first_trials + extra_runs, steps))
     stops, all_runs, all_steps = zip(*results, strict=True)
     return Cell(fmean(stops), fmean(all_runs), fmean(all_steps), max(all_steps))
+
+
+def refusals(agent: Agent, points: float, promotions: int, rng: random.Random) -> list[bool]:
+    """Records one baseline after another, each so many points under the last, and says which were refused."""
+    baseline = agent.side(8, rng)
+    anchors = dict.fromkeys(agent.rates, baseline)
+    refused = []
+    for _ in range(promotions):
+        _, agent = drops_by(points)(agent, rng)
+        candidate = agent.side(8, rng)
+        anchor = _anchor_side({case_id: side for case_id, side in anchors.items() if side is not baseline})
+        planner = Planner(baseline, candidate, GatePolicy(), replayable=False, anchor=anchor)
+        refused.append(confirm(planner, agent, agent, rng).decision.decision != "pass")
+        if not refused[-1]:
+            now = candidate.cases
+            tallies = {key: Tally.of(side.cases[key].verdicts, now[key].verdicts) for key, side in anchors.items()}
+            anchors |= dict.fromkeys(anchors_to_raise(tallies), candidate)
+            baseline = candidate
+    return refused
+
+
+def _anchor_side(anchors: dict[str, Side]) -> Side:
+    anchor = _side(8)
+    for case_id, side in anchors.items():
+        anchor.cases[case_id] = side.cases[case_id]
+        for name, series in side.metrics.items():
+            anchor.metrics.setdefault(name, Series(series.direction)).values[case_id] = series.values[case_id]
+    return anchor
 
 
 def print_row(cells: Iterable[str]) -> None:
@@ -165,15 +279,29 @@ def print_heading(*titles: str) -> None:
     print_row("---" for _ in titles)
 
 
-def print_real_agents(agents: list[Rates], gates: int, seed: int) -> None:
-    print_heading("Gate", *CHANGES, "Runs, unchanged", "Steps, unchanged", "Most steps")
+def print_daily_use(draw: Draw, gates: int, seed: int) -> None:
+    print_heading("Change", "Stopped", "Runs", "Steps", "Most steps")
+    for name, change in (OF_VERDICTS | OF_TAGS_AND_METRICS).items():
+        cell = simulate(SUPPORTED[0], draw, change, gates, f"{seed}/{name}")
+        print_row([name, f"{cell.stopped:.1%}", f"{cell.runs:.0f}", f"{cell.steps:.1f}", str(cell.most_steps)])
+
+
+def print_promotions(draw: Draw, gates: int, seed: int) -> None:
+    print_heading("Promotions", "Histories", "Result")
+    rng = random.Random(f"{seed}/promotions")
+    sinking = [any(refusals(draw(rng), 3, 5, rng)) for _ in range(max(1, gates // 5))]
+    print_row(["Five, each 3 points down", str(len(sinking)), f"{fmean(sinking):.1%} stopped by the last"])
+    steady = [fmean(refusals(draw(rng), 0, 50, rng)) for _ in range(max(1, gates // 10))]
+    print_row(
+        ["Fifty of an unchanged agent", str(len(steady)), f"{fmean(steady):.1%} refused, {max(steady):.0%} at worst"]
+    )
+
+
+def print_other_gates(draw: Draw, gates: int, seed: int) -> None:
+    print_heading("Gate, on verdicts alone", *OF_VERDICTS, "Runs, unchanged")
     for gate in SUPPORTED + OTHERS:
-        cells = [
-            simulate(gate, lambda rng: rng.choice(agents), change, gates, f"{seed}/{name}")
-            for name, change in CHANGES.items()
-        ]
-        costs = [f"{cells[0].runs:.0f}", f"{cells[0].steps:.1f}", str(max(cell.most_steps for cell in cells))]
-        print_row([gate.label, *(f"{cell.stopped:.1%}" for cell in cells), *costs])
+        cells = [simulate(gate, draw, change, gates, f"{seed}/{name}") for name, change in OF_VERDICTS.items()]
+        print_row([gate.label, *(f"{cell.stopped:.1%}" for cell in cells), f"{cells[0].runs:.0f}"])
 
 
 def print_false_alarms(gates: int, seed: int) -> None:
@@ -188,15 +316,26 @@ def print_false_alarms(gates: int, seed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("trials", type=Path, help="CSV with the columns system, case, trial and pass")
+    parser.add_argument("costs", type=Path, help="CSV with the columns system, case and cost_usd")
     parser.add_argument("--gates", type=int, default=1000, help="gates a cell")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", choices=["real", "sizes"], help="print one of the two tables")
+    parser.add_argument("--only", choices=["daily", "promotions", "gates", "sizes"], help="print one table")
     options = parser.parse_args()
+    agents, costs = read_agents(options.trials), read_costs(options.costs)
+
+    def in_daily_use(rng: random.Random) -> Agent:
+        return with_tags_and_metrics(rng.choice(agents), costs, rng)
+
+    tables = {
+        "daily": partial(print_daily_use, in_daily_use),
+        "promotions": partial(print_promotions, in_daily_use),
+        "gates": partial(print_other_gates, lambda rng: Agent(rng.choice(agents))),
+        "sizes": print_false_alarms,
+    }
     print(f"The share of {options.gates:,} gates that did not pass. In brackets, the mean runs a case.")
-    if options.only != "sizes":
-        print_real_agents(read_agents(options.trials), options.gates, options.seed)
-    if options.only != "real":
-        print_false_alarms(options.gates, options.seed)
+    for name, print_table in tables.items():
+        if options.only in (None, name):
+            print_table(options.gates, options.seed)
 
 
 if __name__ == "__main__":

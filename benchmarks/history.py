@@ -24,7 +24,7 @@ from everdict.workspaces.members import ensure_workspace
 from scorecards.execution import settlement
 from scorecards.execution.ledger import open_ledger
 from scorecards.execution.records import Finished
-from scorecards.gating import baselines, stored
+from scorecards.gating import promotion, stored
 from scorecards.models import OutboxEntry, Receipt, Run, Scorecard, ScoringRevision, Step, Synopsis, Trial
 from scorecards.scoring.labels import add_labels
 from scorecards.submission.submit import submit, submit_single_run
@@ -54,7 +54,7 @@ def seed(workspace: str, scorecards: int = 5_000, trials: int = 100_000) -> Hist
     _copy(originals, scorecards - len(originals), chance)
     for baseline, candidate in islice(pairwise(originals), 120):
         stored.decide(caller, baseline, candidate, GatePolicy())
-        baselines.promote(caller, candidate, "For the benchmark.")
+        promotion.promote(caller, candidate, "For the benchmark.")
         single = SingleRun(harness={"command": "true"}, case={"id": "one", "task": candidate.id})
         _finish(submit_single_run(caller, single), chance, "model-0", 1)
     large = _scorecard(caller, chance, LARGE_DATASET, trials // _LARGE_TRIALS_PER_CASE, _LARGE_TRIALS_PER_CASE, 0)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from everdict.schemas.submissions import CallerOrigin
-from everdict.text import storable
 
 
 def with_ci_origin(given: CallerOrigin) -> CallerOrigin:
@@ -50,10 +49,3 @@ def _gitlab() -> dict[str, Any]:
 
 def _number(text: str) -> int | None:
     return int(text) if text.isdecimal() else None
-
-
-def place_of(eval_file: Path) -> str:
-    """The same in every checkout, whichever folder the command was started in."""
-    path = eval_file.resolve()
-    top = next((folder for folder in path.parents if (folder / ".git").exists()), None)
-    return storable(str(path.relative_to(top) if top else path))

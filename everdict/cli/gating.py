@@ -1,6 +1,7 @@
 """The commands that compare scorecards and choose baselines."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ from everdict.cli.running import Output, prepare, wait_for
 from everdict.cli.summary import print_summary
 from everdict.cli.terminal import Span, say, say_table, warn
 from everdict.cli.viewing import print_document, print_json
+from everdict.client import Client, Eval
 from everdict.client.api import scorecard_path
 from everdict.client.eval_file import read_document
-from everdict.errors import BadRequest, Conflict, Forbidden, NotFound
+from everdict.errors import BadRequest, Conflict, Forbidden, NoBaseline, NotFound
 from everdict.schemas.base import parse
 from everdict.schemas.gates import BASELINE_TRIALS, GatePolicy
 from everdict.schemas.gating import BaselineRecord, GateChoice, Promotion, SubmittedGate
@@ -75,12 +77,15 @@ def record(eval_file: Path, force: str | None, as_json: bool, **overrides: Any) 
     body = loaded.body
     body.trials = overrides["trials"] or max(BASELINE_TRIALS, body.trials)
     # It needs something that can decide, has no bar to reach, and supersedes no pull request's run.
-    body.min_pass_rate, body.gate, body.origin.pr_number = 0, None, None
+    body.min_pass_rate, body.origin.pr_number = 0, None
+    choice, body.gate = body.gate or GateChoice(), None
     with open_client(workers=True) as client:
         if force and "gates:override" not in client.request("GET", "/me")["actions"]:
             raise Forbidden("This key's role cannot force a promotion. A member or an admin can.")
         if body.cases and not force and client.plan(loaded).subset:
             raise BadRequest("This eval runs only some of its cases, and a baseline needs them all. Remove 'cases'.")
+        if not force:
+            _gate_as_promotion(client, loaded, choice, warn if as_json else say)
         card = wait_for(client, client.submit(loaded).id)
         print_json(client, card.id) if as_json else print_summary(client, card)
         sys.stdout.flush()
@@ -90,6 +95,21 @@ def record(eval_file: Path, force: str | None, as_json: bool, **overrides: Any) 
         except (Conflict, BadRequest) as refusal:
             warn(f"\nerror: {refusal.message}")
             sys.exit(outcome_of(card).code or Exit.BELOW_THE_BAR)
+
+
+def _gate_as_promotion(client: Client, loaded: Eval, choice: GateChoice, tell: Callable[[str], None]) -> None:
+    """If there is a baseline, the run is gated against it, and has no fewer trials than it has."""
+    body = loaded.body
+    body.gate = GateChoice(policy=choice.policy.for_promotion(), confirm=choice.confirm)
+    try:
+        present = client.plan(loaded).baseline
+    except NoBaseline:
+        body.gate = None
+        return
+    assert present
+    if (trials := client.scorecard(present, inline=0).orchestration.trials) > body.trials:
+        tell(f"The present baseline has {trials} trials of each case, so this one gets as many.")
+        body.trials = trials
 
 
 def _promoted(baseline: BaselineRecord) -> str:
@@ -103,8 +123,15 @@ def _promoted(baseline: BaselineRecord) -> str:
 
 
 def promote(scorecard_id: str, force: str | None, as_json: bool) -> None:
-    with open_client() as client:
-        baseline = client.set_baseline(scorecard_id, force)
+    try:
+        with open_client() as client:
+            baseline = client.set_baseline(scorecard_id, force)
+    except Conflict as refusal:
+        if not refusal.data.get("topUp"):
+            raise
+        warn(f"{scorecard_id} has fewer trials than the present baseline, so the rest are run first.")
+        with open_client(workers=True) as client:
+            baseline = client.set_baseline(wait_for(client, client.top_up(scorecard_id).id).id)
     print_document(baseline) if as_json else say(_promoted(baseline))
 
 
@@ -114,10 +141,20 @@ def list_baselines(as_json: bool) -> None:
     if as_json:
         print_document(page)
         return
-    rows: list[list[Span]] = [[(word, "bold") for word in ("ID", "PROMOTED", "HARNESS", "DATASET", "TRIALS", "FORCED")]]
+    rows: list[list[Span]] = [
+        [(word, "bold") for word in ("ID", "PROMOTED", "HARNESS", "DATASET", "FOLDER", "TRIALS", "FORCED")]
+    ]
     for item in (BaselineRecord.model_validate(item, extra="ignore") for item in page["items"]):
         when = f"{item.promoted_at.astimezone():%Y-%m-%d %H:%M}"
         rows.append(
-            [item.scorecard, when, item.harness.id, item.dataset.id, str(item.trials), one_line(item.forced or "", 40)]
+            [
+                item.scorecard,
+                when,
+                item.harness.id,
+                item.dataset.id,
+                item.folder or "",
+                str(item.trials),
+                one_line(item.forced or "", 40),
+            ]
         )
     say_table(rows)

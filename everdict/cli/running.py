@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from everdict.cli.ci import place_of, with_ci_origin
+from everdict.cli.ci import with_ci_origin
 from everdict.cli.exits import Exit, Outcome, outcome_of
 from everdict.cli.process import open_client
 from everdict.cli.progress import progress_display
@@ -18,6 +18,7 @@ from everdict.cli.summary import print_summary
 from everdict.cli.terminal import say, say_json, warn
 from everdict.cli.viewing import print_json
 from everdict.client import Client, Eval, load_eval
+from everdict.client.places import place_of
 from everdict.errors import BadRequest, EverdictError, NotFound, listed
 from everdict.schemas.base import parse
 from everdict.schemas.budgets import Estimate

@@ -201,6 +201,10 @@ class Client:
     def set_baseline(self, scorecard_id: str, force: str | None = None) -> BaselineRecord:
         return _read(BaselineRecord, self.request("POST", "/baselines", {"scorecard": scorecard_id, "force": force}))
 
+    def top_up(self, scorecard_id: str) -> ScorecardRecord:
+        """Starts a copy of a scorecard with as many trials as the baseline has. Wait for the copy, and promote that."""
+        return _read(ScorecardRecord, self.request("POST", scorecard_path(scorecard_id, "top-up")))
+
     def verify(self, scorecard_id: str) -> ManifestReport:
         return _read(ManifestReport, self.request("POST", scorecard_path(scorecard_id, "verify-manifest")))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from everdict.client.local_files import LocalFiles, read_text
+from everdict.client.places import folder_of
 from everdict.documents import parse_json, parse_yaml
 from everdict.errors import BadRequest
 from everdict.schemas.base import parse
@@ -71,7 +72,12 @@ def load_eval(path: str | Path, **overrides: Any) -> Eval:
         raise BadRequest(f"{path}: cannot read {error.filename}: {error.strerror}.") from None
     except BadRequest as error:
         raise BadRequest(f"{path}: {error.message}", error.data) from None
-    if isinstance(body.harness, InlineHarness) and "id" not in body.harness.model_fields_set:
+    unnamed_dataset = isinstance(body.dataset, InlineDataset) and not body.dataset.id
+    unnamed_harness = isinstance(body.harness, InlineHarness) and "id" not in body.harness.model_fields_set
+    if unnamed_dataset or unnamed_harness:
+        # Ids that come from the names of files repeat from one folder to the next.
+        body.origin.folder = body.origin.folder or folder_of(path)
+    if unnamed_harness:
         body.harness.id = path.stem
     if isinstance(body.dataset, InlineDataset) and body.dataset.cases is not None:
         body.dataset.id = body.dataset.id or path.stem

@@ -1,9 +1,10 @@
 """What a release gate is asked, and what it answers."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag, ValidationInfo, model_validator
 
+from everdict.documents import with_numbers
 from everdict.schemas.base import Count, Positive, Shape
 from everdict.schemas.diffs import (
     Axis,
@@ -24,8 +25,6 @@ BASELINE_TRIALS = 8
 Ruling = Literal["pass", "block", "blocked_missing", "not_comparable"]
 ReasonKind = Literal[
     "input_diverged",
-    "input_unverified",
-    "judgment_unrecorded",
     "verdicts_replaced",
     "mixed_agents",
     "policy_unresolvable",
@@ -34,6 +33,7 @@ ReasonKind = Literal[
     "policy_mismatch",
     "no_shared_cases",
     "critical_case_failed",
+    "critical_case_lost",
     "missing_cases",
     "missing_verdicts",
     "missing_metrics",
@@ -54,11 +54,35 @@ ReasonKind = Literal[
 ]
 
 
+_Amount = Annotated[float, Field(ge=0, strict=True), BeforeValidator(with_numbers)]
+_RETIRED_WAIVERS = ("allowUnverifiedInput", "allowUnrecordedJudgments")
+
+
+class MetricLimit(Shape):
+    """How far a metric may move before a significant change blocks. The key also says which way is worse."""
+
+    max_increase: _Amount | None = Field(default=None, description="A share of the baseline's mean.")
+    max_drop: _Amount | None = Field(default=None, description="In the metric's own units.")
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.max_increase is None) == (self.max_drop is None):
+            raise ValueError("give either 'maxIncrease' or 'maxDrop'")
+        return self
+
+
+_LimitOrOff = Annotated[
+    Annotated[MetricLimit, Tag("<limit>")] | Annotated[Literal[False], Tag("<off>")],
+    Discriminator(lambda value: "<off>" if value is False else "<limit>"),
+]
+
+
 class GatePolicy(Significance):
     max_regressions: Count = 0
-    comparability: Literal["require_full", "allow_partial"] = "require_full"
-    max_missing_cases: Count | None = Field(default=None, description="Under `allow_partial`. Default: no limit.")
-    max_missing_fraction: Fraction | None = None
+    metrics: dict[str, _LimitOrOff] = Field(default={}, max_length=200, description="`false` leaves a metric out.")
+    comparability: Literal["by_case", "require_full", "allow_partial"] = "by_case"
+    max_missing_cases: Count | None = Field(default=None, description="Of the baseline's cases. Default: no limit.")
+    max_missing_fraction: Fraction | None = Field(default=None, description="Default: a fifth under `by_case`.")
     max_metric_loss_fraction: Fraction | None = None
     max_unmeasured_fraction: Fraction | None = Field(
         default=None, description="Of a side's scores, and of its trials. Unless set, every trial needs a verdict."
@@ -66,9 +90,26 @@ class GatePolicy(Significance):
     allow_metric_kind_change: bool = False
     allow_confounds: list[Axis] = []
     allow_unverified_identity: bool = False
-    allow_unverified_input: bool = False
-    allow_unrecorded_judgments: bool = False
     allow_unconfirmed: bool = Field(default=False, description="Pass a case that collapsed in too few trials to test.")
+
+    def for_promotion(self) -> Self:
+        """A new baseline is how an eval changes its cases, runtime or model, so it is gated on whatever compares."""
+        changes = {
+            "comparability": "allow_partial" if self.comparability == "allow_partial" else "by_case",
+            "allow_confounds": sorted({*self.allow_confounds, "harness_model", "execution_world"}),
+            "allow_unverified_identity": True,
+            "allow_metric_kind_change": True,
+        }
+        return self.model_copy(update=changes)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_retired_waivers(cls, given: Any, info: ValidationInfo) -> Any:
+        """Version 0.1.0 wrote both keys into every policy that it stored or sent. They never had an effect."""
+        if not isinstance(given, dict):
+            return given
+        is_stored = info.mode == "json"
+        return {key: value for key, value in given.items() if key not in _RETIRED_WAIVERS or (value and not is_stored)}
 
 
 class GateReason(Shape):
@@ -131,6 +172,7 @@ class TrialRequest(Shape):
     case_ids: list[str]
     trials: Positive
     first_trial: Count = Field(description="Number them from here, or an agent seeded by `{{trial}}` repeats itself.")
+    judges_only: bool = Field(default=False, description="No agent runs: stored trials go to the candidate's judges.")
 
     @property
     def runs(self) -> int:

@@ -83,6 +83,7 @@ class BaselineRecord(Shape):
     scorecard: str
     dataset: Ref
     harness: Ref
+    folder: str | None = Field(default=None, description="Of its eval, if that has ids named after its files.")
     trials: int
     promoted_by: str
     promoted_at: datetime

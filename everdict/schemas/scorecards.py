@@ -40,6 +40,7 @@ class Origin(CallerOrigin):
     replaced_verdicts: int | None = Field(
         default=None, description="Failing verdicts that retries threw away, which makes the rate too good."
     )
+    mixed_agents: bool | None = Field(default=None, description="Files under `{{root}}` changed between its trials.")
 
 
 class Subset(CaseSelection):
@@ -85,6 +86,7 @@ class Orchestration(Shape):
     graders: list[GraderSpec] | None = None
     case_graders: CaseGraders = Field(default="replace", description="What `graders` does to a case's own.")
     replaced_graders: dict[str, int] | None = Field(default=None, description="For each, the cases that had it.")
+    grader_revisions: dict[str, int] | None = Field(default=None, description="Of the graders' code, where not 1.")
     judges: list[Ref] = []
     model: SealedModel | None = Field(default=None, description="The registered model that the harness names.")
     service_models: dict[str, SealedModel] = Field(default={}, description="Those that its services name.")

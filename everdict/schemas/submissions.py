@@ -63,6 +63,7 @@ class CallerOrigin(Shape):
         default=None, ge=1, le=2**53, description="Higher for a later push, and the same when a job is run again."
     )
     eval_file: Text | None = Field(default=None, description="Tells apart evals with the same ids on one pull request.")
+    folder: Text | None = Field(default=None, description="Evals in different folders have their own baselines.")
 
 
 class RunOptions(Shape):

@@ -14,9 +14,10 @@ from everdict.schemas.gating import (
     Period,
     Promotion,
 )
+from everdict.schemas.scorecards import ScorecardRecord
 from everdict.workspaces.access import Caller
-from scorecards.gating import baselines, manifests, records, stored
-from scorecards.reading.scorecards import find_scorecard
+from scorecards.gating import baselines, manifests, promotion, records, stored, top_ups
+from scorecards.reading.scorecards import find_scorecard, record_of
 
 routes = Routes()
 READ, RUN = "scorecards:read", "scorecards:run"
@@ -52,7 +53,13 @@ def verify_scorecard_manifest(caller: Caller, id: str) -> ManifestReport:
 @routes.add("POST", "/baselines", needs=RUN, status=201)
 def set_baseline(caller: Caller, body: Promotion) -> BaselineRecord:
     """Make a scorecard the `latest` baseline of its dataset id and harness id."""
-    return records.baseline_record(baselines.promote(caller, find_scorecard(caller, body.scorecard), body.force))
+    return records.baseline_record(promotion.promote(caller, find_scorecard(caller, body.scorecard), body.force))
+
+
+@routes.add("POST", "/scorecards/{id}/top-up", needs=RUN, status=202)
+def top_up_scorecard(caller: Caller, id: str) -> ScorecardRecord:
+    """Make a new scorecard with this one's trials and as many more as it lacks to replace the present baseline."""
+    return record_of(top_ups.top_up(caller, find_scorecard(caller, id)), 0)
 
 
 @routes.add("GET", "/baselines", needs=READ)

@@ -11,6 +11,7 @@ from judges.sealing import load_secrets
 from runners.failures import failure
 from scorecards.execution import drivers, orphans, settlement, slots
 from scorecards.execution.closure import Closure
+from scorecards.execution.edits import agent_was_edited
 from scorecards.execution.faults import failing_scorecard
 from scorecards.execution.ledger import open_ledger
 from scorecards.execution.outbox import drain
@@ -61,11 +62,21 @@ def resume(card: Scorecard) -> None:
     for member in family:
         require_runnable(member)
     with transaction.atomic():
+        if family:
+            _note_edits(family[0])
         for member in family:
             _take_up(member)
     for member in family:
         slots.wake(member.id)
         finish(member.id)
+
+
+def _note_edits(card: Scorecard) -> None:
+    """The trials that remain would run another agent than those that are done, and no gate may take them as one."""
+    runs_agents = not card.settled or card.gating
+    has_results = card.runs.filter(receipt__isnull=False).exists()
+    if runs_agents and has_results and drivers.is_interrupted(card) and agent_was_edited(card):
+        Scorecard.objects.filter(pk=card.pk).update(origin=card.origin.model_copy(update={"mixed_agents": True}))
 
 
 def require_runnable(card: Scorecard) -> None:

@@ -1,4 +1,4 @@
-"""Every verdict that a confirming gate has so far, and the trials that it still lacks."""
+"""Every verdict and value that a gate has so far, and the trials that it still lacks."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from everdict.schemas.diffs import SideName
 from everdict.schemas.gates import TrialRequest
 from scorecards.gate.comparison import Comparison
+from scorecards.gate.sides import Side
 from scorecards.gate.tallies import Tally
 
 _MOST_SETBACKS = 3
@@ -18,10 +19,12 @@ class Batch(NamedTuple):
     request: TrialRequest
     verdicts: Mapping[str, Sequence[bool | None]]
     """Of each case, in the order of the trials' numbers. One that is None or left out has no verdict."""
+    values: Mapping[str, Mapping[str, Sequence[float]]] = {}
+    """Of each metric, by case."""
 
 
 class Size(NamedTuple):
-    """A number of verdicts on each side."""
+    """A number of verdicts on each side. A case that started with more is read at the size that it started with."""
 
     baseline: int
     candidate: int
@@ -30,15 +33,28 @@ class Size(NamedTuple):
         return Size(max(self.baseline, other.baseline), max(self.candidate, other.candidate))
 
 
+FIRST = Size(0, 0)
+
+
 class Reruns:
     """Tests read the first so many verdicts of a case, never all that there are.
 
     So it does not matter why a trial was run: one that a suspect needed can serve the suite without bias.
+
+    With `lenient`, a first trial that has no verdict counts as the candidate would wish: as its own pass, or as the
+    baseline's failure. A regression that is still found holds whichever way those trials would have gone.
     """
 
-    def __init__(self, comparison: Comparison, batches: Iterable[Batch]) -> None:
-        self._comparison = comparison
-        self._verdicts = {name: dict(verdicts) for name, verdicts in comparison.verdicts.items()}
+    def __init__(
+        self, comparison: Comparison, batches: Iterable[Batch] = (), anchor: Side | None = None, lenient: bool = False
+    ) -> None:
+        self._comparison, self._anchor = comparison, anchor
+        self.verdicts = {name: dict(verdicts) for name, verdicts in comparison.verdicts.items()}
+        self.first = comparison.tallies
+        self._assumed: Counter[tuple[SideName, str]] = Counter()
+        if lenient:
+            self._assume_missing_verdicts()
+        self._values: dict[tuple[str, str], list[float]] = {}
         self._attempts: Counter[tuple[SideName, str]] = Counter()
         self._setbacks: Counter[tuple[SideName, str]] = Counter()
         self.outcomes: dict[SideName, set[bool]] = {"baseline": set(), "candidate": set()}
@@ -46,42 +62,88 @@ class Reruns:
         for batch in batches:
             self._add(batch)
 
-    @property
-    def runs(self) -> int:
-        return self._attempts.total()
+    def _assume_missing_verdicts(self) -> None:
+        for name, side in self._comparison.sides.items():
+            for case_id, case in side.cases.items():
+                if missing := len(case.trials) - len(self.verdicts[name][case_id]):
+                    self.verdicts[name][case_id] += bytes([name == "candidate"] * missing)
+                    self._assumed[name, case_id] = missing
+        old, new = self.verdicts.values()
+        self.first = {case_id: Tally.of(old[case_id], new[case_id]) for case_id in self._comparison.shared}
 
     def _add(self, batch: Batch) -> None:
         side, trials = batch.request.side, batch.request.trials
         for case_id in batch.request.case_ids:
+            # A gate under another policy may have run a case that this one does not have.
+            if case_id not in self.verdicts[side]:
+                continue
             verdicts = bytes([verdict for verdict in batch.verdicts.get(case_id, ())[:trials] if verdict is not None])
-            self._verdicts[side][case_id] += verdicts
+            self.verdicts[side][case_id] += verdicts
             self._attempts[side, case_id] += trials
             self.outcomes[side].update(map(bool, verdicts))
             if 2 * len(verdicts) <= trials:
                 self._setbacks[side, case_id] += 1
+        if side == "candidate":
+            for metric, by_case in batch.values.items():
+                for case_id, values in by_case.items():
+                    self._values.setdefault((metric, case_id), []).extend(values)
 
-    def first_size(self, case_id: str) -> Size:
-        tally = self._comparison.tallies[case_id]
-        return Size(tally.baseline_trials, tally.candidate_trials)
+    @property
+    def runs(self) -> int:
+        return self._attempts.total()
 
-    def tally(self, case_id: str, size: Size) -> Tally | None:
-        """Of that many verdicts, or of those it started with if they are more. None until they are in."""
-        first = self._comparison.tallies[case_id]
-        old, new = max(size.baseline, first.baseline_trials), max(size.candidate, first.candidate_trials)
-        baseline, candidate = self._verdicts["baseline"][case_id], self._verdicts["candidate"][case_id]
-        return Tally.of(baseline[:old], candidate[:new]) if len(baseline) >= old and len(candidate) >= new else None
+    def has(self, case_id: str, size: Size) -> bool:
+        old, new = self.verdicts["baseline"], self.verdicts["candidate"]
+        return len(new[case_id]) >= size.candidate and len(old.get(case_id, b"")) >= size.baseline
+
+    def tally(self, case_id: str, size: Size, from_anchor: bool = False) -> Tally:
+        """The verdicts must be in."""
+        tally = first = self.first[case_id]
+        if size != FIRST:
+            old = self.verdicts["baseline"][case_id][: max(size.baseline, first.baseline_trials)]
+            tally = Tally.of(old, self.verdicts["candidate"][case_id][: max(size.candidate, first.candidate_trials)])
+        if from_anchor and self._anchor and (case := self._anchor.cases.get(case_id)) and (old := case.verdicts):
+            return Tally(old.count(1), len(old), tally.candidate_passed, tally.candidate_trials)
+        return tally
+
+    def values(self, metric: str, case_id: str, size: Size, from_anchor: bool) -> tuple[list[float], list[float]]:
+        """The stored values of the baseline or its anchor, and the candidate's values up to that size."""
+        old, new = (
+            side.metrics[metric].values[case_id] for side in (self._comparison.baseline, self._comparison.candidate)
+        )
+        if from_anchor and self._anchor and metric in self._anchor.metrics:
+            old = self._anchor.metrics[metric].values.get(case_id, old)
+        if size.candidate > len(new):
+            new = new + self._values.get((metric, case_id), [])[: size.candidate - len(new)]
+        return old, new
+
+    def with_assumed(self, case_id: str, tally: Tally) -> Tally:
+        """Adds the trials that had no verdict to the tally of a metric, as they were added to the verdicts."""
+        if not self._assumed:
+            return tally
+        old, new = self._assumed["baseline", case_id], self._assumed["candidate", case_id]
+        passed = tally.candidate_passed + new
+        return Tally(tally.baseline_passed, tally.baseline_trials + old, passed, tally.candidate_trials + new)
+
+    def replays(self, case_id: str) -> bytes:
+        return self.verdicts["baseline"][case_id][self.first[case_id].baseline_trials :]
+
+    def observed(self, side: SideName, case_id: str) -> bytes:
+        """Every verdict that a trial really had."""
+        first = self._comparison.verdicts[side][case_id]
+        return first + self.verdicts[side][case_id][len(first) + self._assumed[side, case_id] :]
 
     def all_tallies(self) -> dict[str, Tally]:
         """For people to read, not for tests."""
-        baseline, candidate = self._verdicts.values()
-        rerun = {case_id for _, case_id in self._attempts}
-        return self._comparison.tallies | {key: Tally.of(baseline[key], candidate[key]) for key in rerun}
+        rerun = {case_id for _, case_id in self._attempts if case_id in self._comparison.tallies}
+        later = {key: Tally.of(self.observed("baseline", key), self.observed("candidate", key)) for key in rerun}
+        return self._comparison.tallies | later
 
     def requests(self, wanted: Mapping[str, Size]) -> list[TrialRequest]:
         alike: dict[tuple[SideName, int, int], list[str]] = {}
-        for case_id, size in wanted.items():
-            for (side, verdicts), count in zip(self._verdicts.items(), size, strict=True):
-                if (lacking := count - len(verdicts[case_id])) > 0:
+        for case_id, size in sorted(wanted.items()):
+            for (side, verdicts), count in zip(self.verdicts.items(), size, strict=True):
+                if (lacking := count - len(verdicts.get(case_id, b""))) > 0:
                     used = len(self._comparison.sides[side].cases[case_id].trials) + self._attempts[side, case_id]
                     alike.setdefault((side, used, lacking), []).append(case_id)
         return [
@@ -92,3 +154,12 @@ class Reruns:
     def given_up(self, request: TrialRequest) -> list[str]:
         """Its cases that have too often come back with no verdict for half of their trials or more."""
         return [case_id for case_id in request.case_ids if self._setbacks[request.side, case_id] >= _MOST_SETBACKS]
+
+
+def combined(wishes: Iterable[Mapping[str, Size]]) -> dict[str, Size]:
+    """The largest size that is wanted for each case."""
+    wanted: dict[str, Size] = {}
+    for wish in wishes:
+        for case_id, size in wish.items():
+            wanted[case_id] = size.at_least(wanted.get(case_id, FIRST))
+    return wanted

@@ -1,22 +1,97 @@
-"""Following a whole suite through further rounds, for as long as a drop looks likely.
+"""The tests of many cases at once: the suite, each tag and each metric, against the baseline and against its anchor.
 
-As with one case, the sizes of the tests and their shares of alpha are fixed beforehand. Whatever else is read here
-only says when to stop.
+Each is followed through further rounds for as long as a drop looks likely. As with one case, the sizes of its tests
+and their shares of alpha are fixed beforehand. Whatever else is read here only says when to stop.
 """
 
 import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from itertools import pairwise
-from statistics import harmonic_mean
-from typing import NamedTuple
+from statistics import fmean, harmonic_mean
+from typing import Literal, NamedTuple
 
-from everdict.schemas.diffs import SuiteTest
-from scorecards.gate.reruns import Reruns, Size
-from scorecards.gate.suite import POWER, detectable_drop, quantile, suite_test, usual_trials
-from scorecards.gate.tallies import Strata, Tally
+from scorecards.gate.comparison import Comparison
+from scorecards.gate.metrics import Limit, Metric, as_passes
+from scorecards.gate.reruns import FIRST, Reruns, Size
+from scorecards.gate.sides import Side
+from scorecards.gate.suite import POWER, detectable_drop, drop_score, quantile, stratified_p, usual_trials
+from scorecards.gate.suspects import WITHOUT_REPLAYS
+from scorecards.gate.tallies import Strata
 
 _ROUNDS = (2, 3, 5, 8)
 # The last test has the most evidence, so alpha buys the most there.
 _LAST_SHARE = 0.6
+# A gate has many tags and metrics, so each needs a clearer sign than the suite does to earn another round.
+_HIGHER_BAR = 0.7
+ANCHOR_MARGIN = 0.04
+"""An anchor may have been lucky, so a pass rate must fall from it by more than this."""
+
+Kind = Literal["suite", "tag", "metric"]
+_WEIGHTS: dict[tuple[Kind, bool], int] = {
+    ("suite", False): 14,
+    ("tag", False): 4,
+    ("metric", False): 2,
+    ("suite", True): 3,
+    ("tag", True): 1,
+    ("metric", True): 1,
+}
+"""How alpha is shared by kind of test, and by whether it is against the anchor. An absent kind takes none."""
+
+
+class Group(NamedTuple):
+    """The cases that one test covers, and what it reads of them: their verdicts, or a metric."""
+
+    kind: Kind
+    name: str
+    cases: list[str]
+    metric: Metric | None = None
+    from_anchor: bool = False
+
+    @property
+    def limit(self) -> Limit:
+        limit = self.metric.limit if self.metric else Limit()
+        is_rate = self.metric is None or self.metric.unit == "rate"
+        if self.from_anchor and is_rate and not limit.relative:
+            return limit._replace(amount=max(limit.amount, ANCHOR_MARGIN))
+        return limit
+
+
+class Reading:
+    """A group at one size. A metric may have several strata, one for each way in which its values become passes."""
+
+    def __init__(self, group: Group, reruns: Reruns, sizes: Mapping[str, Size]) -> None:
+        if group.metric:
+            self._read_metric(group, group.metric, reruns, sizes)
+        else:
+            tallies = Strata(reruns.tally(key, sizes.get(key, FIRST), group.from_anchor) for key in group.cases)
+            self.strata = [tallies]
+            self.before = fmean([tally.baseline_rate for tally in tallies], list(tallies.values()))
+            self.after = fmean([tally.candidate_rate for tally in tallies], list(tallies.values()))
+        self.is_large = group.limit.is_passed(self.before, self.after)
+
+    def _read_metric(self, group: Group, metric: Metric, reruns: Reruns, sizes: Mapping[str, Size]) -> None:
+        self.strata = [Strata()] if metric.unit == "rate" else [Strata(), Strata()]
+        before, after = [], []
+        for case_id in group.cases:
+            old, new = reruns.values(metric.name, case_id, sizes.get(case_id, FIRST), group.from_anchor)
+            before.append(sum(old) / len(old))
+            after.append(sum(new) / len(new))
+            for strata, tally in zip(self.strata, as_passes(old, new, metric.limit), strict=False):
+                strata[reruns.with_assumed(case_id, tally)] += 1
+        self.before, self.after = fmean(before), fmean(after)
+
+    @cached_property
+    def p_worse(self) -> float:
+        return min(1.0, len(self.strata) * min(map(stratified_p, self.strata)))
+
+    @property
+    def p_better(self) -> float:
+        return stratified_p(Strata({tally.swapped: cases for tally, cases in self.strata[0].items()}))
+
+    def proves(self, alpha: float) -> bool:
+        return self.is_large and self.p_worse <= alpha
 
 
 class Round(NamedTuple):
@@ -26,20 +101,70 @@ class Round(NamedTuple):
     """The score that a drop needs to earn another round."""
 
 
-class SuiteStanding(NamedTuple):
-    test: SuiteTest
+class GroupStanding(NamedTuple):
+    group: Group
+    reading: Reading
+    alpha: float
+    """What that reading was held against."""
+    blocks: bool
     wanted: dict[str, Size]
 
 
+def groups_of(comparison: Comparison, cases: Collection[str]) -> list[Group]:
+    """Every group that has a figure to show. The tags are the candidate's, and `cases` have verdicts on both sides."""
+    groups = [Group("suite", "", list(cases))] if cases else []
+    for tag, tagged in sorted(comparison.candidate.tags.items()):
+        if compared := sorted(case_id for case_id in tagged if case_id in cases):
+            groups.append(Group("tag", tag, compared))
+    return groups + [Group("metric", metric.name, metric.cases, metric) for metric in comparison.metrics]
+
+
+def tested_groups(groups: list[Group], excused: set[str], anchor: Side | None) -> list[Group]:
+    """Tolerated regressions stay out of every group, or a group would block what `maxRegressions` allows."""
+    tested, seen = [], set()
+    for group in groups:
+        cases = [case_id for case_id in group.cases if case_id not in excused]
+        if group.metric:
+            is_tested = bool(cases) and group.metric.watched
+        else:
+            # A tag adds no test if it has one case, or the very cases of the suite or of another tag.
+            is_tested = len(cases) >= (2 if group.kind == "tag" else 1) and tuple(cases) not in seen
+            seen.add(tuple(cases))
+        if is_tested:
+            tested.append(group._replace(cases=cases))
+    anchored = [group for group in tested if anchor and any(case_id in anchor.cases for case_id in group.cases)]
+    return tested + [group._replace(from_anchor=True) for group in anchored]
+
+
+def with_alphas(groups: list[Group], alpha: float) -> Iterator[tuple[Group, float]]:
+    kinds = Counter((group.kind, group.from_anchor) for group in groups)
+    total = sum(_WEIGHTS[kind] for kind in kinds)
+    for group in groups:
+        kind = (group.kind, group.from_anchor)
+        yield group, alpha * _WEIGHTS[kind] / total / kinds[kind]
+
+
+def one_round(alpha: float) -> list[Round]:
+    return [Round(FIRST, alpha, math.inf)]
+
+
 def suite_rounds(first: Size, alpha: float, replayable: bool) -> list[Round]:
-    later = [Size(count * replayable, count) for count in _ROUNDS]
+    later = [Size(count if replayable else 0, count) for count in _ROUNDS]
     # The first is of whatever each case has, which is less than was asked for where errors are tolerated.
-    *early, last = [Size(0, 0), *(size for size in later if first.at_least(size) != first)]
+    *early, last = [FIRST, *(size for size in later if first.at_least(size) != first)]
     if not early:
-        return [Round(last, alpha, math.inf)]
+        return one_round(alpha)
     share = alpha * (1 - _LAST_SHARE) / len(early)
     rounds = [Round(size, share, _bar(first.at_least(size))) for size in early]
     return [*rounds, Round(last, alpha * _LAST_SHARE, math.inf)]
+
+
+def ladders(group: Group, first: Size, alpha: float, replayable: bool) -> list[list[Round]]:
+    """The rounds of a group. Where replays can add to the baseline, it has a second set that leaves them out."""
+    if not replayable or group.metric or group.from_anchor or first.baseline >= _ROUNDS[-1]:
+        return [suite_rounds(first, alpha, False)]
+    with_replays = suite_rounds(first, alpha * (1 - WITHOUT_REPLAYS), True)
+    return [with_replays, suite_rounds(first, alpha * WITHOUT_REPLAYS, False)]
 
 
 def _bar(size: Size) -> float:
@@ -47,55 +172,33 @@ def _bar(size: Size) -> float:
     return 0.2 + 0.75 * math.log(harmonic_mean(size))
 
 
-def follow_suite(reruns: Reruns, first: dict[str, Tally], rounds: list[Round]) -> SuiteStanding:
+def follow_group(reruns: Reruns, group: Group, rounds: list[Round]) -> GroupStanding:
     """Cases that neither side passed at first sit out, until the others show a drop. Only a full round can block."""
-    live = [case_id for case_id, tally in first.items() if tally.passed]
-    strata = Strata(first.values())
-    idle = Strata({tally: cases for tally, cases in strata.items() if not tally.passed})
-    sees = _detectable_drop(strata, rounds)
-    test = suite_test(strata, rounds[0].alpha)
-    alpha = math.fsum(one.alpha for one in rounds)
-    wanted: dict[str, Size] = {}
+    reading, alpha = Reading(group, reruns, {}), rounds[0].alpha
     for done, coming in pairwise(rounds):
-        if test.significant or (test.p > alpha and _drop_score(strata) <= done.bar):
+        if reading.proves(alpha) or not _looks_likely(group, reading, done, rounds):
             break
-        if (screened := _strata(reruns, live, coming.size)) is None:
-            wanted = dict.fromkeys(live, coming.size)
-            break
-        strata = screened + idle
-        if (screen := suite_test(strata, coming.alpha)).significant and idle:
-            if (full := _strata(reruns, list(first), coming.size)) is None:
-                wanted = dict.fromkeys(first, coming.size)
+        live = [key for key in group.cases if group.metric or reruns.tally(key, FIRST, group.from_anchor).passed]
+        for cases in (live, group.cases):
+            wanted = dict.fromkeys(cases, coming.size)
+            if not all(reruns.has(case_id, coming.size) for case_id in cases):
+                return GroupStanding(group, reading, alpha, False, wanted)
+            latest = Reading(group, reruns, wanted)
+            if not latest.proves(coming.alpha) or len(cases) == len(group.cases):
                 break
-            strata, screen = full, suite_test(full, coming.alpha)
-        test = screen
-    return SuiteStanding(test.model_copy(update={"detectable_drop": sees}), wanted)
+        reading, alpha = latest, coming.alpha
+    return GroupStanding(group, reading, alpha, reading.proves(alpha), {})
 
 
-def _strata(reruns: Reruns, cases: list[str], size: Size) -> Strata | None:
-    strata = Strata()
-    for case_id in cases:
-        if (tally := reruns.tally(case_id, size)) is None:
-            return None
-        strata[tally] += 1
-    return strata
+def _looks_likely(group: Group, reading: Reading, done: Round, rounds: list[Round]) -> bool:
+    is_the_suite = group.kind == "suite" and not group.from_anchor
+    if not (reading.is_large or is_the_suite):
+        return False
+    bar = done.bar if is_the_suite else done.bar + _HIGHER_BAR
+    return max(map(drop_score, reading.strata)) > bar or reading.p_worse <= math.fsum(one.alpha for one in rounds)
 
 
-def _drop_score(strata: Strata) -> float:
-    """The score test against an agent that loses every pass with the same chance.
-
-    It weighs a case by one over its rate of failure, since a failure says most where failures are rare.
-    """
-    shortfall = variance = 0.0
-    for tally, cases in sorted(strata.items()):
-        weight = (tally.trials + 2) / (tally.trials - tally.passed + 1)
-        information = tally.baseline_trials * tally.candidate_trials / tally.trials
-        shortfall -= cases * weight * information * tally.delta
-        variance += cases * weight**2 * information * tally.noise
-    return shortfall / math.sqrt(variance) if variance else 0.0
-
-
-def _detectable_drop(strata: Strata, rounds: list[Round]) -> float | None:
+def detectable_in_rounds(strata: Strata, rounds: list[Round]) -> float | None:
     """A drop must both earn the second round and be proven by the last, so each may miss half as often."""
     start, last = usual_trials(strata), rounds[-1]
     if len(rounds) == 1:

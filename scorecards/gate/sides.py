@@ -1,12 +1,13 @@
 """One side of a comparison: all that the diff and the gate know of a scorecard."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from everdict.schemas.policy import PolicyStamp, VerdictPolicy
+from everdict.schemas.policy import MetricRule, PolicyStamp, VerdictPolicy
 from everdict.schemas.results import Findings
 from everdict.schemas.scorecards import Manifest
 from everdict.schemas.scores import Direction, Score
@@ -14,6 +15,12 @@ from scorecards.verdicts.ladder import Ladder
 from scorecards.verdicts.policy import UNGRADED, resolve
 
 _MOST_RECENT = 1000
+
+TOKENS = "tokens"
+PASSES = " (passes)"
+"""The suffix of the series that holds a metric's passes and failures, as 1 and 0."""
+
+Edit = Literal["edited", "reworded", "not_regraded"]
 
 
 class World(NamedTuple):
@@ -41,8 +48,8 @@ _NO_RESULT = TrialEvidence()
 
 
 class CaseEvidence(NamedTuple):
-    content_digest: str | None
-    grading_digest: str | None
+    content_digest: str
+    grading_digest: str
     trials: list[TrialEvidence]
 
     @property
@@ -52,11 +59,14 @@ class CaseEvidence(NamedTuple):
 
 
 @dataclass
-class MetricTotal:
+class Series:
+    """The values of one metric, by case and in the order of the trials."""
+
     direction: Direction | None
-    total: float = 0
-    count: int = 0
+    rule: MetricRule | None = None
+    """None for cost, tokens and latency that no grader asked for."""
     labelled: bool = False
+    values: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
 class _Summary(NamedTuple):
@@ -64,33 +74,39 @@ class _Summary(NamedTuple):
 
     trial: TrialEvidence
     unmeasured: int
-    values: list[tuple[MetricTotal, float]]
+    values: list[tuple[Series, float]]
 
 
 @dataclass(kw_only=True)
 class Side:
-    """Call `add_case` for every case that was asked for, then `add_trial` for each result, in any order."""
+    """Call `add_case` for every case that was asked for, then `add_trial` for each of its results in order."""
 
     id: str
     harness: str
     policy: VerdictPolicy | None
     stamp: PolicyStamp
     manifest: Manifest | None
-    plan_digest: str | None
-    """Of the run-time grading plan, if one replaced the cases' own graders."""
     judges: Mapping[str, str]
     """The digest of each one's sealed closure, or "unresolved"."""
     trials: int
-    replaced_verdicts: int
-    matches_receipts: bool | None
-    """None if it has no receipts."""
+    replaced_verdicts: int = 0
+    mixed_agents: bool = False
+    matches_receipts: bool = True
     ingested: bool = False
-    judgments_recorded: bool = True
+    subset: bool = False
+    decided_by: VerdictPolicy | None = None
+    """The other side's policy, once this side has been given the other's measure."""
+    edits: dict[str, Edit] = field(default_factory=dict)
+    """Of a baseline: what became of each case that the candidate has in another form."""
     worlds: set[World] = field(default_factory=set)
     cases: dict[str, CaseEvidence] = field(default_factory=dict)
+    tags: dict[str, list[str]] = field(default_factory=dict)
+    """The cases of each tag."""
+    tasks: dict[str, str] = field(default_factory=dict)
+    """The start of each case's task. A baseline needs only those of the cases that the candidate lacks."""
     commits: dict[str, set[str]] = field(default_factory=dict)
     """What was checked out for each case that has a repository. Its digest holds only the ref, which can move."""
-    metrics: dict[str, MetricTotal] = field(default_factory=dict, init=False)
+    metrics: dict[str, Series] = field(default_factory=dict)
     scores: int = field(default=0, init=False)
     unmeasured_scores: int = field(default=0, init=False)
 
@@ -100,28 +116,23 @@ class Side:
         self._alike: dict[TrialEvidence, TrialEvidence] = {}
         self._recent: dict[object, _Summary | None] = {}
 
-    def add_case(self, case_id: str, content: str | None, grading: str | None, trials: int | None = None) -> None:
-        """Takes the case's two digests. A trial whose result never comes is one with no verdict."""
+    def add_case(self, case_id: str, content: str, grading: str, trials: int | None = None) -> None:
+        """Takes the digests of its content and of its graders. A trial whose result never comes has no verdict."""
         # The other side has the same strings, and they are most of a case's memory.
-        digests = content and sys.intern(content), grading and sys.intern(grading)
+        digests = sys.intern(content), sys.intern(grading)
         self.cases[sys.intern(case_id)] = CaseEvidence(*digests, [_NO_RESULT] * (trials or self.trials))
 
-    def seals(self, case_id: str) -> tuple[str | None, str | None]:
-        """The digests of a case's content, and of what graded it."""
-        case = self.cases[case_id]
-        return case.content_digest, self.plan_digest or case.grading_digest
-
-    def ran_on_another_commit(self, other: "Side", case_id: str) -> bool:
-        return case_id in self.commits and self.commits[case_id] != other.commits.get(case_id, self.commits[case_id])
-
-    def add_trial(self, case_id: str, number: int, findings: Findings) -> None:
+    def add_trial(
+        self, case_id: str, number: int, findings: Findings, usage: Mapping[str, float | None] | None = None
+    ) -> None:
+        """`usage` holds the cost, the tokens and the latency, which count where no grader measured them."""
         failure, scores = findings.failure, findings.scores
         # All that `_summary` reads, and none of the prose that makes each trial unique.
         likeness = (
             failure and (failure.code, failure.fault, failure.stage),
             *[
-                (score.grader_id, score.metric, score.status, score.value, score.passed, score.label)
-                for score in scores
+                (one.grader_id, one.metric, one.status, one.value, one.passed, one.label, one.required)
+                for one in scores
             ],
         )
         if likeness not in self._recent:
@@ -130,21 +141,26 @@ class Side:
             self._recent[likeness] = self._summary(findings)
         if (summary := self._recent[likeness]) is None:
             return
-        if not summary.trial.crashed:
-            self.scores += len(scores)
-            self.unmeasured_scores += summary.unmeasured
-        for metric, value in summary.values:
-            metric.total += value
-            metric.count += 1
         self.cases[case_id].trials[number] = summary.trial
+        for series, value in summary.values:
+            series.values[case_id].append(value)
+        if summary.trial.measured is None:
+            return
+        self.scores += len(scores)
+        self.unmeasured_scores += summary.unmeasured
+        for name, used in (usage or {}).items():
+            if used is not None and name not in summary.trial.measured:
+                if name not in self.metrics:
+                    self.metrics[name] = Series("lower_is_better")
+                self.metrics[name].values[case_id].append(used)
 
     @cached_property
-    def _ladder(self) -> Ladder:
-        return Ladder(self.policy or UNGRADED)
+    def ladder(self) -> Ladder:
+        return Ladder(self.decided_by or self.policy or UNGRADED)
 
     def _summary(self, findings: Findings) -> _Summary | None:
         """None for a trial that adds nothing."""
-        decision = self._ladder.decide(findings)
+        decision = self.ladder.decide(findings)
         if decision.outcome in ("error", "cancelled"):
             return None
         crashed = findings.failure is not None and findings.failure.fault == "agent"
@@ -154,18 +170,19 @@ class Side:
         readings = {name: reading for name, repeats in by_metric.items() if (reading := _read(repeats))}
         checks = tuple(Check(name, value, passed) for name, (value, passed) in readings.items() if passed is not None)
         trial = TrialEvidence(decision.verdict, crashed, None if crashed else frozenset(readings), checks)
-        return _Summary(
-            self._alike.setdefault(trial, trial),
-            sum(score.status != "measured" for score in findings.scores),
-            [(self._total_of(by_metric[name][0]), value) for name, (value, _) in readings.items()],
-        )
+        values = [(self._series_of(by_metric[name][0]), value) for name, (value, _) in readings.items()]
+        values += [(self._passes_of(check.metric), float(check.passed)) for check in checks]
+        unmeasured = sum(score.status != "measured" for score in findings.scores)
+        return _Summary(self._alike.setdefault(trial, trial), unmeasured, values)
 
-    def _total_of(self, score: Score) -> MetricTotal:
-        if score.metric not in self.metrics:
-            self.metrics[score.metric] = MetricTotal(self._ladder.rule(score).direction)
-        total = self.metrics[score.metric]
-        total.labelled |= score.label is not None
-        return total
+    def _series_of(self, score: Score) -> Series:
+        rule = self.ladder.rule(score)
+        series = self.metrics.setdefault(score.metric, Series(rule.direction, rule))
+        series.labelled |= score.label is not None
+        return series
+
+    def _passes_of(self, metric: str) -> Series:
+        return self.metrics.setdefault(metric + PASSES, Series("higher_is_better", self.metrics[metric].rule))
 
 
 def _read(repeats: list[Score]) -> tuple[float, bool | None] | None:

@@ -1,14 +1,17 @@
 """The phrases that reasons and summaries share."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 from itertools import islice
 
-from everdict.schemas.diffs import SuiteTest
+from everdict.metric_names import metric_value
+from everdict.schemas.diffs import SuiteTest, Unit
 from everdict.text import one_line
 from scorecards.gate.sides import Side
 from scorecards.gate.tallies import Tally
 
 _NAMED = 5
+_MADE_UP_ID = re.compile(r"[0-9a-f]{16}(-\d+)?")
 
 RECORD_BASELINE = "`everdict baseline record EVAL`"
 
@@ -26,9 +29,23 @@ def how_to_confirm(baseline: Side, candidate: Side) -> str:
     return f"To tell a break from a flake, run `everdict run EVAL --baseline {baseline.id}`."
 
 
-def listed(names: Collection[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
-    return ", ".join(one_line(name, 80) for name in islice(names, _NAMED)) + more
+def short_case_name(case_id: str, task: str | None) -> str:
+    """An id that everdict made up means nothing to a reader, so the task stands in for it."""
+    return f'"{one_line(task, 60)}"' if task and _MADE_UP_ID.fullmatch(case_id) else case_id
+
+
+def case_name(case_id: str, task: str | None) -> str:
+    name = short_case_name(case_id, task)
+    return f'{name} ("{one_line(task, 60)}")' if task and name == case_id else name
+
+
+def listed(names: Collection[str], shown: Callable[[str], str] = str) -> str:
+    first = ", ".join(one_line(shown(name), 80) for name in islice(names, _NAMED))
+    return f"{first} and {len(names) - _NAMED:,} more" if len(names) > _NAMED else first
+
+
+def figure(metric: str, unit: Unit, value: float) -> str:
+    return f"{value:.1%}" if unit == "rate" else metric_value(metric, value)
 
 
 def before_and_after(tally: Tally) -> str:
@@ -50,8 +67,9 @@ def movement(suite: SuiteTest) -> str:
 
 def why_they_differ(suite: SuiteTest) -> str:
     """The test holds the cases fixed. The interval also allows for drawing other cases, so it can still reach zero."""
-    differ = suite.significant and suite.interval.high >= 0
-    return "The test is about these very cases; the interval, which includes zero, is about cases like them." * differ
+    if suite.significant and suite.interval.high >= 0:
+        return "The test is about these very cases; the interval, which includes zero, is about cases like them."
+    return ""
 
 
 def got_worse(suite: SuiteTest) -> str:

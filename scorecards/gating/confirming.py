@@ -1,24 +1,33 @@
 """The gate that a submit asks for. Its extra trials are child scorecards, so they are as durable as any other."""
 
+from typing import NamedTuple
+
 from django.db import transaction
 from django.utils import timezone
 
 from everdict.paging import heavy_batches, scan
 from everdict.schemas.gates import GateDecision, GatePolicy, GateReason, GateStep, TrialRequest
-from everdict.schemas.scorecards import Subset
 from everdict.schemas.submissions import Budget
 from everdict.text import counted
 from scorecards.budgets.metering import budget_of
 from scorecards.execution import slots
 from scorecards.execution.closure import agent_of
-from scorecards.gate.planner import Planner
+from scorecards.gate.planner import Planner, stored_gate
 from scorecards.gate.reruns import Batch
-from scorecards.gate.sides import Side
-from scorecards.gate.stored import stored_gate
-from scorecards.gating.sides import Whereabouts, load_side
+from scorecards.gating.measures import Measure
+from scorecards.gating.rejudging import child_of, is_judges_only, start_judging
+from scorecards.gating.sides import Pair, load_pair, load_side
+from scorecards.gating.stored_trials import Whereabouts
 from scorecards.models import Gate, Scorecard, Step, Trial
 from scorecards.scoring.plane import ScorePlane
 from scorecards.submission import create
+
+
+class _Left(NamedTuple):
+    """What remains of the candidate's budget. None is no limit."""
+
+    runs: int | None
+    usd: float | None
 
 
 def advance(candidate: Scorecard) -> None:
@@ -27,7 +36,11 @@ def advance(candidate: Scorecard) -> None:
     children = list(candidate.children.order_by("created_at", "pk"))
     if any(child.rollup is None for child in children):
         return
-    step = _next_step(gate, candidate, children)
+    pair = load_pair(gate.baseline, candidate, gate.policy, gate.baseline_scoring.revision)
+    left = _budget_left(candidate, children)
+    can_spend = candidate.status == "succeeded" and not _is_broke(candidate, left)
+    judges_first = pair.unjudged and gate.confirm and can_spend and not children
+    step = None if judges_first else _next_step(gate, candidate, pair, children, left.runs if can_spend else 0)
     with transaction.atomic():
         locked = Scorecard.objects.select_for_update(no_key=True).filter(pk=candidate.pk, gating=True).first()
         # Whoever else got here first has already acted on the same evidence.
@@ -36,45 +49,47 @@ def advance(candidate: Scorecard) -> None:
         if isinstance(step, GateDecision):
             _record(gate, candidate, step)
             return
-        left = _budget_left(candidate, children)
-        started = [_start_child(gate, locked, request, step, left) for request in step.requests]
+        if step is None:
+            started = [start_judging(gate, locked, pair.unjudged, left.usd)]
+            news = f"Judging the baseline's trials of {counted(len(pair.unjudged), 'case')} as the candidate's were."
+        else:
+            started = [_start_trials(gate, locked, request, step, left) for request in step.requests]
+            news = f"{counted(step.runs, 'more run')}, to {step.purpose}."
         Gate.objects.filter(pk=gate.pk).update(status="confirming")
-        _note(candidate, "started", f"{counted(step.runs, 'more run')}, to {step.purpose}.")
+        _note(candidate, "started", news)
     for child in started:
         slots.wake(child.id)
 
 
-def _next_step(gate: Gate, candidate: Scorecard, children: list[Scorecard]) -> GateDecision | GateStep:
-    baseline = gate.baseline
-    sides = load_side(baseline, gate.baseline_scoring.revision), load_side(candidate)
-    if candidate.status != "succeeded":
-        return _unfinished(stored_gate(*sides, gate.policy), candidate)
-    if not gate.confirm:
-        return stored_gate(*sides, gate.policy)
-    batches = [_batch(child, baseline) for child in children]
-    asked = sum(batch.request.runs for batch in batches)
-    runs, usd = _budget_left(candidate, children)
-    broke = (usd is not None and usd <= 0) or budget_of(candidate.workspace_id).exceeded
-    budget = asked if broke else None if runs is None else asked + max(runs, 0)
-    return _planner(baseline, sides, gate.policy).step(batches, budget)
+def _next_step(
+    gate: Gate, candidate: Scorecard, pair: Pair, children: list[Scorecard], runs_left: int | None
+) -> GateDecision | GateStep:
+    answer: GateDecision | GateStep
+    if gate.confirm:
+        batches = _batches(children, gate.baseline)
+        budget = None if runs_left is None else sum(batch.request.runs for batch in batches) + max(runs_left, 0)
+        answer = _planner(gate.baseline, pair, gate.policy).step(batches, budget)
+    else:
+        answer = stored_gate(pair.baseline, pair.candidate, gate.policy, pair.anchor)
+    if candidate.status != "succeeded" and isinstance(answer, GateDecision):
+        return _unfinished(answer, candidate)
+    return answer
 
 
-def on_stored_trials(
-    baseline: Scorecard, candidate: Scorecard, sides: tuple[Side, Side], policy: GatePolicy
-) -> GateDecision:
+def on_stored_trials(baseline: Scorecard, candidate: Scorecard, pair: Pair, policy: GatePolicy) -> GateDecision:
     """Runs nothing. Extra trials that a gate has run for this pair count, so what they proved cannot be gated away."""
     pins = {"baseline_scoring__revision": baseline.revision, "candidate_scoring__revision": candidate.revision}
-    confirmed = candidate.gates.filter(baseline=baseline, confirm=True, status="decided", **pins).exists()
-    batches = [_batch(child, baseline) for child in candidate.children.order_by("created_at", "pk") if confirmed]
-    if not batches:
-        return stored_gate(*sides, policy)
-    decision = _planner(baseline, sides, policy).step(batches, sum(batch.request.runs for batch in batches))
-    assert isinstance(decision, GateDecision)
-    return decision
+    if candidate.gates.filter(baseline=baseline, confirm=True, status="decided", **pins).exists():
+        batches = _batches(list(candidate.children.order_by("created_at", "pk")), baseline)
+        budget = sum(batch.request.runs for batch in batches) if batches else None
+        if isinstance(answer := _planner(baseline, pair, policy).step(batches, budget), GateDecision):
+            return answer
+    return stored_gate(pair.baseline, pair.candidate, policy, pair.anchor)
 
 
-def _planner(baseline: Scorecard, sides: tuple[Side, Side], policy: GatePolicy) -> Planner:
-    return Planner(*sides, policy, replayable=bool((agent := agent_of(baseline)) and agent.replayable))
+def _planner(baseline: Scorecard, pair: Pair, policy: GatePolicy) -> Planner:
+    replayable = bool((agent := agent_of(baseline)) and agent.replayable)
+    return Planner(pair.baseline, pair.candidate, policy, replayable=replayable, anchor=pair.anchor)
 
 
 def _unfinished(decision: GateDecision, candidate: Scorecard) -> GateDecision:
@@ -88,23 +103,30 @@ def _unfinished(decision: GateDecision, candidate: Scorecard) -> GateDecision:
     return decision.model_copy(update=changes | {"reasons": [reason, *decision.reasons]})
 
 
-def _budget_left(candidate: Scorecard, children: list[Scorecard]) -> tuple[int | None, float | None]:
+def _budget_left(candidate: Scorecard, children: list[Scorecard]) -> _Left:
     budget, spenders = candidate.orchestration.budget or Budget(), [candidate, *children]
     runs = budget.runs and budget.runs - sum(card.runs_started for card in spenders)
     usd = budget.usd and round(budget.usd - sum(card.spent_usd for card in spenders), 9)
-    return runs, usd
+    return _Left(runs, usd)
+
+
+def _is_broke(candidate: Scorecard, left: _Left) -> bool:
+    return (left.usd is not None and left.usd <= 0) or bool(budget_of(candidate.workspace_id).exceeded)
+
+
+def _batches(children: list[Scorecard], baseline: Scorecard) -> list[Batch]:
+    return [_batch(child, baseline) for child in children if not is_judges_only(child)]
 
 
 def _batch(child: Scorecard, baseline: Scorecard) -> Batch:
-    request, plane = child.gate_request, ScorePlane(child)
+    request = child.gate_request
     assert request
-    verdicts: dict[str, list[bool | None]] = {}
     # A tag may since have moved to today's agent, which must not stand in for the baseline.
-    if request.side == "candidate" or _images(child) <= _images(baseline):
-        for trial in plane.trials():
-            verdict = plane.ladder.decide(trial.findings).verdict if trial.findings and plane.ladder else None
-            verdicts.setdefault(trial.case_id, []).append(verdict)
-    return Batch(request, verdicts)
+    if request.side == "baseline" and not _images(child) <= _images(baseline):
+        return Batch(request, {})
+    side = load_side(Measure(ScorePlane(child)), only=set(request.case_ids))
+    verdicts = {case_id: [trial.verdict for trial in case.trials] for case_id, case in side.cases.items()}
+    return Batch(request, verdicts, {name: series.values for name, series in side.metrics.items()})
 
 
 def _images(card: Scorecard) -> set[str]:
@@ -115,31 +137,17 @@ def _images(card: Scorecard) -> set[str]:
     return {place.image_digest for place in places if place and place.image_digest}
 
 
-def _start_child(
-    gate: Gate, candidate: Scorecard, request: TrialRequest, step: GateStep, left: tuple[int | None, float | None]
-) -> Scorecard:
+def _start_trials(gate: Gate, candidate: Scorecard, request: TrialRequest, step: GateStep, left: _Left) -> Scorecard:
     """A step's requests run at the same time, and share the candidate's concurrency and what is left of its budget."""
-    source = candidate if request.side == "candidate" else gate.baseline
-    share, (runs, usd) = request.runs / step.runs, left
-    plan = {
-        "trials": request.trials,
-        **dict.fromkeys(("min_pass_rate", "trace_sink", "webhook")),
-        "concurrency": max(1, int(candidate.orchestration.concurrency * share)),
-        "budget": candidate.orchestration.budget
-        and Budget(runs=runs and max(request.runs, int(runs * share)), usd=usd and usd * share),
-    }
-    child = create.like(source, kind=Scorecard.Kind.CONFIRMATION, requested=request.runs, created_by=gate.created_by)
-    child.case_count = len(request.case_ids)
-    child.parent, child.paused, child.gate_request = candidate, candidate.paused, request
-    child.orchestration = source.orchestration.model_copy(update=plan)
-    child.origin = source.origin.model_copy(update={"source": "gate", "retry_of": None, "rerun": None})
-    child.subset = Subset(total=source.dataset.cases.count(), selected=len(request.case_ids))
-    wanted, numbers = set(request.case_ids), range(request.first_trial, request.first_trial + request.trials)
-    cases = [pk for pk, key in scan(source.dataset.cases.all(), "key") if key in wanted]
-    panel = ScorePlane(source, None if source is candidate else gate.baseline_scoring.revision).row.panel
-    create.store(
-        child, ((pk, number, Trial.PENDING, None) for pk in cases for number in numbers), panel, candidate.driver
+    child, share = child_of(gate, candidate, request), request.runs / step.runs
+    child.orchestration.concurrency = max(1, int(candidate.orchestration.concurrency * share))
+    child.orchestration.budget = candidate.orchestration.budget and Budget(
+        runs=left.runs and max(request.runs, int(left.runs * share)), usd=left.usd and left.usd * share
     )
+    wanted, numbers = set(request.case_ids), range(request.first_trial, request.first_trial + request.trials)
+    cases = [pk for pk, key in scan(candidate.dataset.cases.all(), "key") if key in wanted]
+    trials = ((pk, number, Trial.PENDING, None) for pk in cases for number in numbers)
+    create.store(child, trials, ScorePlane(candidate).row.panel, candidate.driver)
     return child
 
 

@@ -19,6 +19,7 @@ from judges.bindings import seal_model
 from judges.graders.plans import grading_digest
 from judges.sealing import drift, part_drift
 from runners.harnesses import store as harnesses
+from scorecards.gating.measures import Measure
 from scorecards.gating.sides import load_side
 from scorecards.models import Scorecard
 from scorecards.scoring.plane import ScorePlane
@@ -111,7 +112,7 @@ def _policy(card: Scorecard) -> ManifestCheck:
 def _results(card: Scorecard) -> Iterator[ManifestCheck]:
     if card.revision:
         stored = ScorePlane(card).row.score_plane_digest
-        if load_side(card).matches_receipts:
+        if load_side(Measure(ScorePlane(card))).matches_receipts:
             yield _check("results", stored, stored)
         else:
             yield ManifestCheck(subject="results", status="drifted", stored=stored, note="A stored result was changed.")

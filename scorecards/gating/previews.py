@@ -10,8 +10,8 @@ from everdict.schemas.diffs import ScorecardDiff
 from everdict.schemas.gates import GateDecision, GatePolicy
 from scorecards.gate.diff import diff_sides
 from scorecards.gating.confirming import on_stored_trials
-from scorecards.gating.sides import load_side, require_comparable
-from scorecards.models import Scorecard
+from scorecards.gating.sides import load_pair, require_comparable
+from scorecards.models import Anchor, Scorecard
 
 
 class PairPreview(Shape):
@@ -28,10 +28,12 @@ def preview_pair(baseline: Scorecard, candidate: Scorecard) -> PairPreview:
     decides = baseline.orchestration.decides and candidate.orchestration.decides and not candidate.gating
 
     def compute() -> str:
-        sides = load_side(baseline), load_side(candidate)
-        decision = on_stored_trials(baseline, candidate, sides, GatePolicy()) if decides else None
-        return PairPreview(diff=diff_sides(*sides), decision=decision).to_json()
+        pair = load_pair(baseline, candidate, GatePolicy())
+        decision = on_stored_trials(baseline, candidate, pair, GatePolicy()) if decides else None
+        return PairPreview(diff=diff_sides(pair.baseline, pair.candidate), decision=decision).to_json()
 
     # A scoring revision never changes, but the statistics may from one release to the next.
-    key = ("pair", version("everdict"), baseline.id, baseline.revision, candidate.id, candidate.revision, decides)
+    revisions = (baseline.id, baseline.revision, candidate.id, candidate.revision)
+    anchors = [anchor.pk for anchor in Anchor.of(baseline.id, baseline.revision)]
+    key = ("pair", version("everdict"), *revisions, decides, max(anchors, default=0))
     return PairPreview.model_validate_json(cache.get_or_set(":".join(map(str, key)), compute, timeout=None) or "")

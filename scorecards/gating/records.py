@@ -63,7 +63,8 @@ def promotions(workspace: str) -> QuerySet[Baseline]:
 def promotions_of(card: Scorecard) -> QuerySet[Baseline]:
     """The promotions of the scorecard's eval, newest first."""
     same = {"scorecard__dataset__name": card.dataset.name, "scorecard__harness__name": card.harness.name}
-    return promotions(card.workspace_id).filter(**same).order_by("-pk")
+    rows = promotions(card.workspace_id).filter(**same).order_by("-pk")
+    return rows.filter(folder__in=(card.origin.folder, "")) if card.origin.folder else rows
 
 
 def baseline_record(baseline: Baseline) -> BaselineRecord:
@@ -72,6 +73,7 @@ def baseline_record(baseline: Baseline) -> BaselineRecord:
         scorecard=card.id,
         dataset=Ref(id=card.manifest.dataset.id, version=card.manifest.dataset.version),
         harness=Ref(id=card.manifest.harness.id, version=card.manifest.harness.version),
+        folder=baseline.folder or None,
         trials=card.orchestration.trials,
         promoted_by=baseline.promoted_by,
         promoted_at=baseline.promoted_at,

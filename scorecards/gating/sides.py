@@ -1,37 +1,42 @@
-"""Loading a stored scorecard as one side of a comparison."""
+"""Loading stored scorecards as the sides of a comparison, all with the candidate's measure."""
 
-from django.db.models import Count
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
 from pydantic import ConfigDict
 
-from everdict.digests import SequenceDigest
 from everdict.errors import BadRequest, Conflict
-from everdict.paging import heavy_batches
+from everdict.paging import scan
 from everdict.schemas.base import Shape
-from everdict.schemas.results import ExecutionManifest
+from everdict.schemas.gates import GatePolicy
 from everdict.schemas.scorecards import Orchestration
-from scorecards.execution.records import result_digest
-from scorecards.gate.sides import Side, World
-from scorecards.models import Scorecard, Trial
-from scorecards.scoring.plane import ScorePlane, seal_scores, with_scores
+from everdict.text import one_line
+from scorecards.gate.sides import Series, Side, World
+from scorecards.gating.measures import Measure
+from scorecards.gating.regrading import Regrader
+from scorecards.gating.rejudging import judged_again
+from scorecards.gating.stored_trials import TrialReader
+from scorecards.models import Anchor, Scorecard
+from scorecards.scoring.plane import ScorePlane
 
-_AT_ONCE = 1000
-_NO_GRADERS = "none"
-_COLUMNS = ("case__key", "case__digest", "case__grading_digest", "number", "receipt__result_digest")
+_TASK_CHARS = 120
 
 
-class _Checkout(Shape):
+class Pair(NamedTuple):
+    baseline: Side
+    candidate: Side
+    anchor: Side | None
+    """The cases whose anchor is older than the baseline."""
+    unjudged: dict[str, list[str]]
+    """For each case, the candidate's judges that have yet to see the baseline's trials."""
+
+
+class _Labels(Shape):
     model_config = ConfigDict(extra="ignore")
 
-    head_sha: str | None = None
-
-
-class Whereabouts(Shape):
-    """The small parts of a run's evidence that a comparison reads."""
-
-    model_config = ConfigDict(extra="ignore")
-
-    execution: ExecutionManifest | None = None
-    snapshot: _Checkout | None = None
+    task: str
+    tags: tuple[str, ...] = ()
 
 
 def require_comparable(card: Scorecard, role: str) -> None:
@@ -43,49 +48,102 @@ def require_comparable(card: Scorecard, role: str) -> None:
         raise Conflict(f"The {role} {card.id} is being scored again. Wait for that, or cancel it.")
 
 
-def _world(plan: Orchestration, execution: ExecutionManifest) -> World:
-    """A runner's word is not the same as what everdict saw, and a boost would hide an agent's new need for memory."""
-    driver = "self-hosted " * plan.self_hosted + execution.driver + " with oomAutoBoost" * plan.oom_auto_boost
-    return World(execution.os, driver)
+def load_pair(
+    baseline: Scorecard, candidate: Scorecard, policy: GatePolicy, revision: int | None = None, anchored: bool = True
+) -> Pair:
+    """`revision` is the baseline's scoring revision."""
+    source, target = Measure(ScorePlane(baseline, revision)), Measure(ScorePlane(candidate))
+    if not all(measure.plane.ladder and measure.plane.ladder.policy.rungs for measure in (source, target)):
+        # A side that gives no verdicts has no measure to share.
+        old, new = load_side(source), load_side(target)
+        _add_labels(baseline, old, candidate, new)
+        return Pair(old, new, None, {})
+    if _are_graded_alike(source, target):
+        source.outdated = target.outdated = set()
+    strict = policy.comparability == "require_full"
+    new = load_side(target, Regrader(target, target, None))
+    regrader = Regrader(source, target, new.cases, judged_again(baseline, target), strict)
+    old = load_side(source, regrader, decided_by=None if strict else target)
+    _add_labels(baseline, old, candidate, new)
+    return Pair(old, new, _load_anchor(source, target, new) if anchored else None, regrader.unjudged)
 
 
-def load_side(card: Scorecard, revision: int | None = None) -> Side:
-    """Also checks every result against its receipt, and all the scores against their revision's digest."""
-    plane = ScorePlane(card, revision)
+def _are_graded_alike(source: Measure, target: Measure) -> bool:
+    """Two scorecards of one earlier release, with the same cases and graders, are compared as they were scored."""
+    old, new = source.card.manifest, target.card.manifest
+    return source.outdated == target.outdated and (old.dataset.digest, old.grading) == (new.dataset.digest, new.grading)
+
+
+def load_side(
+    measure: Measure,
+    regrader: Regrader | None = None,
+    decided_by: Measure | None = None,
+    only: Collection[str] | None = None,
+) -> Side:
+    card, plane = measure.card, measure.plane
     side = Side(
         id=card.id,
         harness=str(card.manifest.harness),
         policy=plane.policy,
         stamp=plane.stamp,
         manifest=card.manifest,
-        plan_digest=None if card.orchestration.graders is None else card.manifest.grading,
-        judges={judge.id: judge.digest for judge in plane.judges},
+        judges=measure.judge_digests,
         trials=card.orchestration.trials,
         replaced_verdicts=card.origin.replaced_verdicts or 0,
-        matches_receipts=True,
+        mixed_agents=bool(card.origin.mixed_agents),
         ingested=card.orchestration.ingest is not None,
+        subset=card.subset is not None,
+        decided_by=decided_by.plane.policy if decided_by else None,
+        edits=regrader.edits if regrader else {},
     )
-    # An ingest has as many trials of a case as it was given traces.
-    counts = dict(card.trials.values_list("case__key").annotate(Count("pk")).order_by()) if side.ingested else {}
-    scores = SequenceDigest()
-    columns = (*_COLUMNS, "receipt__run__findings", "receipt__run__evidence")
-    for batch in heavy_batches(card.trials.all(), *columns, size=Trial.SIZE, at_once=_AT_ONCE):
-        judged = plane.judge_scores([row[0] for row in batch])
-        for pk, case_id, content, grading, number, digest, stored, evidence in batch:
-            if case_id not in side.cases:
-                side.add_case(case_id, content, grading or _NO_GRADERS, counts.get(case_id))
-            if stored is None:
-                continue
-            findings = with_scores(stored, judged.get(pk))
-            side.add_trial(case_id, number - card.first_trial, findings)
-            seal_scores(scores, case_id, number, findings)
-            if result_digest(stored, evidence) != digest:
-                side.matches_receipts = False
-            where = Whereabouts.model_validate_json(evidence)
-            if where.execution:
-                side.worlds.add(_world(card.orchestration, where.execution))
-            if where.snapshot and where.snapshot.head_sha:
-                side.commits.setdefault(case_id, set()).add(where.snapshot.head_sha)
-    if plane.row.finished_at and str(scores) != plane.row.score_plane_digest:
-        side.matches_receipts = False
+    reader = TrialReader(plane, only)
+    for cases in reader.batches():
+        if regrader:
+            regrader.regrade(cases)
+        for case in cases:
+            side.add_case(case.id, case.content_digest, measure.digest_of(case.grading_digest), case.requested)
+            for trial in case.trials:
+                side.add_trial(case.id, trial.number - card.first_trial, trial.findings, trial.usage)
+    side.matches_receipts, side.commits = reader.matches_receipts, reader.commits
+    side.worlds = {_world(card.orchestration, os, driver) for os, driver in reader.places}
     return side
+
+
+def _world(plan: Orchestration, os: str, driver: str) -> World:
+    """A runner's word is not the same as what everdict saw, and a boost would hide an agent's new need for memory."""
+    if plan.self_hosted:
+        driver = f"self-hosted {driver}"
+    return World(os, f"{driver} with oomAutoBoost" if plan.oom_auto_boost else driver)
+
+
+def _add_labels(baseline: Scorecard, old: Side, candidate: Scorecard, new: Side) -> None:
+    for card, side, wanted in (
+        (candidate, new, new.cases.keys()),
+        (baseline, old, old.cases.keys() - new.cases.keys()),
+    ):
+        if not wanted:
+            continue
+        for _, case_id, document in scan(card.dataset.cases.all(), "key", "document", at_once=500):
+            if case_id in wanted:
+                labels = _Labels.model_validate_json(document)
+                side.tasks[case_id] = one_line(labels.task, _TASK_CHARS)
+                for tag in set(labels.tags):
+                    side.tags.setdefault(tag, []).append(case_id)
+
+
+def _load_anchor(baseline: Measure, target: Measure, candidate: Side) -> Side | None:
+    """Gathers each case from its own anchor. One that cannot be given the candidate's measure is left out."""
+    anchor = None
+    for row in Anchor.of(baseline.card.id, baseline.plane.row.revision):
+        source = Measure(ScorePlane(row.scorecard, row.revision))
+        wanted = candidate.cases.keys() & set(row.case_ids)
+        if not wanted or source.plane.ladder is None:
+            continue
+        side = load_side(source, Regrader(source, target, candidate.cases), target, wanted)
+        anchor = anchor or replace(side, cases={}, metrics={})
+        usable = {case_id for case_id in side.cases if side.edits.get(case_id, "edited") == "edited"}
+        anchor.cases |= {case_id: side.cases[case_id] for case_id in usable if side.cases[case_id].verdicts}
+        for name, series in side.metrics.items():
+            gathered = anchor.metrics.setdefault(name, Series(series.direction)).values
+            gathered |= {case_id: values for case_id, values in series.values.items() if case_id in usable}
+    return anchor

@@ -10,7 +10,7 @@ from everdict.schemas.gating import OverrideRequest
 from everdict.workspaces.access import Caller
 from scorecards.gate.diff import diff_sides
 from scorecards.gating.confirming import on_stored_trials
-from scorecards.gating.sides import load_side, require_comparable
+from scorecards.gating.sides import load_pair, require_comparable
 from scorecards.models import Gate, Scorecard
 from scorecards.models.locks import kept_from_deletion
 
@@ -19,7 +19,8 @@ def diff(baseline: Scorecard, candidate: Scorecard, z: float | None) -> Scorecar
     require_comparable(baseline, "baseline")
     require_comparable(candidate, "candidate")
     rules = Significance() if z is None else Significance(z_threshold=z, fdr_alpha=None)
-    return diff_sides(load_side(baseline), load_side(candidate), rules)
+    pair = load_pair(baseline, candidate, GatePolicy(), anchored=False)
+    return diff_sides(pair.baseline, pair.candidate, rules)
 
 
 def decide(caller: Caller, baseline: Scorecard, candidate: Scorecard, policy: GatePolicy) -> Gate:
@@ -29,7 +30,7 @@ def decide(caller: Caller, baseline: Scorecard, candidate: Scorecard, policy: Ga
             raise BadRequest(f"Nothing in the {role} {card.id} can pass or fail a case, so there is nothing to gate.")
     if baseline.id == candidate.id:
         raise BadRequest("The baseline and the candidate are the same scorecard, which would always pass.")
-    decision = on_stored_trials(baseline, candidate, (load_side(baseline), load_side(candidate)), policy)
+    decision = on_stored_trials(baseline, candidate, load_pair(baseline, candidate, policy), policy)
     with kept_from_deletion(baseline, candidate):
         return Gate.objects.create(
             id=new_id(20),

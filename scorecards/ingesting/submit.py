@@ -29,6 +29,7 @@ from everdict.schemas.submissions import CaseSelection
 from everdict.workspaces.access import Caller
 from ingest.registry import tracing_of
 from ingest.store.imports import discard
+from judges.graders.revisions import REVISIONS
 from runners.runtime_store import choose_runtime
 from scorecards.ingesting import intake, matching
 from scorecards.ingesting.matching import ByCase
@@ -112,6 +113,7 @@ def _build(
         timeout_sec=0,
         min_pass_rate=request.min_pass_rate,
         decides=grading.decides or bool(request.judges) or any(score.passed is not None for score in uploaded),
+        grader_revisions=REVISIONS,
         tracing=tracing,
         ingest=Ingested(
             store_prefix=prefix, unmatched=len(unmatched), first_unmatched=unmatched[: limits.INLINE_ITEMS]

@@ -32,7 +32,7 @@ class Gate(models.Model):
 
 
 class Baseline(models.Model):
-    """A promotion. The newest for a dataset id and a harness id is that pair's `latest`."""
+    """A promotion. The newest for a dataset id, a harness id and a folder is that eval's `latest`."""
 
     scorecard = models.ForeignKey(Scorecard, models.PROTECT, related_name="promotions")
     revision = models.PositiveIntegerField(help_text="The scoring revision that was promoted.")
@@ -40,6 +40,25 @@ class Baseline(models.Model):
     promoted_at = models.DateTimeField(auto_now_add=True)
     forced = models.TextField(blank=True, help_text="The reason given for forcing it.")
     despite = models.JSONField(default=list)
+    folder = models.TextField(blank=True, db_default="", help_text="Its eval's. If empty, it serves every folder.")
 
     def __str__(self) -> str:
         return self.scorecard_id
+
+
+class Anchor(models.Model):
+    """An earlier baseline that some cases of a promotion are also held to. Any other case is its own anchor."""
+
+    promotion = models.ForeignKey(Baseline, models.CASCADE, related_name="anchors")
+    scorecard = models.ForeignKey(Scorecard, models.PROTECT, related_name="anchoring")
+    revision = models.PositiveIntegerField()
+    case_ids = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.scorecard_id
+
+    @classmethod
+    def of(cls, baseline_id: str, revision: int) -> "models.QuerySet[Anchor]":
+        """Those of the last promotion of that scorecard at that scoring revision."""
+        last = Baseline.objects.filter(scorecard_id=baseline_id, revision=revision).order_by("-pk")[:1]
+        return cls.objects.filter(promotion__in=last).select_related("scorecard").order_by("pk")

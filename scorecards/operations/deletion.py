@@ -15,6 +15,7 @@ from everdict.paging import scan
 from everdict.schemas.ingests import TRACES
 from everdict.workspaces.access import Caller
 from ingest.store.imports import discard
+from scorecards.gating.records import promotions_of
 from scorecards.models import Baseline, DiscardedObject, Fire, Gate, Schedule, Scorecard
 
 logger = logging.getLogger(__name__)
@@ -43,11 +44,10 @@ def why_needed(card: Scorecard, gone: Collection[str] = ()) -> str | None:
         return f"It holds extra trials of the gate of {card.parent_id}, and goes with that scorecard."
     if card.unfinished or card.children.filter(Scorecard.UNFINISHED).exists():
         return "It is still at work. Cancel it first."
-    if card.promotions.exists():
-        same = {"dataset__name": card.dataset.name, "harness__name": card.harness.name, "workspace": card.workspace_id}
-        newest = Baseline.objects.filter(scorecard__in=Scorecard.objects.filter(**same)).latest("pk")
-        if newest.scorecard_id == card.id:
-            return "It is the present baseline. Promote another first."
+    if any(_is_present(promotion) for promotion in card.promotions.all()):
+        return "It is the present baseline. Promote another first."
+    if card.anchoring.exists():
+        return "It is an anchor of the present baseline, until a better or a forced promotion takes its place."
     gated = Gate.objects.filter(baseline=card).exclude(candidate=card).values_list("candidate_id", flat=True)
     if candidate := next((pk for pk in gated if pk not in gone), None):
         return f"It is the baseline that {candidate} was gated against. Delete such scorecards first."
@@ -56,6 +56,13 @@ def why_needed(card: Scorecard, gone: Collection[str] = ()) -> str | None:
     if Fire.objects.filter(scorecard=card, status=Fire.Status.RUNNING).exists():
         return "Its schedule has yet to take note of its result. Try again in a few seconds."
     return None
+
+
+def _is_present(promotion: Baseline) -> bool:
+    later = promotions_of(promotion.scorecard).filter(pk__gt=promotion.pk)
+    if promotion.folder:
+        later = later.filter(folder=promotion.folder)
+    return not later.exists()
 
 
 @transaction.atomic

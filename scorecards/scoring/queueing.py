@@ -1,11 +1,10 @@
 """Which runs get judged."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
 from everdict.database import insert_rows
 from everdict.errors import BadRequest
-from everdict.paging import scan
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.judges import JudgeChoice, SealedJudge
 from everdict.schemas.results import Failure, Findings
@@ -71,19 +70,19 @@ def queue_judgments(scorecard_id: str, revision: int, wanted: Iterable[tuple[int
     insert_rows(Judgment, columns, (row(*item) for item in wanted))
 
 
-def inherit_judgments(plane: ScorePlane, retry: Scorecard) -> None:
-    """Copies the judgments in force to a retry's inherited trials. One to be judged again gets what it lacks."""
-    pairs = zip(scan(plane.card.trials.all()), scan(retry.trials.all(), "state"), strict=True)
-    inherited = ((old, new, state) for (old,), (new, state) in pairs if state != Trial.PENDING)
+def inherit_judgments(plane: ScorePlane, retry: Scorecard, heirs: Mapping[int, int]) -> None:
+    """Copies the judgments in force to the trials that inherit them. One to be judged again gets what it lacks."""
+    to_judge = set(retry.trials.filter(state=Trial.JUDGING).values_list("pk", flat=True))
+    inherited = iter(heirs.items())
     while plane.judges and (batch := list(islice(inherited, 200))):
-        in_force = plane.judgments([old for old, _, _ in batch])
+        in_force = plane.judgments([old for old, _ in batch])
         rows = Judgment.objects.in_bulk([pk for by_judge in in_force.values() for pk, _ in by_judge.values()])
         copies = []
-        for old, new, state in batch:
+        for old, new in batch:
             for judge, (pk, stored) in in_force.get(old, {}).items():
                 copy = Judgment(scorecard=retry, trial_id=new, revision=1, judge=judge, state=Judgment.PENDING)
                 measured = stored and all(s.status == "measured" for s in Findings.model_validate_json(stored).scores)
-                if measured or (stored and state != Trial.JUDGING):
+                if measured or (stored and new not in to_judge):
                     copy.state, copy.findings = Judgment.DONE, stored
                     copy.record, copy.judged_at = rows[pk].record, rows[pk].judged_at
                 copies.append(copy)

@@ -31,6 +31,7 @@ from everdict.schemas.submissions import CaseSelection, Submission
 from everdict.workspaces.access import Caller
 from everdict.workspaces.secrets import sandbox_secrets
 from judges.bindings import registered_model, service_models
+from judges.graders.revisions import REVISIONS
 from runners.harnesses import store as harnesses
 from runners.harnesses.binding import bound, sandbox_secret_names
 from runners.harnesses.catalog import needs_of_database
@@ -188,6 +189,7 @@ def _orchestration(request: Submission, review: Review, model: SealedModel | Non
         secrets=sorted(review.secrets | sandbox_secret_names(agent)),
         min_pass_rate=request.min_pass_rate,
         decides=review.grading.decides or bool(request.judges),
+        grader_revisions=REVISIONS,
     )
 
 

@@ -44,7 +44,9 @@ def rerun(caller: Caller, source: Scorecard, changes: Rerun, idempotency_key: st
         "gate": GateChoice(baseline=gate.baseline_id, policy=gate.policy, confirm=gate.confirm) if gate else None,
         "trace_sink": _sink(caller, plan),
         # Without its pull request, or running an old commit again would supersede the newest one's scorecard.
-        "origin": _RerunOrigin(repo=origin.repo, sha=origin.sha, ref=origin.ref, retry_of=source.id),
+        "origin": _RerunOrigin(
+            repo=origin.repo, sha=origin.sha, ref=origin.ref, folder=origin.folder, retry_of=source.id
+        ),
     }
     request = parse(Submission, settings | {name: value for name, value in changes if value is not None})
     kind = Scorecard.Kind.SCORECARD if request.judges else source.kind

@@ -1,39 +1,24 @@
 """A new scorecard that runs some trials again and inherits the rest."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from django.utils import timezone
-
-from everdict.database import insert_rows, stored_time
 from everdict.errors import BadRequest, Conflict
 from everdict.ids import new_id
-from everdict.paging import heavy_batches, scan
+from everdict.paging import scan
 from everdict.schemas.results import Evidence, Findings
 from everdict.workspaces.access import Caller
-from scorecards.analytics.traits import Traits
 from scorecards.execution import slots
 from scorecards.execution.control import require_runnable
 from scorecards.execution.drivers import is_interrupted
+from scorecards.execution.edits import agent_was_edited
 from scorecards.ingesting.links import TraceLink
-from scorecards.models import Receipt, Run, Scorecard, Trial
+from scorecards.models import Run, Scorecard, Trial
 from scorecards.models.locks import kept_from_deletion
 from scorecards.scoring.plane import ScorePlane
 from scorecards.scoring.queueing import has_whole_evidence, inherit_judgments
 from scorecards.submission import create
+from scorecards.submission.inheriting import copy_runs
 from scorecards.verdicts.ladder import Decision
-
-_RUN_COLUMNS = (
-    "status",
-    "worker",
-    "created_at",
-    "finished_at",
-    "runtime",
-    "usage",
-    "findings",
-    "evidence",
-    *Traits._fields,
-)
 
 
 def retry(caller: Caller, source: Scorecard, only: str | None) -> Scorecard:
@@ -55,6 +40,8 @@ def retry(caller: Caller, source: Scorecard, only: str | None) -> Scorecard:
         )
     replaced += source.origin.replaced_verdicts or 0
     origin = {"source": caller.source, "retry_of": source.id, "rerun": None, "replaced_verdicts": replaced or None}
+    if Trial.PENDING in states and agent_was_edited(source):
+        origin["mixed_agents"] = True
     card = create.like(
         source,
         origin=source.origin.model_copy(update=origin),
@@ -68,8 +55,10 @@ def retry(caller: Caller, source: Scorecard, only: str | None) -> Scorecard:
         create.store(card, _trials(source, states), plane.row.panel)
         if gate:
             card.gates.create(id=new_id(20), status="waiting", submitted=True, created_by=caller.subject, **gate)
-        _inherit(source, card)
-        inherit_judgments(plane, card)
+        pairs = zip(scan(source.trials.all()), scan(card.trials.all(), "state"), strict=True)
+        heirs = {old: new for (old,), (new, state) in pairs if state != Trial.PENDING}
+        copy_runs(source, card, heirs)
+        inherit_judgments(plane, card, heirs)
     slots.wake(card.id)
     return card
 
@@ -119,24 +108,3 @@ def _fault(findings: Findings, decision: Decision, decides: bool) -> str | None:
     if findings.failure and findings.failure.fault != "agent":
         return findings.failure.fault
     return "harness" if decides else None
-
-
-def _inherit(source: Scorecard, card: Scorecard) -> None:
-    """Copies, so that deleting either scorecard leaves the other whole."""
-    now = stored_time(timezone.now())
-    copies = scan(card.trials.all(), "state")
-    stored = ["receipt__result_digest", *(f"receipt__run__{column}" for column in _RUN_COLUMNS)]
-    for originals in heavy_batches(source.trials.all(), *stored, size=Trial.SIZE, at_once=100):
-        batch = [(new_id(32), *row) for row in _kept_runs(originals, copies)]
-        runs = ((run_id, card.id, trial, *columns) for run_id, trial, _, columns in batch)
-        insert_rows(Run, ["id", "scorecard_id", "trial_id", *_RUN_COLUMNS], runs)
-        receipts = ((trial, run_id, "inherited", digest, now) for run_id, trial, digest, _ in batch)
-        insert_rows(Receipt, ["trial_id", "run_id", "kind", "result_digest", "committed_at"], receipts)
-
-
-def _kept_runs(originals: list[Any], copies: Iterator[Any]) -> Iterator[tuple[int, str, list[object]]]:
-    for _, digest, *run in originals:
-        trial, state = next(copies)
-        if state != Trial.PENDING:
-            status, worker, created_at, finished_at, *result = run
-            yield trial, digest, [status, worker, stored_time(created_at), stored_time(finished_at), *result]

@@ -74,7 +74,7 @@ def launch(
             card.gating = baseline is not None
             create.store(card, trials, panel)
             if baseline and request.gate:
-                _open_gate(card, baseline, request.gate)
+                open_gate(card, baseline, request.gate)
             if kind == Scorecard.Kind.RUN:
                 Run.objects.create(id=card.id, scorecard=card, status="queued", created_at=timezone.now())
             superseded = superseding.supersede_older(card)
@@ -143,7 +143,7 @@ def _baseline(caller: Caller, request: Grading, card: Scorecard) -> Scorecard | 
     return baseline
 
 
-def _open_gate(card: Scorecard, baseline: Scorecard, choice: GateChoice) -> None:
+def open_gate(card: Scorecard, baseline: Scorecard, choice: GateChoice) -> None:
     with kept_from_deletion(baseline):
         card.gates.create(
             id=new_id(20),

@@ -5,10 +5,9 @@ from everdict.schemas.policy import CriticalCase
 from everdict.schemas.results import Failure, Findings
 from everdict.schemas.scorecards import IDENTITY_VERSION, Manifest, SealedDataset, SealedHarness
 from everdict.schemas.scores import Score
-from scorecards.gate.planner import Planner
+from scorecards.gate.planner import Planner, stored_gate
 from scorecards.gate.reruns import Batch
 from scorecards.gate.sides import Side, World
-from scorecards.gate.stored import stored_gate
 from scorecards.verdicts.policy import LADDER, compose, stamp
 
 
@@ -47,11 +46,8 @@ def side(results, policy=LADDER, content=None, grading=None, **changes):
         "policy": policy,
         "stamp": stamp(policy or LADDER),
         "manifest": manifest(),
-        "plan_digest": None,
         "judges": {},
         "trials": max(map(len, results.values())),
-        "replaced_verdicts": 0,
-        "matches_receipts": True,
         "worlds": {World("linux", "local")},
     }
     built = Side(**fields | changes)
@@ -70,8 +66,8 @@ def _side(given):
     return given if isinstance(given, Side) else side(given)
 
 
-def gate(baseline, candidate, **policy):
-    return stored_gate(_side(baseline), _side(candidate), GatePolicy(**policy))
+def gate(baseline, candidate, anchor=None, **policy):
+    return stored_gate(_side(baseline), _side(candidate), GatePolicy(**policy), anchor and _side(anchor))
 
 
 def kinds(decision):

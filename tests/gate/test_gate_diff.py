@@ -3,8 +3,10 @@ import time
 import pytest
 
 from everdict.schemas.diffs import ScorecardDiff, Significance
+from everdict.schemas.gates import GatePolicy
 from everdict.schemas.policy import Match, MetricRule
 from everdict.schemas.results import Findings
+from scorecards.gate.comparison import Comparison
 from scorecards.gate.diff import diff_sides
 from scorecards.gate.sides import World
 from scorecards.statistics.rollup import roll_up
@@ -83,11 +85,7 @@ INGESTED = {"ingested": True, "manifest": None, "worlds": set()}
         (INGESTED, INGESTED, [], []),
         ({}, INGESTED, [], ["harness_model", "execution_world"]),
         ({}, {"content": {"a": "edited"}}, ["dataset_content"], []),
-        ({}, {"content": {"a": None}}, [], ["dataset_content"]),
         ({}, {"grading": {"a": "edited"}}, ["grading_plan"], []),
-        ({}, {"grading": {"a": None}}, [], ["grading_plan"]),
-        ({"plan_digest": "one"}, {"plan_digest": "two"}, ["grading_plan"], []),
-        ({"plan_digest": "one"}, {"plan_digest": "one", "grading": {"a": "replaced anyway"}}, [], []),
         ({}, {"manifest": manifest(version=2)}, [], ["dataset_content", "grading_plan"]),
         ({}, {"judges": {"j": "one"}}, ["judge_set"], []),
         ({"judges": {"j": "one"}}, {"judges": {"j": "two"}}, ["judge_set"], []),
@@ -99,7 +97,8 @@ INGESTED = {"ingested": True, "manifest": None, "worlds": set()}
     ],
 )
 def test_every_axis_has_three_states(old, new, confounds, unverified):
-    identity = diff_sides(side({"a": "P"}, **old), side({"a": "P"}, **new)).experiment
+    strict = GatePolicy(comparability="require_full")
+    identity = Comparison(side({"a": "P"}, **old), side({"a": "P"}, **new), strict).experiment
     assert [one.axis for one in identity.confounds] == confounds
     assert [one.axis for one in identity.unverified] == unverified
     assert len(identity.held) == 5 - len(confounds) - len(unverified)

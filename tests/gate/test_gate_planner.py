@@ -7,7 +7,7 @@ from benchmarks import gate as benchmark
 from everdict.schemas.gates import GatePolicy
 from scorecards.gate.planner import Planner
 from scorecards.gate.reruns import Batch, Size
-from scorecards.gate.rounds import suite_rounds
+from scorecards.gate.rounds import Group, ladders, suite_rounds, with_alphas
 from scorecards.gate.suspects import case_looks
 from tests.gate.builders import confirm, critical, kinds, named, repeating, side, suite
 
@@ -87,9 +87,9 @@ def test_tolerated_regressions_pass():
 @pytest.mark.parametrize(
     ("candidate", "expected"),
     [
-        (side(ONE_FAILS, content={"c001": "edited"}), "not_comparable"),
-        (side(ONE_FAILS | {"c001": "E"}), "blocked_missing"),
-        (side(suite(99, "P", c042="F"), critical("c099")), "block"),
+        (side(ONE_FAILS, replaced_verdicts=1), "not_comparable"),
+        (side(suite(100, "E", c001="P")), "blocked_missing"),
+        (side(suite(99, "P", c042="F"), critical("c099"), subset=True), "block"),
     ],
 )
 def test_nothing_runs_where_no_run_could_help(candidate, expected):
@@ -122,7 +122,7 @@ def test_a_baseline_that_no_longer_works_does_not_clear_a_case(cases):
 
 
 def test_a_lucky_pass_in_a_working_baseline_is_no_regression():
-    agent = repeating({"c042": "F"}, baseline={"c042": "F"})
+    agent = repeating({"c042": "F"}, baseline={"c042": "F" * 20 + "P"})
     assert confirm(suite(100, "P"), ONE_FAILS, agent, replayable=True)[0].decision == "pass"
 
 
@@ -160,7 +160,7 @@ def test_invariants_on_random_agents(seed):
     decision, batches = confirm(baseline, candidate, agent, replayable)
     trials = [
         (request.side, case_id, request.first_trial + offset)
-        for request, _ in batches
+        for request, *_ in batches
         for case_id in request.case_ids
         for offset in range(request.trials)
     ]
@@ -181,3 +181,44 @@ def test_an_unchanged_agent_is_rarely_stopped_and_a_worse_one_is(gate):
     agent = benchmark.made_up_agent("typical", 50)
     assert benchmark.simulate(gate, agent, benchmark.unchanged, 200, "test").stopped <= 0.05
     assert benchmark.simulate(gate, agent, benchmark.drops_by(20), 50, "test").stopped >= 0.95
+
+
+@pytest.mark.parametrize(("stored", "expected"), [(1, "blocked_missing"), (8, "block")])
+def test_replays_that_contradict_the_stored_trials_clear_no_case(stored, expected):
+    agent = repeating({"c042": "F"}, baseline={"c042": "F"})
+    decision, _ = confirm(suite(500, "P" * stored), suite(500, "P", c042="F"), agent, replayable=True)
+    assert decision.decision == expected
+
+
+def test_replays_that_fell_with_the_candidate_do_not_hide_a_drop_in_the_suite():
+    patterns = {case_id: "FPP"[number % 3 :] + "FPP"[: number % 3] for number, case_id in enumerate(suite(9, ""))}
+    first = {case_id: pattern[0] for case_id, pattern in patterns.items()}
+    decision, _ = confirm(suite(9, "PPP"), first, repeating(patterns, patterns), replayable=True)
+    assert kinds(decision) == {"suite_regression"}
+
+
+def test_a_broken_case_blocks_though_another_has_no_verdict():
+    assert confirm(STORED, ONE_FAILS | {"c001": "E"}, repeating({"c042": "F"}))[0].decision == "block"
+
+
+@pytest.mark.parametrize("case_id", ["c042", "new"])
+@pytest.mark.parametrize(
+    ("pattern", "runs", "expected"), [("P", 7, "pass"), ("PPPF", 15, "pass"), ("PPF", 15, "block")]
+)
+def test_a_critical_case_runs_8_or_16_times_and_five_failures_block(case_id, pattern, runs, expected):
+    candidate = side(suite(100, "P") | {case_id: "P"}, critical(case_id))
+    decision, _ = confirm(STORED, candidate, repeating({case_id: pattern}))
+    assert decision.decision == expected
+    assert decision.evidence.extra_runs == runs
+
+
+def test_all_tests_of_groups_share_one_alpha():
+    kinds_of_group = [("suite", ""), ("tag", "a"), ("tag", "b"), ("metric", "usd")]
+    groups = [Group(kind, name, [], None, anchored) for kind, name in kinds_of_group for anchored in (False, True)]
+    levels = [
+        one.alpha
+        for group, alpha in with_alphas(groups, 0.025)
+        for rounds in ladders(group, Size(1, 1), alpha, replayable=True)
+        for one in rounds
+    ]
+    assert math.fsum(levels) == pytest.approx(0.025)

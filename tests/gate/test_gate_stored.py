@@ -12,11 +12,9 @@ EVERY_WAIVER = {
     "comparability": "allow_partial",
     "max_regressions": 1000,
     "allow_unverified_identity": True,
-    "allow_unverified_input": True,
-    "allow_unrecorded_judgments": True,
     "allow_unconfirmed": True,
 }
-INGESTED = {"ingested": True, "manifest": None, "worlds": set(), "matches_receipts": None}
+INGESTED = {"ingested": True, "manifest": None, "worlds": set()}
 
 
 def ruling(decision):
@@ -40,9 +38,9 @@ def test_ordinary_comparisons_need_no_waiver(old, new):
         ({"policy": None}, "policy_unresolvable"),
         ({"policy": critical("c001"), "stamp": stamp(LADDER)}, "policy_unresolvable"),
         ({"policy": LADDER.model_copy(update={"fallback": "judge"})}, "policy_mismatch"),
-        ({"content": {"c001": "edited"}}, "confounded"),
-        ({"plan_digest": "other"}, "confounded"),
-        ({"judges": {"new": "digest"}}, "confounded"),
+        ({"mixed_agents": True}, "mixed_agents"),
+        ({"grading": dict.fromkeys(TEN, "other")}, "no_shared_cases"),
+        ({"judges": {"new": "digest"}}, "no_shared_cases"),
     ],
 )
 def test_what_is_not_comparable_on_either_side_gets_no_figures(changes, kind):
@@ -55,10 +53,8 @@ def test_what_is_not_comparable_on_either_side_gets_no_figures(changes, kind):
 @pytest.mark.parametrize(
     ("changes", "waiver"),
     [
-        ({"content": {"c001": "edited"}}, {"allow_confounds": ["dataset_content"]}),
+        ({"content": dict.fromkeys(TEN, "edited")}, {"allow_confounds": ["dataset_content"]}),
         ({"worlds": set()}, {"allow_unverified_identity": True}),
-        ({"matches_receipts": None}, {"allow_unverified_input": True}),
-        ({"judgments_recorded": False}, {"allow_unrecorded_judgments": True}),
     ],
 )
 def test_a_waiver_passes_and_is_still_listed(changes, waiver):
@@ -91,10 +87,29 @@ def test_a_total_outage_cannot_be_waived():
     assert gate(TEN, down, **EVERY_WAIVER, max_unmeasured_fraction=1).decision == "blocked_missing"
 
 
+@pytest.mark.parametrize(
+    ("candidate", "by_case", "strict"),
+    [
+        (side(suite(15, "P")), "pass", "blocked_missing"),
+        (side(suite(8, "P")), "pass", "blocked_missing"),
+        (side(suite(7, "P")), "blocked_missing", "blocked_missing"),
+        (side(suite(9, "P"), subset=True), "blocked_missing", "blocked_missing"),
+        (side(TEN | {"c001": "F"}, content={"c001": "reworded"}), "pass", "not_comparable"),
+        (side(suite(8, "P"), content={"c001": "reworded"}), "blocked_missing", "not_comparable"),
+        (side(TEN, critical("c001"), content={"c001": "reworded"}), "blocked_missing", "not_comparable"),
+        (side(suite(7, "P", c001="F")), "block", "block"),
+    ],
+)
+def test_identity_is_by_case_unless_the_policy_is_strict(candidate, by_case, strict):
+    assert gate(TEN, candidate).decision == by_case
+    assert gate(TEN, candidate, comparability="require_full").decision == strict
+
+
+def test_removing_a_critical_case_with_its_rule_does_not_pass():
+    assert kinds(gate(side(TEN, critical("c009")), suite(9, "P"))) == {"critical_case_lost"}
+
+
 def test_missing_cases_and_their_limits():
-    assert (
-        ruling(gate(TEN, suite(8, "P"))) == ruling(gate(suite(8, "P"), TEN)) == ("blocked_missing", {"missing_cases"})
-    )
     for limits, expected in (
         ({}, "pass"),
         ({"max_missing_cases": 2, "max_missing_fraction": 0.2}, "pass"),
@@ -109,7 +124,9 @@ def test_lost_metrics_and_their_limits():
         return [Findings(scores=[*FINDINGS["P"].scores, score("usd", 1, **more)])]
 
     old, new = suite(10, with_cost()), suite(10, with_cost(), c001="P")
-    assert ruling(gate(old, new)) == ruling(gate(TEN, old)) == ("blocked_missing", {"missing_metrics"})
+    assert ruling(gate(old, new)) == ("blocked_missing", {"missing_metrics"})
+    assert gate(TEN, old).decision == "pass"
+    assert kinds(gate(TEN, old, comparability="require_full")) == {"missing_metrics"}
     assert gate(old, new, comparability="allow_partial", max_metric_loss_fraction=0.1).decision == "pass"
     assert gate(old, new, comparability="allow_partial", max_metric_loss_fraction=0.05).decision == "blocked_missing"
     labelled = suite(10, with_cost(label="dear"))
@@ -120,7 +137,7 @@ def test_lost_metrics_and_their_limits():
 @pytest.mark.parametrize("candidate", [suite(9, "PPP"), suite(10, "PPP", c009="EEE"), suite(10, "PPP", c009="FFF")])
 @pytest.mark.parametrize("policy", [critical("c009"), critical(prefix="c009")])
 def test_a_critical_case_blocks_whatever_is_tolerated(candidate, policy):
-    decision = gate(suite(10, "PPP", c009="PFF"), side(candidate, policy), **EVERY_WAIVER)
+    decision = gate(suite(10, "PPP", c009="PFF"), side(candidate, policy, subset=True), **EVERY_WAIVER)
     assert (decision.decision, decision.reasons[0].case_id, decision.evidence.critical_failures) == ("block", "c009", 1)
 
 
@@ -132,7 +149,7 @@ def test_a_critical_case_that_neither_side_ran_blocks(policy):
 def test_with_one_trial_a_flip_blocks_and_says_how_to_confirm_it():
     decision = gate(TEN, suite(10, "P", c004="F"))
     assert (ruling(decision), named(decision.evidence.broken)) == (("block", {"regression"}), ["c004"])
-    assert "--baseline card" in decision.reasons[0].detail
+    assert "--baseline card" in decision.reasons[0].advice
 
 
 @pytest.mark.parametrize("old", [1, 2, 3, 4, 8, 30])
@@ -195,3 +212,38 @@ def test_the_policy_splits_alpha_and_keeps_its_schema():
     assert "fdrAlpha" in GatePolicy.model_json_schema(mode="serialization")["properties"]
     with pytest.raises(BadRequest, match="maxRegressions"):
         parse(GatePolicy, {"maxRegresions": 1})
+
+
+def test_a_policy_of_the_first_release_opens_but_a_retired_waiver_cannot_be_asked_for():
+    stored = '{"comparability": "require_full", "allowUnverifiedInput": true, "allowUnrecordedJudgments": false}'
+    assert GatePolicy.model_validate_json(stored).comparability == "require_full"
+    with pytest.raises(BadRequest, match="allowUnverifiedInput"):
+        parse(GatePolicy, {"allowUnverifiedInput": True})
+
+
+def test_a_regression_blocks_if_it_holds_whichever_way_the_errors_would_have_gone():
+    old = suite(100, "PP")
+    assert gate(old, old | suite(61, "PF") | suite(3, "EE")).reason.kind == "suite_regression"
+    # Six more failures than the baseline are significant, unless its own lost trials would have failed.
+    dropped = old | suite(6, "PF")
+    assert gate(old, dropped).decision == "block"
+    assert gate(old | {"c098": "PE", "c099": "PE"}, dropped).reason.kind == "missing_verdicts"
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "expected"),
+    [
+        ("P" * 8, "PPPPPPPF", "pass"),
+        ("P" * 8, "PPPPPFFF", "blocked_missing"),
+        ("P" * 8, "PF" * 4, "block"),
+        ("PPPPPPPF", "PF" * 4, "pass"),
+    ],
+)
+def test_a_critical_case_that_never_failed_is_not_passed_on_course_for_five_failures(before, now, expected):
+    candidate = side(suite(30, "P" * 8, c001=now), critical("c001"))
+    assert gate(suite(30, "P" * 8, c001=before), candidate).decision == expected
+
+
+@pytest.mark.parametrize("stored", ["F" * 8, "PFFFFFFF"])
+def test_a_baseline_that_shows_no_drop_passes_nothing(stored):
+    assert kinds(gate(suite(20, "F" * 8, c001=stored), suite(20, "F"))) == {"blind_baseline"}

@@ -73,7 +73,7 @@ def test_what_passes_and_what_never_does(user):
     write(criticalCases=[{"caseId": "c99"}])
     assert "critical" in check(1, "--limit", 99).stdout
     write(rows=[case | {"expected": "other"} if case["id"] == "c7" else case for case in cases(100)])
-    assert "NOT COMPARABLE" in check(3).stdout
+    assert "PASSED" in check(0).stdout
 
 
 def test_resume_finishes_a_gate_after_kill_9(shell, tmp_path):

@@ -80,7 +80,7 @@ def test_running_out_of_budget_never_passes(api, runs):
 def test_a_retry_keeps_the_gate(api, tmp_path):
     baseline(api)
     outage = f"[ {{{{case_id}}}} != c2 ] || [ -e {tmp_path}/over ] || exit 75; "
-    card, decision, _ = gated(api, outage + C1_BROKEN, retries=0)
+    card, decision, _ = gated(api, outage + C1_BROKEN.replace("c1", "c2"), retries=0)
     assert decision == "blocked_missing"
     (tmp_path / "over").touch()
     retried = api.settled(api.client.retry(card["id"]).id)
@@ -102,7 +102,7 @@ def test_judges_alone_can_be_gated_and_a_promotion_keeps_its_scores(api):
         api.post(f"/scorecards/{old['id']}/score", {"judges": [a_judge(harsh)]})
         assert api.settled(old["id"])["casePass"]["pass"] == 0
         assert gated(api, GOOD, 3, **options)[1] == "pass"
-        assert gated(api, "echo oops", 3, graders=None, judges=[a_judge(harsh)])[1] == "not_comparable"
+        assert gated(api, "echo oops", 3, graders=None, judges=[a_judge(harsh)])[2] == {"blind_baseline"}
 
 
 def test_extra_trials_are_judged_too(api):
@@ -110,8 +110,6 @@ def test_extra_trials_are_judged_too(api):
         options = {"graders": [], "judges": [a_judge(model)]}
         baseline(api, rows=3, **options)
         assert gated(api, C1_BROKEN + " && echo fine; [ {{case_id}} != c1 ] || echo oops", 3, **options)[1] == "block"
-        options["judges"][0]["rubric"] = "Another."
-        assert gated(api, GOOD, 3, **options)[1:] == ("not_comparable", {"confounded"})
 
 
 @pytest.mark.parametrize("how", ["cancel", "supersede", "pause"])

@@ -8,6 +8,9 @@ import pytest
 from tests.releases import stored
 from tests.support.processes import Shell
 
+# These waivers of a gate's policy never had an effect.
+RETIRED_KEYS = ("allowUnverifiedInput", "allowUnrecordedJudgments")
+
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.fleet)])
 def project(request, tmp_path):
@@ -22,7 +25,12 @@ def project(request, tmp_path):
 def differences(then, now, path=""):
     """Lists what was lost or changed. A reply may gain fields."""
     if isinstance(then, dict) and isinstance(now, dict):
-        return [found for key in then for found in differences(then[key], now.get(key), f"{path} {key}")]
+        return [
+            found
+            for key in then
+            if key not in RETIRED_KEYS
+            for found in differences(then[key], now.get(key), f"{path} {key}")
+        ]
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         return [found for index, item in enumerate(then) for found in differences(item, now[index], f"{path} {index}")]
     if then == now:
