@@ -22,7 +22,7 @@ def _github() -> dict[str, Any]:
     get = os.environ.get
     repo, ref = get("GITHUB_REPOSITORY"), get("GITHUB_REF", "")
     merge_ref = re.fullmatch(r"refs/pull/(\d{1,9})/\w+", ref)
-    origin = {"repo": repo, "sha": get("GITHUB_SHA"), "ref": get("GITHUB_HEAD_REF") or ref}
+    origin: dict[str, Any] = {"repo": repo, "sha": get("GITHUB_SHA"), "ref": get("GITHUB_HEAD_REF") or ref}
     origin["pr_number"] = merge_ref[1] if merge_ref else None
     if run := get("GITHUB_RUN_ID"):
         origin["run_url"] = f"{get('GITHUB_SERVER_URL', 'https://github.com')}/{repo}/actions/runs/{run}"
