@@ -24,7 +24,7 @@ _ROUNDS = (2, 3, 5, 8)
 # The last test has the most evidence, so alpha buys the most there.
 _LAST_SHARE = 0.6
 # A gate has many tags and metrics, so each needs a clearer sign than the suite does to earn another round.
-_HIGHER_BAR = 0.7
+_HIGHER_BAR = 0.9
 ANCHOR_MARGIN = 0.04
 """An anchor may have been lucky, so a pass rate must fall from it by more than this."""
 
@@ -168,8 +168,8 @@ def ladders(group: Group, first: Size, alpha: float, replayable: bool) -> list[l
 
 
 def _bar(size: Size) -> float:
-    """It rises with the evidence. An unchanged agent clears it 4 times in 10 at one trial a side, and 1 in 10 at 4."""
-    return 0.2 + 0.75 * math.log(harmonic_mean(size))
+    """It rises with the evidence. An unchanged agent clears it half the time at one trial a side, and 1 in 7 at 4."""
+    return 0.75 * math.log(harmonic_mean(size))
 
 
 def follow_group(reruns: Reruns, group: Group, rounds: list[Round]) -> GroupStanding:
