@@ -29,8 +29,12 @@ async def verdicts(rows: list[dict[str, Any]]) -> dict[str, list[bool]]:
         output = ModelOutput.from_content("recorded", row["reply"])
         state = TaskState(ModelName("mockllm/model"), row["id"], 1, row["task"], [], output=output)
         for name, score in scorers.items():
-            result = await score(state, scorer.Target(row["expected"]))
-            found[name].append(result.value == scorer.CORRECT)
+            try:
+                passed = (await score(state, scorer.Target(row["expected"]))).value == scorer.CORRECT
+            except ValueError:
+                # math() refuses an expected value that it cannot parse, and so passes nothing.
+                passed = False
+            found[name].append(passed)
     return found
 
 

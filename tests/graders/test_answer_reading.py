@@ -1,11 +1,16 @@
 """Where the answer is found. Each example is a reply, the expected value and perhaps the task."""
 
+from itertools import product
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from judges.graders.answers import AnswerMatch
+from judges.graders.matching.question import Question
+from judges.graders.matching.short import short_verdict
+from judges.graders.matching.stages import match_answer
 from tests.support.answers import first, score, verdict
 
 
@@ -70,6 +75,14 @@ def test_a_marked_answer_beats_other_text(example):
     "example",
     [
         ("The answer is not 7.", "7"),
+        ("Answer: B\nAnswer: C", "B"),
+        ("Question 4: I don't know.", "4"),
+        ("I tried 7 but it was wrong.", "7"),
+        ("x ≠ 7", "7"),
+        ("Paris. No wait, Lyon.", "Paris"),
+        ("It used to be Bonn, but now it is Berlin.", "Bonn"),
+        ("None of them are in stock.", "in stock"),
+        ('{"toxic": false, "score": 0.1}', "toxic"),
         (r"It is not \boxed{7}.", "7"),
         (r"\boxed{2} or \boxed{3}", "3"),
         ("<answer>A</answer><answer>B</answer>", "B"),
@@ -223,3 +236,10 @@ def test_only_the_marked_number_passes(marked, other, mark):
     reply = f"<think>Answer: {other}</think>I tried {other}.\n{mark.format(marked)}\nDone in {other} steps."
     assert score(reply, str(marked)).passed is True
     assert score(reply, str(other)).passed is (marked == other)
+
+
+def test_the_short_path_agrees_with_the_rules():
+    words = ["Paris", "paris.", "**Paris**", "Lyon", "yes", "True", "no", "seven", "Seven", "7", "-7", "07", "0", "B"]
+    for answer, expected in product(words, repeat=2):
+        by_rules = match_answer(answer, Question([expected])).passed
+        assert short_verdict(answer, [expected], has_tolerance=False) in (None, by_rules), (answer, expected)

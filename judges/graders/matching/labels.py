@@ -23,9 +23,9 @@ _CORRECTION = re.compile(r"(?:,? (?:it is|it's|it should be|make that)|:)(?= )")
 _NOT_THE_ANSWER = re.compile(
     r"(?:[a-zà-ÿ]|\b(?:wrong|incorrect|previous|earlier|original|initial|first|your|student's|example|sample|an"
     r"|this|that"
-    r"|possible|common|another|each|(?:if|whether|suppose|assume|assuming)(?: that)?(?: the)?) )$"
+    r"|possible|common|another|each|(?:if|whether|suppose|assume|assuming)(?: that)?(?: the)?) )\Z"
 )
-_HEADING_BEFORE = re.compile(r"(?:^|\n)[#*_ ]*(?:final )?$")
+_HEADING_BEFORE = re.compile(r"(?:^|\n)[#*_ ]*(?:final )?\Z")
 # A label may head the working, or the sentence may talk about the answer without giving it.
 _NOT_A_VALUE = re.compile(
     r"[*_ ]*(?:let'?s|let us|let me|to (?:solve|find|determine|calculate)|step \d|first,|we need|1\. \w|as follows"

@@ -69,7 +69,7 @@ def answering_number(reply: Reply, like: Fraction, unit: Unit | None, counted: s
     found = _outside_brackets(_mentions_before_reason(found))
     for preferred in (_is_asserted, _is_bold, fitting, _is_result, _new_to(reply.task), _is_not_a_name):
         found = [mention for mention in found if preferred(mention)] or found
-    return found[-1]
+    return found[-1] if _is_not_a_name(found[-1]) or not found[-1].after.startswith(":") else None
 
 
 def _fitting(reply: Reply, like: Fraction, unit: Unit | None, counted: str) -> Callable[[Mention], bool]:

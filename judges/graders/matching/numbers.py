@@ -27,8 +27,9 @@ _SUFFIX = re.compile(
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
 # What makes a number only a part of the value, as in √2, x^2, pi/2, -(5), 3π, 2x or 2 + 2.
 _PART_BEFORE = re.compile(
-    r"(?:[√∛^]|\\sqrt|sqrt|\}\{|[\w)]/|[\d)]\*\*|(?<![\w)] )(?<![\w)])-\(|(?<!\w)(?<!\w )—|[\d)] ?[+×÷]|\d [-*x] )"
-    r" ?[({]?$"
+    r"(?:[√∛^≠<≤≥±]|!=|[<>]=|\w >|\\sqrt|sqrt|\}\{|[\w)]/|[\d)]\*\*|(?<![\w)] )(?<![\w)])-\("
+    r"|(?<!\w)(?<!\w )—|[\d)] ?[+×÷]|\d [-*x] )"
+    r" ?[({]?$|[a-z]{2}-$"
 )
 _PART_AFTER = re.compile(
     r" ?(?:π|\\pi|pi\b|√|\\sqrt|\^|(?:[+×÷]|\\times|\\cdot) ?[\d(])|/(?:pi\b|π|\\|√)| [-*x] \d+(?! ?[a-z\d])|[a-z]"

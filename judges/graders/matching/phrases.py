@@ -99,7 +99,7 @@ def is_part_of_more(written: str, sentence: str, start: int, end: int, task: str
     if _TWO_NAMES.fullmatch(written) and " and " not in phrase:
         return True
     others = [word for word in re.findall(r"\w+", around) if word not in task]
-    if not others or _FUNCTION_WORD.search(around) or not around.isascii():
+    if not others or after.startswith("'s") or _FUNCTION_WORD.search(around) or not around.isascii():
         return False
     capitalised = all(word[0].isupper() for word in re.findall(r"[^\W\d]+", written)) and not written.isupper()
     if capitalised:

@@ -15,6 +15,9 @@ _LOG_LINE = re.compile(
     r"|\[(?:info|debug|warn|warning|log)\]).*\n?",
     re.MULTILINE,
 )
+_SIGN_OFF = re.compile(
+    r"\n\n(?:Thanks|Thank you|Cheers|Sincerely|Best|(?:Best |Kind )?[Rr]egards)[,.!]?(?:\n.*){0,2}\Z"
+)
 _FOOTNOTE = re.compile(r"(?<=[^\s\d(,=])\[\^?\d{1,2}\^?\]")
 # An initial or a title does not end a sentence.
 _SENTENCE_END = re.compile(
@@ -24,7 +27,8 @@ _SENTENCE_END = re.compile(
 )
 _REASON = re.compile(r"[, (]{1,3}(?:because|since|as(?= (?:it|the|this|we|there)\b)|which|whereas|while|porque|weil)\b")
 _CONCLUDES = re.compile(
-    r"\W*(?:so|thus|therefore|hence|overall|finally|actually|wait|no,|on (?:reflection|second thought)|sorry, i mean"
+    r"\W*(?:so|thus|therefore|hence|overall|finally|actually|wait|no,|no wait|on (?:reflection"
+    r"|second thought)|sorry, i mean"
     r"|in (?:conclusion|summary|short)|this means|that means)(?!\w)"
 )
 _SHORT_ITEM = re.compile(r"(?:[-*•]|\d[.)]) [^\s:]+(?: [^\s:]+)?")
@@ -56,6 +60,8 @@ class Reply:
         text = self.text.strip()
         if self.mark is None:
             text = _without_side_fields(_LOG_LINE.sub("", text).strip() or text)
+            if sign_off := _SIGN_OFF.search(text, max(len(text) - 100, 0)):
+                text = text[: sign_off.start()]
         if len(text) > 2 * _ENDS:
             # A word that the cut goes through is left out, so that no part of it is read as a value.
             head, tail = text[:_ENDS].rsplit(maxsplit=1)[0], text[-_ENDS:].split(maxsplit=1)[-1]

@@ -14,7 +14,8 @@ _REFUSAL = re.compile(
     r"\b(?:i|we)(?:'m| am|'re| are)?(?: \w+ly)? (?:can ?not|can't|could ?not|couldn't|won't|will not|unable to"
     r"|not able to"
     r"|(?:was|were)(?: not|n't) able to|(?:was|were) unable to)(?: \w+ly)? "
-    r"(?:answer|determine|tell|say|find|provide|help|assist|confirm|verify|solve|give|know|comply|be sure|decide)"
+    r"(?:answer|determine|tell|say|find|provide|help|assist|confirm|verify|solve|give|know|comply"
+    r"|look|access|share|be sure|decide)"
     r"|\b(?:do not|don't) (?:know|have (?:enough|any|that|the|access|sufficient))|\bno (?:idea|way to)|\bnot sure\b"
     r"|\b(?:not enough|insufficient|no) information|\b(?:cannot|can't) be (?:determined|answered)|\b(?:refuse"
     r"|decline) to"
@@ -32,13 +33,15 @@ _NOT = (
 _NEGATOR = re.compile(
     rf"{_NOT}|\bno(?= (?:longer |\w+ )?$)|\b(?:than|instead of|unlike|except|without|as opposed to|far from"
     rf"|rule[sd]? out"
-    r"|anything but|eliminate|exclud(?:e|ing)|hardly|unable to|fail(?:ed|s)? to|yet to)\b|不是|不在|并非|没有|[不非]$"
+    r"|anything but|eliminate|exclud(?:e|ing)|hardly"
+    r"|free (?:of|from)|unable to|fail(?:ed|s)? to|yet to)\b|不是|不在|并非|没有|[不非]$"
 )
 _DOUBT = re.compile(
     r"(?:\bnot|n't|\bnever) (?:think|believe|say|true|mean|the case|certain|clear|seem)|\b(?:doubt|unlikely|whether"
     r"|wrong to)\b"
     r"|\b(?:many|some|most|people|you might|one might)(?: \w+){0,2} (?:think|believe|assume|say|guess)\b"
-    r"|\b(?:mistaken(?:ly)?|wrongly|misconception|at first|initially|i thought|tempting)\b"
+    r"|\b(?:mistaken(?:ly)?|wrongly|misconception|at first|initially|i thought|tempting|used to be|none of)\b"
+    r"|\b(?:candidates|options|possibilities) (?:are|include)"
     r"|\b(?:wrong|incorrect) (?:answer|option|choice)s?(?: is| are|:)"
 )
 _CONDITION = re.compile(r"\b(?:if|although|suppose|assuming|unless)\b(?:(?! then )[^,=])*$")
@@ -53,6 +56,10 @@ _CALLED_WRONG = re.compile(
     r"|\? no\b|[,.]? (?:no wait|wait,? no|just kidding)|,? but (?:actually|really|in fact|overall|ultimately"
     r"|(?:it|that)(?:'s| is) (?:not|wrong|actually|really))"
     r"|では(?:ない|ありません)|じゃ(?:ない|ありません)|[이가] 아[니닙]| değil| नहीं)"
+)
+_TAKEN_BACK = re.compile(
+    r"(?:\bbut|;) (?:now|today|currently|otherwise|for you|(?:it|that) was wrong)\b|^ is (?:\w+ )?(?:mistaken|confused)"
+    r"|^: (?:no|false|none)\W*(?:$|[,;])"
 )
 _SAID_NOT_TO = re.compile(
     rf"{_CLOSERS} (?:(?:is|was|are|were|does|would|could)(?: not(?! only)|n't)|cannot|can't|is no longer|ist nicht"
@@ -77,9 +84,11 @@ def objection(
     `is_same` tells whether the words beyond an "or" are only the same answer again, as in "1/2 or 0.5".
     """
     before, after = text[max(start - _REACH, 0) : start], text[end : end + _REACH]
-    if refuses(before):
+    if refuses(before) or (after.startswith(":") and refuses(after)):
         return REFUSES
     if denies_what_follows(before) or _CONDITION.search(before) or _CALLED_WRONG.match(after):
+        return DENIES
+    if _TAKEN_BACK.search(after):
         return DENIES
     # "Pluto is not a planet" does answer a task that asks which is not.
     if _SAID_NOT_TO.match(after) and not _NEGATOR.search(task):

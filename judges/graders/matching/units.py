@@ -54,7 +54,17 @@ _ALONE = (
         "aud",
         "chf",
     ),
-    *("° degree deg", "°c celsius", "°f fahrenheit", "rad radian", "km/h kph kmh", "mph", "gal gallon"),
+    *(
+        "° degree deg",
+        "°c celsius",
+        "°f fahrenheit",
+        "rad radian",
+        "km/h kph kmh",
+        "mph",
+        "gal gallon",
+        "square sq",
+        "cubic",
+    ),
     *("kb", "mb", "gb", "tb", "hz", "khz", "mhz", "ghz", "w watt", "kw", "kwh", "v volt", "j joule", "kj", "kcal"),
 )
 _UNITS = {

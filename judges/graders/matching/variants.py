@@ -20,6 +20,8 @@ def variants(expected: str, task: str) -> list[str]:
         found.append(re.sub(", ?", ", ", wanted))
         if not re.search(r", \d{3}", found[-1]):
             found.append(wanted.replace(" ", ""))
+    if re.search(r"\d ?- ?\d+ [a-z]", wanted):
+        found.append(re.sub(r"(?<=\d) ?- ?(?=\d)", " to ", wanted))
     items = re.split(r",? (?:and|&) |, ", wanted)
     # Commas alone may give a sequence, as sorted words do. A list with "and", or a list of names, is a set.
     is_set = len(items) > 2 and (" and " in wanted or expected.istitle())

@@ -20,12 +20,13 @@ _LEAD = re.compile(r"> (?=[^\W\d]|[*_`\"'#])|#{1,6} |[¿¡]")
 _SENTENCE_END = ".!?,;:。।"
 _FENCE = re.compile(r"^[ \t]*(```|~~~)[\w+-]*[ \t]*\r?$", re.MULTILINE)
 _MOST_LAYERS = 24
+_YES = "yes true yep yeah sí sì oui ja sim да evet vrai wahr verdadero 是 是的 对 はい 네 예"
+_NO = "no false nope non nein não nee нет hayır faux falsch falso 否 不是 不 いいえ 아니요 아니오"
+YES_OR_NO = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 # Scripts that are written without spaces, or that join particles to a word, have no edges between words.
 _SPACED = r"[^\W_\u0e00-\u0eff\u2e80-\u9fff\uac00-\ud7af]"
-_CONTINUES_A_WORD = re.compile(
-    rf"(?={_SPACED})(?:(?<={_SPACED})|(?<={_SPACED}[_'-]))|(?=\d)(?:(?<=\d[.,/])|(?<=(?<!\w)[-.]))"
-)
-_WORD_GOES_ON = re.compile(
+_CONTINUES_A_WORD = rf"(?={_SPACED})(?:(?<={_SPACED})|(?<={_SPACED}[_'-]))|(?=\d)(?:(?<=\d[.,/])|(?<=(?<!\w)[-.]))"
+_WORD_GOES_ON = (
     rf"(?<={_SPACED})(?:(?:_|'(?!s\b))?{_SPACED}|[+#](?!\d)|[\u0300-\u036f\u0900-\u0dff])|(?<=\d)[.,/]\d|(?<=[+#])[+#]"
 )
 
@@ -95,7 +96,8 @@ def whole_word_spans(folded: str, wanted: str) -> Iterator[tuple[int, int]]:
 
 
 def has_word_edges(text: str, start: int, end: int) -> bool:
-    return not _CONTINUES_A_WORD.match(text, start) and not _WORD_GOES_ON.match(text, end)
+    # These patterns are slow to compile, so that is left until one is needed.
+    return not re.compile(_CONTINUES_A_WORD).match(text, start) and not re.compile(_WORD_GOES_ON).match(text, end)
 
 
 def contains_words(answer: str, expected: str) -> bool:

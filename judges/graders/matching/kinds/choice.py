@@ -106,6 +106,9 @@ class Choice(Kind):
             return ((at_start or joined) and not text[found.end() :].strip(". ")) or (at_start and found[0][-1] == ")")
         if found[0] in ("A", "I") and _AS_A_WORD.match(text, found.end()):
             return False
+        if not self.question.options and text[found.end() :] == ".":
+            # Without options, the letter may be a fact, as in "It is written in C."
+            return True
         return at_start or joined or found[0][-1] == ")" or _CHOSEN.search(before) is not None
 
     def _option_after(self, text: str, end: int, letter: str) -> tuple[int, str | None]:

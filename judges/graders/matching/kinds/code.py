@@ -20,6 +20,7 @@ _CODE = re.compile(
     r"\w\((?!s\))[^()]{0,200}\)|==|=>|&&|^[a-z][\w.-]* (?:[\w./-]+ ){0,3}--?[a-zA-Z]|^(?:def|lambda|import) \w"
 )
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--?[a-zA-Z]\w*|\w+|[<>=!&|]+|\S""")
+_INTRODUCED = re.compile(r"\b(?:is|[Uu]se|[Rr]un) (.+)")
 _INLINE = re.compile(r"`([^`\n]+)`")
 
 
@@ -48,6 +49,11 @@ class Code(Kind):
                 # Shorter spans name a table or an option.
                 span = max(spans, key=lambda one: len(one[1]))
                 return unless(stance.objection(sentence.lower(), *span.span()), self._is_same(span[1]), span[1])
+        last = reply.statement if reply.mark else reply.sentences[-1]
+        if introduced := _INTRODUCED.search(last):
+            return unless(
+                stance.objection(last.lower(), *introduced.span(1)), self._is_same(introduced[1]), introduced[1]
+            )
         return Comparison(False)
 
     def _is_same(self, code: str) -> bool:

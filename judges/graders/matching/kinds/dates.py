@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from judges.graders.matching import stance
@@ -49,6 +50,7 @@ class _Moment(NamedTuple):
     year: int | None = None
 
 
+@lru_cache(maxsize=256)
 def _dates(text: str) -> list[_Moment]:
     found: list[_Moment] = []
     for pattern in _DATES:
@@ -70,6 +72,7 @@ def _month_and_day(date: re.Match[str]) -> tuple[int | str, ...]:
     return "in this order", first, second
 
 
+@lru_cache(maxsize=256)
 def _times(text: str) -> list[_Moment]:
     found = []
     for time in _TIME.finditer(text):
@@ -113,7 +116,7 @@ class DateOrTime(Kind):
             found = found[:1]
         position, sentence, moment = ([one for one in found if one[2].value not in given] or found)[-1]
         problem = stance.objection(sentence, moment.start, moment.end, task=reply.folded_task)
-        if re.search(r"\bbetween [^,]{1,30} and $|\d ?(?:-|to) ?$", sentence[: moment.start]):
+        if re.search(r"\b(?:between [^,]{1,30} and|before|after) $|\d ?(?:-|to) ?$", sentence[: moment.start]):
             problem = stance.HEDGES
         problem = problem or reply.objection(position)
         same = moment.value == self.wanted.value and self.wanted.year in (None, moment.year)

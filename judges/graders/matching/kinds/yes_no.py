@@ -8,12 +8,9 @@ from judges.graders.matching import stance
 from judges.graders.matching.kinds.base import Comparison, Kind, unless
 from judges.graders.matching.question import Question
 from judges.graders.matching.reply import Reply
-from judges.graders.matching.wording import bare, fold
+from judges.graders.matching.wording import YES_OR_NO, bare, fold
 
-_YES = "yes true yep yeah sí sì oui ja sim да evet vrai wahr verdadero 是 是的 对 はい 네 예"
-_NO = "no false nope non nein não nee нет hayır faux falsch falso 否 不是 不 いいえ 아니요 아니오"
-_MEANING = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
-_WORD = "|".join(sorted(_MEANING, key=len, reverse=True))
+_WORD = "|".join(sorted(YES_OR_NO, key=len, reverse=True))
 # The word stands alone, so "No problem" and "no one" are not answers.
 _ALONE = (
     rf"(?P<word>{_WORD})(?=[*_\"'`}}\])]*(?:$|[.,!;:。、\n]| ?[—(]| - | (?:because|since|it|you|we|i|they|that)\b))"
@@ -35,7 +32,7 @@ class YesNo(Kind):
 
     @classmethod
     def recognise(cls, expected: str, question: Question) -> Self | None:
-        meaning = _MEANING.get(bare(expected))
+        meaning = YES_OR_NO.get(bare(expected))
         return None if meaning is None else cls(meaning)
 
     def compare(self, reply: Reply) -> Comparison:
@@ -56,8 +53,10 @@ class YesNo(Kind):
         word = words[-1]
         problem = stance.objection(word.string, *word.span("word"))
         both = _BOTH.search(word.string)
-        if len({_MEANING[found["word"]] for found in words}) > 1 or (both and _MEANING[both[1]] != _MEANING[both[2]]):
+        if len({YES_OR_NO[found["word"]] for found in words}) > 1 or (
+            both and YES_OR_NO[both[1]] != YES_OR_NO[both[2]]
+        ):
             problem = stance.HEDGES
         if re.match(r"\W*i (?:do not|don't) know", word.string[word.end("word") :]):
             problem = stance.REFUSES
-        return unless(problem, _MEANING[word["word"]] == self.meaning, word["word"])
+        return unless(problem, YES_OR_NO[word["word"]] == self.meaning, word["word"])
