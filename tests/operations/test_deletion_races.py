@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import pytest
 from django.db import connection
 
-from scorecards.gating import baselines, stored
+from scorecards.gating import promotion, stored
 from scorecards.models.locks import kept_from_deletion
 from scorecards.scoring import labels
 from scorecards.submission import retry, submit
@@ -21,7 +21,7 @@ def request_for(action, old, new):
     return {
         "gate": (stored, "/scorecards/gate", {"baseline": old, "candidate": new}),
         "gated": (stored, "/scorecards/gate", {"baseline": new, "candidate": old}),
-        "promote": (baselines, "/baselines", {"scorecard": old}),
+        "promote": (promotion, "/baselines", {"scorecard": old}),
         "submit": (submit, "/scorecards", GOOD | {"gate": {"baseline": old}}),
         "retry": (retry, f"/scorecards/{old}/retry", {}),
         "label": (labels, f"/scorecards/{old}/labels", {"labels": [{"caseId": "c0", "pass": True}]}),
