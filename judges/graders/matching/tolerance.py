@@ -17,7 +17,7 @@ class Tolerance(NamedTuple):
         """A number is a distance, and text such as "1%" is a share of the expected value."""
         if setting is None:
             return cls()
-        if isinstance(setting, str):
+        if isinstance(setting, str) and setting.endswith("%"):
             return cls(share=Fraction(setting.rstrip("% ")) / 100)
         return cls(absolute=Fraction(str(setting)))
 
