@@ -16,6 +16,7 @@ from everdict.schemas.ingestion import Trace
 from everdict.text import as_text
 from ingest.messages.endings import bad_ending
 from ingest.messages.shapes import Turn
+from ingest.messages.tools import UNNAMED
 from ingest.values import Json
 
 _RATE_LIMITED = re.compile(r"rate.?limit|usage.?limit|too many requests|hit your limit|\b429\b", re.IGNORECASE)
@@ -64,6 +65,8 @@ class Draft:
         if turn.text:
             self._add_text(turn.role, turn.preamble or turn.text, fields)
         for call in turn.calls:
+            if call.name == UNNAMED:
+                self.unread("A tool call does not say which tool it called.")
             self.events.append(dict(fields, kind="tool_call", t=self.t, id=call.id, name=call.name, args=call.args))
         if turn.results and turn.calls:
             self._add_results(turn, fields)

@@ -5,6 +5,8 @@ from typing import Any
 from ingest.messages.shapes import Call, Result
 from ingest.values import Json, decoded, first, mapping_in
 
+UNNAMED = "unnamed tool"
+_GENERAL_TYPES = ("function", "custom", "mcp", "tool-call", "mcp_approval_request")
 _IDS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 # A part may have an `id` of its own beside that of its call.
 _IDS_OF_CALLS = frozenset(_IDS[:-1])
@@ -38,7 +40,11 @@ def call_of(part: Json) -> Call:
 
 
 def _other_name(call: Json) -> Any:
-    return first(call, "toolName", "function") or str(call.get("type", "tool")).removesuffix("_call")
+    if name := first(call, "toolName", "function"):
+        return name
+    # A built-in tool is known by its type, but these types say only that some tool was called.
+    kind = str(call.get("type", "tool")).removesuffix("_call")
+    return UNNAMED if kind in _GENERAL_TYPES or kind.endswith(("tool", "tool_use")) else kind
 
 
 def _id_of(part: Json) -> Any:

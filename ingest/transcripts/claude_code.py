@@ -60,6 +60,8 @@ class Session:
                 self.refusal = {"error": event.get("error"), "text": text}
         elif event["type"] in ("assistant", "user"):
             self._message(event["message"], event["type"], event.get("parent_tool_use_id"))
+        elif type(event.get("message")) is dict:
+            self.draft.unread(f"A message is on a line of a type that everdict cannot read: {event['type']}.")
         elif event.get("subtype") in ("api_retry", "compact_boundary"):
             self.draft.add("env_action", action=event["subtype"], detail=first(event, "error", "compact_metadata"))
 

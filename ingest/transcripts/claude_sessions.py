@@ -35,7 +35,9 @@ def matches(record: Json) -> bool:
 def read(records: Records) -> Iterator[Log]:
     origin, session_id, events = records.name, None, list[Json]()
     for record in records:
-        if record["type"] not in ("user", "assistant") or _is_noise(record):
+        if type(record.get("message")) is not dict and record["type"] not in ("user", "assistant"):
+            continue
+        if _is_noise(record):
             continue
         # A resumed session keeps the id of the old one on its early lines, but only a new one has no parent.
         if events and record.get("sessionId") != session_id and not record.get("parentUuid"):

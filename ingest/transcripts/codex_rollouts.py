@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ingest.drafts import Draft
 from ingest.formats.records import Records
-from ingest.messages.turns import turn_of
+from ingest.messages.turns import is_message, turn_of
 from ingest.transcripts import codex
 from ingest.values import Json, count, mapping_in, moment_of, nanoseconds
 
@@ -56,6 +56,8 @@ class _Rollout:
             self._take_item(payload)
         elif line["type"] == "event_msg":
             self._take_event(payload)
+        elif is_message(payload):
+            draft.unread(f"An item is on a line of a type that everdict cannot read: {line['type']}.")
 
     def _take_item(self, item: Json) -> None:
         turn = turn_of(item, "assistant")

@@ -151,6 +151,12 @@ def test_a_codex_session_with_work_that_it_does_not_show(item):
     assert kit.one(kit.lines(ROLLOUT[0], codex("response_item", **item), *ROLLOUT[1:])).unread
 
 
+def test_a_line_of_an_unknown_type_is_reported_if_it_holds_a_message():
+    assert kit.one(kit.lines(SESSION[0], SESSION[1] | {"type": "draft"}, *SESSION[2:])).unread
+    assert kit.one(kit.lines(*ROLLOUT, codex("draft", type="function_call", name="delete"))).unread
+    assert kit.one(kit.lines(*ROLLOUT, codex("settings", theme="dark"))).unread is None
+
+
 STATS = {"tokens_sent": 30, "tokens_received": 5, "instance_cost": 0.5}
 INFO = {"exit_status": "submitted", "submission": "Paris", "model_stats": STATS}
 STEP = {"action": "search capital\n", "observation": "Paris is.", "thought": "Let me look."}

@@ -108,6 +108,7 @@ def test_every_call_counts_once_whichever_of_them_have_spans(seed):
 UNREAD = {
     "part": [ASK, said({"type": "teleport", "to": "Oslo"}, {"type": "text", "text": "Done"})],
     "part with no type": [ASK, {"role": "model", "parts": [{"teleport": {}}, {"text": "Done"}]}],
+    "call with no name": [ASK, said({"type": "tool_use", "id": "a"}), DONE],
     "item among messages": [ASK, {"type": "teleport"}, DONE],
     "item of a response": {"object": "response", "output": [{"type": "teleport"}, DONE]},
     "earlier response": {"object": "response", "previous_response_id": "resp_0", "output": [DONE]},
