@@ -4,10 +4,12 @@ from collections.abc import Container
 
 LATENCY = "span"
 """The stored name of what the `latency` grader measures, in milliseconds."""
+PASSES = " (passes)"
+"""A gate adds this to a metric's name for the share of trials that passed it, where the metric also has a value."""
 
 
 def metric_label(stored: str) -> str:
-    return "latency" if stored == LATENCY else stored
+    return stored.replace(LATENCY, "latency") if stored.removesuffix(PASSES) == LATENCY else stored
 
 
 def stored_metric(typed: str, known: Container[str] = ()) -> str:

@@ -24,7 +24,7 @@ FIGURES_SHOWN = 40
 _SHOWN = 10
 _SHOWN_IF_HARMLESS = 3
 _NO_BREAK = "\N{NO-BREAK SPACE}"
-_IN_THE_FIGURES = ("tag_regression", "metric_regression")
+_IN_THE_FIGURES = ("suite_regression", "tag_regression", "metric_regression")
 
 
 def say_wrapped(text: str, first: str = "", rest: str = "") -> None:
@@ -54,7 +54,8 @@ def main_reason(decision: GateDecision) -> str:
 def other_reasons(decision: GateDecision) -> list[str]:
     """Those that the main reason, the figures and the lists of cases leave unsaid."""
     said = main_reason(decision)
-    unsaid = [reason for reason in decision.reasons if reason.detail not in said and reason.kind not in _IN_THE_FIGURES]
+    in_figures = _IN_THE_FIGURES if decision.evidence.pass_rate else ()
+    unsaid = [reason for reason in decision.reasons if reason.detail not in said and reason.kind not in in_figures]
     listed = {case.case_id for _, cases, _ in case_groups(decision.evidence) for case in cases}
     return [
         f"{reason.detail} (Tolerated.)" if reason.waived else with_advice(reason)

@@ -102,7 +102,9 @@ def _change(delta: Delta, unit: Unit) -> str:
         return f"{delta.delta * 100:+z.1f} points"
     if unit in ("usd", "tokens", "ms") and delta.baseline_mean > 0:
         return f"{delta.delta / delta.baseline_mean:+z,.0%}"
-    return f"{delta.delta:+z,.0f}" if abs(delta.delta) >= 1000 else f"{round(delta.delta, 9):+z.3g}"
+    # Rounding takes away what is left of a float's error when nothing changed.
+    change = round(delta.delta, 9)
+    return f"{'-' if change < 0 else '+'}{_value(abs(change), unit)}"
 
 
 def _reading(delta: Delta) -> str:

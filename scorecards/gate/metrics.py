@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from fractions import Fraction
 from typing import NamedTuple
 
-from everdict.metric_names import LATENCY, stored_metric
+from everdict.metric_names import LATENCY, PASSES, stored_metric
 from everdict.schemas.diffs import MetricCoverage, Unit
 from everdict.schemas.gates import GatePolicy, MetricLimit
 from everdict.schemas.scores import Direction
-from scorecards.gate.sides import PASSES, TOKENS, CaseEvidence, Series, Side
+from scorecards.gate.sides import TOKENS, CaseEvidence, Series, Side
 from scorecards.gate.tallies import Tally
 
 _UNITS: dict[str, Unit] = {"usd": "usd", TOKENS: "tokens", LATENCY: "ms", "tool_calls": "number"}

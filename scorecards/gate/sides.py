@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from everdict.metric_names import PASSES
 from everdict.schemas.policy import MetricRule, PolicyStamp, VerdictPolicy
 from everdict.schemas.results import Findings
 from everdict.schemas.scorecards import Manifest
@@ -17,8 +18,6 @@ from scorecards.verdicts.policy import UNGRADED, resolve
 _MOST_RECENT = 1000
 
 TOKENS = "tokens"
-PASSES = " (passes)"
-"""The suffix of the series that holds a metric's passes and failures, as 1 and 0."""
 
 Edit = Literal["edited", "reworded", "not_regraded"]
 

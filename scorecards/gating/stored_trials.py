@@ -104,6 +104,8 @@ class TrialReader:
             self.matches_receipts = False
 
     def _usage(self, usd: float | None, usage: str | None, trace_ms: float | None) -> dict[str, float | None]:
+        # Every event of a trace with no clock is at 0.
+        trace_ms = trace_ms or None
         if usage is None:
             return {LATENCY: trace_ms}
         used = json.loads(usage)

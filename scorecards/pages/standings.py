@@ -53,7 +53,7 @@ def standings_of(workspace: str, scorecard_ids: list[str]) -> dict[str, Standing
 
 
 def _eval_of(card: Scorecard) -> tuple[str | None, ...]:
-    return card.dataset.name, card.harness.name, card.origin.eval_file
+    return card.dataset.name, card.harness.name, card.origin.folder
 
 
 def _histories(cards: list[Scorecard]) -> dict[object, list[Promoted]]:
