@@ -55,10 +55,10 @@ def answer_lines(text: str, filled: Callable[[str], str]) -> str:
 @lru_cache(maxsize=1024)
 def through_guards(command: str) -> str:
     """PATH does not lead to an interpreter such as `.venv/bin/python -I`, so the command itself must restore them."""
-    scanned = Scanner(command)
-    programs = [words[0] for words in map(from_program, scanned.commands) if words]
+    programs = [words[0] for words in map(from_program, Scanner(command).commands) if words]
     interpreters = [word for word in programs if _INTERPRETER.fullmatch(basename(word.text))]
-    if scanned.plain:
+    # A virtual environment comes first on PATH, which matters only where PYTHONPATH is replaced too.
+    if "PYTHONPATH" not in command:
         interpreters = [word for word in interpreters if word.text not in _FOUND_ON_PATH]
     return inserted(command, [(word.start, _RESTORE) for word in interpreters])
 

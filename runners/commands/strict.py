@@ -139,4 +139,8 @@ def _is_short_if(statement: Statement) -> bool:
     if statement.first.program in ("[", "[[", "test", "command") and any(word in _LOOKUPS for word in condition[1:2]):
         return True
     actions = [inner.last for _, block in statement.last.blocks for inner in block] or [statement.last]
-    return any(action.only_assigns or action.program in _JUMPS for action in actions)
+    return any(_sets_a_flag(action) or action.program in _JUMPS for action in actions)
+
+
+def _sets_a_flag(command: Command) -> bool:
+    return command.only_assigns and not any(word.substitutions for word in command.words)

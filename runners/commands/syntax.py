@@ -60,7 +60,7 @@ def statements_of(tokens: list[Token]) -> list[Statement]:
     """A script with broken syntax has none. The shell reports that better when it runs."""
     try:
         return _Parser(tokens).block("")
-    except ValueError:
+    except (ValueError, RecursionError):
         return []
 
 
@@ -153,10 +153,22 @@ class _Parser:
             if self._take().text == "(":
                 self._read_parentheses(command)
 
+    def _is_arithmetic(self) -> bool:
+        """Bash's `((1 + 2))` closes both parentheses at once, unlike the subshells of `((a); b)`."""
+        start = self._tokens[self._at].start
+        if self._tokens[self._at : self._at + 2] != [Operator("(", start + step, start + step + 1) for step in (0, 1)]:
+            return False
+        depth = 0
+        for at in range(self._at + 1, len(self._tokens) - 1):
+            if isinstance(token := self._tokens[at], Operator):
+                depth += {"(": 1, ")": -1}.get(token.text, 0)
+            if depth == 0:
+                return self._tokens[at + 1] == Operator(")", token.end, token.end + 1)
+        return False
+
     def _read_compound(self, command: Command) -> None:
-        following = self._tokens[self._at + 1 : self._at + 2]
-        if self._next == "(" and following == [Operator("(", command.start + 1, command.start + 2)]:
-            return  # This is bash's arithmetic.
+        if self._is_arithmetic():
+            return
         if self._accept("(", "{"):
             self._read_block(command, "body", ")", "}")
         elif self._accept("if"):

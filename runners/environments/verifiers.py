@@ -64,8 +64,9 @@ def _collect(sandbox: Sandbox, artifacts: list[HarborArtifact]) -> tuple[list[Fi
     """The single files, and an archive of each folder. An artifact that the agent did not make is left out."""
     files, archives, room = [], {}, limits.TASK_BYTES
     excluded = {posixpath.normpath(artifact.source): artifact.exclude for artifact in artifacts}
+    excluded.setdefault(_ALWAYS_COLLECTED, [])
     path = f"{sandbox.scratch}/artifact"
-    for source, patterns in sorted(({_ALWAYS_COLLECTED: []} | excluded).items()):
+    for source, patterns in sorted(excluded.items()):
         sandbox.put([File(path, b"")])
         kind = _run(sandbox, f"collect the artifact {source}", _PACK, source, path)
         content = sandbox.get(path, room + 1) or b""

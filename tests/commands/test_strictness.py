@@ -3,8 +3,10 @@
 import subprocess
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from runners.commands.strict import HIDDEN_FAILURE
+from runners.commands.strict import HIDDEN_FAILURE, strict
 from runners.commands.template import command_template
 from tests.support.evals import an_eval
 
@@ -34,6 +36,7 @@ LINES = [
     "tests && echo ok\ntrue",
     "! tests | grep FAILED\ntrue",
     "(tests; true) && echo ok",
+    "((tests); true); true",
     "check() { tests; true; }\ncheck || exit 1",
     "if true; then ! tests | grep -q FAILED; fi; true",
 ]
@@ -118,6 +121,29 @@ def test_a_report_runs_to_its_end_and_notes_a_misled_condition(run):
     ended = run("tests | cat && echo OK", "1", "report")
     assert ended.stdout == "FAILED\nOK\n"
     assert HIDDEN_FAILURE in ended.stderr
+
+
+FORMS = ["{0}\n{1}", "{0} && {1}", "{{ {0}; }} | {{ cat; {1}; }}", "( {0} ); {1}", "if true; then {0}; else {1}; fi"]
+FORMS += ["for x in 1 2; do {0}; done; {1}", "case a in b|c) {1} ;; *) {0} ;; esac", "x=$( {0} ); {1}"]
+SCRIPTS = st.recursive(
+    st.sampled_from(["echo a", "echo 'b | c'", "echo done >&2", "eval $CHECK"]),
+    lambda inner: st.builds(str.format, st.sampled_from(FORMS), inner, inner),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=40)
+@given(SCRIPTS)
+def test_a_script_prints_the_same_and_fails_exactly_if_a_command_in_it_does(text):
+    def run(script, check):
+        return subprocess.run(["sh", "-c", script], env={"CHECK": check}, capture_output=True, text=True)
+
+    script = strict(text, "tests")
+    passing = run(script, "true")
+    assert passing.returncode == 0
+    assert passing.stdout == run(text, "true").stdout
+    was_reached = "reached" in run(text, "echo reached >&2").stderr
+    assert bool(run(script, "false").returncode) is was_reached
 
 
 def test_an_agent_behind_a_pipe_can_ask_to_be_tried_again(api):

@@ -96,7 +96,8 @@ def test_a_diff_that_is_cut_says_so_and_passes_no_script(api, monkeypatch):
 
 def test_later_history_is_not_in_the_workspace(api, upstream):
     folder, bug, fix = upstream
-    look = f"cat link; git log --all --format=%s; git remote; git cat-file -t {fix}; git status -s; grep -rl upstream ."
+    look = "set +e; cat link; git log --all --format=%s; git remote; "
+    look += f"git cat-file -t {fix}; git status -s; grep -rl upstream ."
     result = api.only_result(in_repo(look, {"git": str(folder), "ref": bug}))
     assert (answer(result), result["snapshot"]["headSha"]) == ("bug\nbug\n", bug)
 
@@ -123,7 +124,7 @@ def test_a_token_goes_to_its_own_origin_and_never_to_the_agent(api, private_url)
     with pytest.raises(Forbidden, match="may not be sent"):
         api.post("/scorecards", in_repo("true", source))
     api.put("/secrets/GIT", {"value": TOKEN, "origins": [private_url]})
-    look = "cat code; env | grep -i -e made-up -e authorization; grep -rli -e made-up -e authorization ."
+    look = "set +e; cat code; env | grep -i -e made-up -e authorization; grep -rli -e made-up -e authorization ."
     assert answer(api.only_result(in_repo(look, source))) == "fix\n"
     failure = api.only_result(in_repo("true", source | {"tokenSecret": None}))["failure"]
     assert failure["code"] == "REPO_UNAVAILABLE" and "tokenSecret" in failure["message"]

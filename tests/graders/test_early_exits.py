@@ -100,7 +100,7 @@ RUNS_THE_CHECK = {
         "find . -name check.py | xargs -n 1 python3",
         "python3 -c 'import solution; assert solution.double(2) == 4'",
         "python3 - <<END\nfrom solution import double\nassert double(2) == 4\nEND",
-        f"PYTHONPATH=. {sys.executable} check.py",
+        f"env -i PYTHONPATH=. {sys.executable} check.py",
     ],
 )
 def test_the_guard_is_inherited(api, needs, cmd):

@@ -41,7 +41,9 @@ function callers() {
 }
 
 function isTesting(stack) {
-  const isRunner = script.includes("/node_modules/") && typeof global.describe === "function";
+  // Jest keeps its globals in a context of their own.
+  const hasTestGlobals = typeof global.describe === "function" || script.includes("/node_modules/jest");
+  const isRunner = script.includes("/node_modules/") && hasTestGlobals;
   const isInlineTest = /\b(assert|throw|exit)\b/.test(process._eval || "");
   return holdsTests(script) || isRunner || isInlineTest || stack.some(([name]) => holdsTests(name));
 }

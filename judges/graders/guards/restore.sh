@@ -1,5 +1,5 @@
 # Starts a program with the guards, even if a script has replaced their variables or told Python to ignore them.
-guards=$EVERDICT_GUARDS program=$1
+guards=${EVERDICT_GUARDS:-${0%/*}} program=$1
 shift
 case $PYTHONPATH: in "$guards":*) ;; *) export PYTHONPATH="$guards${PYTHONPATH:+:$PYTHONPATH}" ;; esac
 case $NODE_OPTIONS in *"$guards"*) ;; *) export NODE_OPTIONS="--require \"$guards/preload.cjs\" $NODE_OPTIONS" ;; esac
