@@ -5,7 +5,7 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
-from everdict.cli.figures import FLAKY, case_groups, dataset_changes, figures, passes, task_and_id
+from everdict.cli.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
 from everdict.cli.terminal import Line, say_lines, table_lines
 from everdict.client import Client
 from everdict.explanations import in_one_line
@@ -95,7 +95,7 @@ def decision_lines(client: Client, decision: GateRecord) -> Iterator[Line]:
 def figure_lines(compared: GateEvidence | ScorecardDiff) -> Iterator[Line]:
     rows: list[Line] = [[*row[:4], (row.reading, row.colour)] for row in figures(compared)]
     if rows:
-        heading: Line = [(word, "bold") for word in ("", "Baseline", "Now", "Change", "")]
+        heading: Line = [(word, "bold") for word in (figures_title(compared), "Baseline", "Now", "Change", "")]
         yield []
         yield from table_lines([heading, *rows[:FIGURES_SHOWN]])
         yield from _more(len(rows), FIGURES_SHOWN)

@@ -7,7 +7,7 @@ from everdict.explanations import percent
 from everdict.metric_names import LATENCY, metric_label, metric_value
 from everdict.schemas.diffs import CaseRates, Delta, MetricDelta, NamedCase, ScorecardDiff, Unit
 from everdict.schemas.gates import GateEvidence
-from everdict.text import one_line
+from everdict.text import counted, one_line
 
 FLAKY = "Only flaky"
 _METRIC_OF_UNIT = {"ms": LATENCY, "usd": "usd"}
@@ -45,6 +45,12 @@ def figures(compared: GateEvidence | ScorecardDiff) -> Iterator[Figure]:
     for tag in compared.tags:
         if tag.moved or tag.blocks:
             yield _figure(f"Tag {one_line(tag.tag, 40)}", tag, "rate")
+
+
+def figures_title(compared: GateEvidence | ScorecardDiff) -> str:
+    """The figures cover only the cases that both sides have, so they can differ from a scorecard's own."""
+    cases = compared.pass_rate.cases if compared.pass_rate else None
+    return f"On {counted(cases, 'shared case')}" if cases else ""
 
 
 def dataset_changes(compared: GateEvidence | ScorecardDiff) -> Iterator[ChangedCases]:

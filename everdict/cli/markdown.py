@@ -6,8 +6,8 @@ from pathlib import Path
 
 from everdict.cli.decisions import FIGURES_SHOWN, HEADLINES, a_failure, main_reason, other_reasons
 from everdict.cli.exits import Exit, Outcome
-from everdict.cli.figures import FLAKY, case_groups, dataset_changes, figures, passes, task_and_id
-from everdict.cli.summary import facts
+from everdict.cli.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
+from everdict.cli.summary import facts, opening
 from everdict.client import Client
 from everdict.explanations import in_one_line
 from everdict.schemas.diffs import CaseRates
@@ -19,7 +19,7 @@ _ROWS = 20
 _MARKS = {Exit.OK: "✅", Exit.BELOW_THE_BAR: "❌"}
 _WITHOUT_GATE = {Exit.OK: "Finished", Exit.BELOW_THE_BAR: "Under the minimum pass rate"}
 _READINGS = {"blocks": "❌ **blocks**"}
-_COMMAND = re.compile(r"(`everdict [\w -]+`)")
+_COMMAND = re.compile(r"(`(?:everdict |gate\.)[\w .-]+`)")
 
 
 def write_markdown(path: Path, client: Client, card: ScorecardRecord, outcome: Outcome) -> None:
@@ -49,9 +49,11 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
     if decision:
         yield from _comparison(client, decision)
     elif card.outcomes and card.outcomes.failed:
-        yield f"\n### Failures ({card.outcomes.failed:,})\n\n| Case | Why |\n|---|---|"
+        yield f"\n### Failures ({card.outcomes.failed:,})\n\n| Task | Case | Why |\n|---|---|---|"
         for result in client.verdicts(card.id, _ROWS, outcome="failed"):
-            yield f"| {_plain(result.case_id, 80)} | {_plain(in_one_line(result))} |"
+            first = next(iter(opening(client, card.id, result).trace), None)
+            task = first.text if first and first.kind == "message" and first.role == "user" else ""
+            yield f"| {_plain(task, 100)} | {_plain(result.case_id, 80)} | {_plain(in_one_line(result))} |"
     if card.outcomes:
         yield "\n| | This run |\n|---|---|"
         for label, text in facts(card):
@@ -64,7 +66,7 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
 
 def _comparison(client: Client, decision: GateRecord) -> Iterator[str]:
     if rows := list(figures(decision.evidence)):
-        yield "\n| | Baseline | Now | Change | |\n|---|--:|--:|--:|---|"
+        yield f"\n| {figures_title(decision.evidence)} | Baseline | Now | Change | |\n|---|--:|--:|--:|---|"
         for row in rows[:FIGURES_SHOWN]:
             yield f"| {' | '.join(map(_plain, row[:4]))} | {_READINGS.get(row.reading, row.reading)} |"
     for title, cases, total in case_groups(decision.evidence):

@@ -232,12 +232,12 @@ def _print_first(client: Client, card: ScorecardRecord, outcome: Outcome, total:
         if key not in seen and len(seen) < _SHOWN:
             seen.add(key)
             say()
-            print_result(_opening(client, card.id, verdict), repeats=card.orchestration.trials > 1)
+            print_result(opening(client, card.id, verdict), repeats=card.orchestration.trials > 1)
     if total > len(seen):
         say((f"\n{total - len(seen):,} more: everdict results {card.id} --outcome {outcome}", "dim"))
 
 
-def _opening(client: Client, scorecard_id: str, verdict: TrialVerdict) -> CaseResult:
+def opening(client: Client, scorecard_id: str, verdict: TrialVerdict) -> CaseResult:
     """Its result with only the trace's first message, which is all that a summary shows of it."""
     item = next(client.items(scorecard_path(scorecard_id, "results"), 1, caseId=verdict.case_id, trial=verdict.trial))
     item["trace"] = list(islice((event for event in item["trace"] if event["kind"] == "message"), 1))

@@ -21,7 +21,7 @@ from everdict.schemas.registry import Ref
 register = template.Library()
 
 _SHOWN_CHARS = 20_000
-_COMMAND = re.compile(r"`(everdict [^`]+)`")
+_COMMAND = re.compile(r"`((?:everdict |gate\.)[^`]+)`")
 _UNNAMED = {"_traces": "Traces", "_adhoc": "One prompt"}
 _OUTCOMES = {"passed": "Pass", "failed": "Fail", "unmeasured": "No verdict", "leased": "Running", "pending": "Waiting"}
 
@@ -129,7 +129,7 @@ def named(ref: Ref) -> str:
 
 @register.filter
 def with_code(message: str) -> SafeString:
-    """everdict's own messages put commands between backticks."""
+    """everdict's own messages put commands and a policy's keys between backticks."""
     parts = _COMMAND.split(message)
     pairs = zip_longest(parts[::2], parts[1::2], fillvalue="")
     return format_html_join("", "{}{}", ((said, code and format_html("<code>{}</code>", code)) for said, code in pairs))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from everdict.cli.decisions import FIGURES_SHOWN, HEADLINES, with_advice
-from everdict.cli.figures import Figure, case_groups, dataset_changes, figures
+from everdict.cli.figures import Figure, case_groups, dataset_changes, figures, figures_title
 from everdict.schemas.gates import GateDecision, GateReason
 from scorecards.gate.wording import got_worse, movement, sensitivity
 
@@ -30,6 +30,10 @@ class Ruling(NamedTuple):
     @property
     def figures(self) -> list[Figure]:
         return list(figures(self.decision.evidence))[:FIGURES_SHOWN]
+
+    @property
+    def figures_title(self) -> str:
+        return figures_title(self.decision.evidence)
 
     @property
     def statements(self) -> list[Statement]:

@@ -74,5 +74,5 @@ def test_the_markdown_summary_holds_no_control_character(api, tmp_path):
     card = api.client.scorecard(api.run(body)["id"])
     write_markdown(tmp_path / "summary.md", api.client, card, outcome_of(card))
     summary = (tmp_path / "summary.md").read_text()
-    assert "forged" in summary
+    assert "| abc ::error::forged" in summary
     assert obeyed(summary) == []

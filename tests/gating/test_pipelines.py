@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from benchmarks.month import play
-from benchmarks.month_project import Project, improve_the_agent
+from benchmarks.month_project import Project, add_cases, break_a_case, improve_the_agent
 from everdict.cli.checkouts import Checkout, commit_named
 from everdict.errors import BadRequest
 from tests.support.pipelines.comments import TOKEN, Comments
@@ -35,9 +35,7 @@ def project():
 def test_a_short_month_on_github_needs_no_baseline_by_hand(tmp_path, repository, project, needs):
     needs("curl", "jq")
     with closing(GitHub(tmp_path, repository)) as github:
-        harmless, regression = play(
-            github, project, [improve_the_agent, lambda project: project.cases[0].update(rate=0)], lose_cache_at=0
-        )
+        harmless, regression = play(github, project, [add_cases, break_a_case], lose_cache_at=0)
     assert harmless.gate.code == 0, harmless.gate.log
     assert "Recording one from the base commit" in harmless.gate.log
     assert harmless.promotion.code == 0, harmless.promotion.log

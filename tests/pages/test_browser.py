@@ -113,7 +113,7 @@ def test_compare_opens_on_the_decision_with_both_transcripts(served, page, tmp_p
     page.goto(f"/dashboard/scorecards/{candidate}")
     page.get_by_role("main").get_by_role("link", name="Compare").click()
     expect(page.locator(".decision h2")).to_have_text("Blocked")
-    page.get_by_role("link", name="c2", exact=True).click()
+    page.get_by_role("link", name="word2", exact=True).click()
     expect(page.get_by_role("region", name="Baseline").locator(".assistant .text")).to_have_text("word2")
     expect(page.get_by_role("region", name="Candidate").locator(".assistant .text")).to_have_text("oops")
     assert served.client.scorecard(candidate).gates == []

@@ -16,8 +16,8 @@ def test_the_trend_compares_with_what_the_change_is_measured_against(api, admin)
 
 
 def test_a_pass_hides_neither_an_earlier_block_nor_a_missed_minimum(api, admin):
-    good, bad = scored(api, "P " * 12), scored(api, "F " * 12)
-    card = scored(api, "F " * 12, minPassRate=0.5)
+    good, bad = scored(api, "P " * 12), scored(api, "P " * 5 + "F " * 7)
+    card = scored(api, "P " * 5 + "F " * 7, minPassRate=0.5)
     decisions = [api.post("/scorecards/gate", {"baseline": old, "candidate": card})["decision"] for old in (good, bad)]
     assert decisions == ["block", "pass"]
     for path in (f"scorecards/{card}", f"scorecards/{card}/report"):

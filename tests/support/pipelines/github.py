@@ -43,9 +43,8 @@ def filled(mapping, contexts):
 
 
 class GitHub:
-    def __init__(self, folder, repository, *, installs=False, **inputs):
-        """The `inputs` replace those of the workflow. Unless it `installs`, it finds this everdict installed."""
-        self.folder, self.repository, self.installs, self.inputs = Path(folder), repository, installs, inputs
+    def __init__(self, folder, repository):
+        self.folder, self.repository = Path(folder), repository
         self.comments = Comments()
         self.caches = []
         self.run_ids = count(1)
@@ -81,9 +80,9 @@ class _Run:
         facts |= {"output": self.temp / "output", "step_summary": self.temp / "summary"}
         variables = {f"GITHUB_{name.upper()}": str(value) for name, value in facts.items()}
         self.env = Shell(self.temp, RUNNER_TEMP=str(self.temp), **variables).env
-        if not github.installs:
-            (self.temp / "everdict/bin").mkdir(parents=True)
-            (self.temp / "everdict/bin/everdict").symlink_to(EVERDICT)
+        # The action finds everdict installed, so a run needs no package index.
+        (self.temp / "everdict/bin").mkdir(parents=True)
+        (self.temp / "everdict/bin/everdict").symlink_to(EVERDICT)
 
     def job(self):
         (self.temp / "summary").touch()
@@ -128,7 +127,7 @@ class _Run:
             case _:
                 document = yaml.safe_load((ROOT / action.split("/", 2)[2] / "action.yml").read_text())
                 defaults = filled({name: spec["default"] for name, spec in document["inputs"].items()}, self.contexts)
-                contexts = self.contexts | {"inputs": defaults | inputs | self.github.inputs}
+                contexts = self.contexts | {"inputs": defaults | inputs}
                 self._steps(document["runs"]["steps"], contexts, env)
         return {}
 
