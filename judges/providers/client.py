@@ -67,7 +67,7 @@ class ModelClient:
             return False
         if cut_prompts.is_far_too_few(answer.input_tokens, question.prompt):
             return True
-        if not cut_prompts.looks_like_a_window(answer.input_tokens, question.prompt):
+        if not cut_prompts.may_be_cut(answer.input_tokens, question.prompt):
             return False
         # The count may be a coincidence. If it is, a longer prompt gets a higher count.
         longer = question._replace(prompt=question.prompt + cut_prompts.PADDING, max_tokens=_PROBE_REPLY_TOKENS)

@@ -21,12 +21,21 @@ def judged(runner, model, reply, answer):
     return runner(a_judge(model.spec())).judge(evidence(answer))
 
 
-@pytest.mark.parametrize("kept", [4096, 2050], ids=["a whole window", "half a window"])
+@pytest.mark.parametrize("kept", [4096, 4095, 2050], ids=["a whole window", "one token less", "half a window"])
 @pytest.mark.parametrize("answer", [SENTENCE * 420, SENTENCE * 2000, "漢字" * 9000], ids=["barely", "far", "no spaces"])
 def test_a_pass_on_a_prompt_that_was_cut_is_no_verdict(runner, model, kept, answer):
     [score] = judged(runner, model, ollama(4096, kept), answer).scores
     assert score.status == "unmeasured"
     assert f"read only {kept:,} tokens" in score.detail["problem"]
+
+
+@pytest.mark.parametrize(
+    ("window", "answer"),
+    [(8000, SENTENCE * 820), (3777, SENTENCE * 460), (3777, "漢字" * 9000)],
+    ids=["round", "odd", "CJK"],
+)
+def test_a_cut_is_seen_at_a_window_of_the_users_own(runner, model, window, answer):
+    assert judged(runner, model, ollama(window, window), answer).scores[0].status == "unmeasured"
 
 
 def test_a_long_prompt_that_fits_is_judged_in_one_call(runner, model):
