@@ -56,12 +56,31 @@ def test_a_glob_that_finds_only_ignored_files_says_so(project):
         sent(project, ["*.env"])
 
 
-def test_tracked_files_are_sent_and_gits_other_rules_count(project, tmp_path):
+@pytest.mark.parametrize("setting", ["remote.origin.promisor", "extensions.preciousObjects"])
+def test_tracked_files_are_sent_and_gits_other_rules_count(project, tmp_path, setting):
     git(tmp_path, "init")
+    git(tmp_path, "config", setting, "true")
     git(project, "add", "--force", "dist/app.js")
     git(project, "config", "core.excludesFile", str(tmp_path / "mine"))
     write(tmp_path, {".git/info/exclude": "notes", "mine": "*.pem", "evals/notes": "", "evals/key.pem": ""})
     assert sent(project, ["."]) == ["agent.py", "dist/app.js"]
+
+
+@pytest.mark.parametrize(("ignores_case", "names"), [("true", ["agent.py"]), ("false", ["Live.ENV", "agent.py"])])
+def test_letter_case_counts_as_it_does_for_git(project, tmp_path, ignores_case, names):
+    git(tmp_path, "init")
+    git(tmp_path, "config", "core.ignoreCase", ignores_case)
+    write(project, {"Live.ENV": ""})
+    assert sent(project, ["."]) == names
+
+
+def test_a_worktree_has_the_rules_of_its_repository(tmp_path):
+    git(tmp_path, "init")
+    git(tmp_path, "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", "First")
+    git(tmp_path, "worktree", "add", "other")
+    write(tmp_path, {".git/info/exclude": "*.env", "other/prod.env": "", "other/sample.env": ""})
+    git(tmp_path / "other", "add", "--force", "sample.env")
+    assert sent(tmp_path / "other", ["."]) == ["sample.env"]
 
 
 FILES = ["a.env", "b", "x/a.env", "x/b", "x/y/a.env", "x/y/b", "y/b"]
