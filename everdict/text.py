@@ -22,6 +22,8 @@ _RAW_IN_JSON = re.compile(rf"#(?={_BRACKET})|[\x7f-\x9f{_DIRECTION_OVERRIDES}]")
 
 def storable(text: str) -> str:
     """PostgreSQL refuses NUL, and half a surrogate pair is not UTF-8."""
+    if text.isascii() and "\x00" not in text:
+        return text
     return _UNSTORABLE.sub("\ufffd", text)
 
 

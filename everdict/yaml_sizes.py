@@ -12,6 +12,7 @@ TOO_MANY = f"it holds more than {limits.DOCUMENT_VALUES:,} values"
 _TOO_MANY_IN_YAML = f"{TOO_MANY}, counting keys, the ends of lists and mappings, and what aliases stand for"
 # The stream and its document each have a start and an end, which are no values.
 _FRAME_EVENTS = 4
+_ALL_BUT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]{}")
 
 
 def refuse_large_yaml(text: str) -> None:
@@ -48,15 +49,27 @@ def _refuse_crowded(text: str) -> None:
         return
     end = 0
     while end < len(text):
-        least = 2 * max(end, 3 * limits.DOCUMENT_VALUES)
-        end = text.find("\n", least) + 1 or len(text)
+        end, closing = _end_of_start(text, least=2 * max(end, 3 * limits.DOCUMENT_VALUES))
         try:
-            events = yaml.CSafeLoader(text[:end]).raw_parse()
+            events = yaml.CSafeLoader(text[:end] + closing).raw_parse()
         except yaml.YAMLError:
             # The start may end inside a quoted text. A true error is reported by the full check.
             continue
         if events - _FRAME_EVENTS > limits.DOCUMENT_VALUES:
             raise ValueError(_TOO_MANY_IN_YAML)
+
+
+def _end_of_start(text: str, least: int) -> tuple[int, str]:
+    """Where to cut the text, and what to add so that its start is likely to be YAML by itself."""
+    if line_end := text.find("\n", least, least + least // 8) + 1:
+        return line_end, ""
+    # So long a line is a list or a mapping in brackets. It is cut after a comma, and its open brackets are closed.
+    if not (end := text.find(",", least) + 1):
+        return len(text), ""
+    brackets = text[:end].encode(errors="ignore").translate(None, _ALL_BUT_BRACKETS)
+    for _ in range(limits.NESTING):
+        brackets = brackets.replace(b"[]", b"").replace(b"{}", b"")
+    return end, brackets[::-1].translate(bytes.maketrans(b"[{", b"]}")).decode()
 
 
 def _refuse_lost_key(scalar: yaml.ScalarEvent) -> None:

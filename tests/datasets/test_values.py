@@ -53,6 +53,13 @@ def test_crowded_yaml_is_refused_before_its_values_are_looked_at(monkeypatch, li
         parse_yaml("- id:\xa01\n" + line * 100, "c.yaml")
 
 
+@pytest.mark.parametrize("item", ["1,", "{a: [1, 2]}, "])
+def test_only_the_start_of_a_crowded_line_of_yaml_is_read(monkeypatch, item):
+    monkeypatch.setattr(limits, "DOCUMENT_VALUES", 20)
+    with pytest.raises(BadRequest, match="it holds more than"):
+        parse_yaml("cases: [id:\xa01, " + item * 200 + "'never closed", "c.yaml")
+
+
 def test_yaml_at_the_limit_is_read(monkeypatch):
     monkeypatch.setattr(limits, "DOCUMENT_VALUES", 20)
     assert len(parse_yaml("- a, b, c, d\n" * 18, "c.yaml")) == 18
