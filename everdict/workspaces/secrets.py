@@ -83,6 +83,15 @@ def secret_for_url(workspace: str, name: str, url: str) -> str:
     return _reveal(secret)
 
 
+def stored_values(workspace: str) -> list[str]:
+    """The values of all the workspace's secrets that the present keys open, so that they can be masked."""
+    cipher, values = _cipher(), []
+    for ciphertext in Secret.objects.filter(workspace_id=workspace).values_list("ciphertext", flat=True):
+        with suppress(InvalidToken):
+            values.append(cipher.decrypt(ciphertext).decode())
+    return values
+
+
 def _from_environment(name: str) -> str | None:
     return os.environ.get(name) if settings.SECRETS_FROM_ENVIRONMENT else None
 

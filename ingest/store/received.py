@@ -1,20 +1,22 @@
 """Spans received over OTLP. A trace may come in any number of exports, in any order, and more than once.
 
 Those that the agent of a run sends may hold its secrets, which are masked only after grading. So they are stored
-encrypted, and only a run reads them.
+encrypted, and only a run reads them. Any member may read the others, so the workspace's secrets are masked in those.
 """
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cache
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from everdict.database import insert_rows, stored_time, update_rows
+from everdict.masking import SecretMask, map_text
 from everdict.text import storable
-from everdict.workspaces.secrets import decrypted, encrypted
+from everdict.workspaces.secrets import decrypted, encrypted, stored_values
 from ingest import limits
 from ingest.models import ReceivedSpan, Trajectory
 from ingest.spans.span import RUN_ID, UNFINISHED, Span
@@ -23,12 +25,14 @@ from ingest.values import moment_of
 _SEALED = "their trace was already sealed"
 _OVERFLOWED = "their trace is over the limit on spans"
 _TRACES_AT_ONCE = 200
+# A shorter value may be an ordinary word, and masking that would change the answers that are graded later.
+_SHORTEST_MASKED = 12
 
 
 def receive(workspace: str, spans: Iterable[Span], *, of_run: bool = False) -> Counter[str]:
     """Returns how many spans were refused, by reason. A repeat is no refusal."""
     by_trace: dict[str, dict[str, Span]] = defaultdict(dict)
-    for span in spans:
+    for span in spans if of_run else _masked(workspace, spans):
         by_trace[span.trace_id].setdefault(span.span_id, span)
     refused: Counter[str] = Counter()
     # In order, so that two exports which share traces cannot deadlock.
@@ -36,6 +40,23 @@ def receive(workspace: str, spans: Iterable[Span], *, of_run: bool = False) -> C
     for start in range(0, len(keys), _TRACES_AT_ONCE):
         refused += _store(workspace, {key: by_trace[key] for key in keys[start : start + _TRACES_AT_ONCE]}, of_run)
     return refused
+
+
+def _masked(workspace: str, spans: Iterable[Span]) -> Iterable[Span]:
+    secrets = [value for value in stored_values(workspace) if len(value) >= _SHORTEST_MASKED]
+    if not secrets:
+        return spans
+    # Spans repeat their keys, their resource and the earlier messages of a conversation.
+    mask = cache(SecretMask(secrets).mask)
+    return (
+        span._replace(
+            name=map_text(span.name, mask),
+            error=map_text(span.error, mask),
+            attributes=map_text(span.attributes, mask),
+            resource=map_text(span.resource, mask),
+        )
+        for span in spans
+    )
 
 
 @transaction.atomic

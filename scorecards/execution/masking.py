@@ -3,12 +3,13 @@
 from typing import Any
 
 from everdict import limits
+from everdict.masking import MASK, map_text
 from everdict.schemas.base import Shape
 from everdict.schemas.results import Evidence, Findings, RepoSnapshot
 from everdict.schemas.scores import Score
 from everdict.schemas.trace import final_answer
 from everdict.text import clip
-from judges.masking import MASK, Redactor, map_text
+from judges.masking import Redactor
 
 # These hold everdict's own words, which a short secret must not be able to corrupt.
 _STRUCTURAL = {

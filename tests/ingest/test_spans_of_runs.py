@@ -28,6 +28,15 @@ def test_spans_are_stored_encrypted_and_only_their_run_reads_them(idle_api, sett
     assert "another EVERDICT_SECRET_KEY" in traces.collect("team", Tracing(), RUN, tries=1).message
 
 
+def test_a_workspaces_secret_is_masked_in_spans_sent_with_a_key(idle_api):
+    for name, value in {"KEY": "a made-up key 4711", "USER": "postgres"}.items():
+        assert idle_api.http.put(f"/secrets/{name}", json={"value": value}).is_success
+    export = kit.export(kit.agent("postgres takes a made-up key 4711", trace=RUN))
+    assert idle_api.http.post("/v1/traces", json=export).is_success
+    assert "made-up key" not in "".join(ReceivedSpan.objects.values_list("document", flat=True))
+    assert traces.collect("team", Tracing(), RUN, tries=1, for_run=False).answer == "postgres takes ***"
+
+
 def test_a_callback_is_stored_encrypted(transactional_db, settings):
     settings.PUBLIC_URL, body = "https://everdict.example.com", json.dumps({"answer": SECRET})
     with callbacks.StoredCallbacks().open(RUN, Completion(mode="callback"), 60) as mailbox:
