@@ -14,12 +14,13 @@ from everdict.schemas.diffs import (
 )
 from everdict.schemas.gates import GatePolicy
 from everdict.schemas.policy import CriticalCase
-from everdict.text import counted
+from everdict.text import counted, one_line
 from scorecards.gate.metrics import Metric, kind_changes, metric_coverage, shared_metrics
 from scorecards.gate.sides import Edit, Side
 from scorecards.gate.tallies import Tally
 from scorecards.gate.wording import case_name, listed, short_case_name
 
+_TASK_CHARS = 120
 _UNRESOLVED = "unresolved"
 
 
@@ -36,8 +37,12 @@ class Comparison:
         self.changed: dict[Edit, list[str]] = {"edited": [], "reworded": [], "not_regraded": []}
         self._confounded: dict[Axis, list[str]] = {}
         self._changed_judges = _changed_judges(baseline, candidate)
-        for case_id in sorted(baseline.cases.keys() & candidate.cases.keys()):
-            self._place(case_id)
+        may_differ = self._changed_judges or baseline.commits
+        for case_id in sorted(case_id for case_id in candidate.cases if case_id in baseline.cases):
+            if may_differ or baseline.cases[case_id][:2] != candidate.cases[case_id][:2]:
+                self._place(case_id)
+            else:
+                self.shared.append(case_id)
 
         self.verdicts = {
             name: {case_id: case.verdicts for case_id, case in side.cases.items()} for name, side in self.sides.items()
@@ -54,7 +59,7 @@ class Comparison:
         """A case that differs is compared only if it was graded again, or if the policy takes it as it is."""
         axes = self._differences(case_id)
         edit = self.baseline.edits.get(case_id)
-        if self._moved_commit(case_id) or (edit is None and "dataset_content" in axes):
+        if self.moved_commit(case_id) or (edit is None and "dataset_content" in axes):
             edit = "reworded"
         elif edit is None and axes:
             edit = "not_regraded"
@@ -73,7 +78,7 @@ class Comparison:
     def _differences(self, case_id: str) -> list[Axis]:
         old, new = self.baseline.cases[case_id], self.candidate.cases[case_id]
         axes: list[Axis] = []
-        if old.content_digest != new.content_digest or self._moved_commit(case_id):
+        if old.content_digest != new.content_digest or self.moved_commit(case_id):
             axes.append("dataset_content")
         if old.grading_digest != new.grading_digest:
             axes.append("grading_plan")
@@ -81,7 +86,7 @@ class Comparison:
             axes.append("judge_set")
         return axes
 
-    def _moved_commit(self, case_id: str) -> bool:
+    def moved_commit(self, case_id: str) -> bool:
         old, new = self.baseline.commits.get(case_id), self.candidate.commits.get(case_id)
         return bool(old and new and old != new)
 
@@ -120,7 +125,8 @@ class Comparison:
         return None
 
     def task_of(self, case_id: str) -> str | None:
-        return self.candidate.tasks.get(case_id) or self.baseline.tasks.get(case_id)
+        task = self.candidate.tasks.get(case_id) or self.baseline.tasks.get(case_id)
+        return one_line(task, _TASK_CHARS) if task else None
 
     def name_of(self, case_id: str) -> str:
         return case_name(case_id, self.task_of(case_id))

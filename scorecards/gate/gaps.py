@@ -167,9 +167,11 @@ def _too_many_missing(comparison: Comparison) -> bool:
 
 
 def _how_lost(comparison: Comparison) -> str:
+    reworded = comparison.changed["reworded"]
     ways = {
         "Removed": comparison.removed,
-        "Reworded": comparison.changed["reworded"],
+        "Reworded": [case_id for case_id in reworded if not comparison.moved_commit(case_id)],
+        "With a git ref that has moved to another commit": list(filter(comparison.moved_commit, reworded)),
         "Graded differently, in a way that the baseline's stored trials cannot be": comparison.changed["not_regraded"],
     }
     return " ".join(f"{way}: {comparison.names_of(cases)}." for way, cases in ways.items() if cases)

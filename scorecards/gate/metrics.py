@@ -1,6 +1,5 @@
 """Which metrics both sides have, how far each may move, and how its values become passes for the suite's test."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from fractions import Fraction
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from everdict.schemas.diffs import MetricCoverage, Unit
 from everdict.schemas.gates import GatePolicy, MetricLimit
 from everdict.schemas.scores import Direction
 from scorecards.gate.sides import TOKENS, CaseEvidence, Series, Side
-from scorecards.gate.tallies import Tally
+from scorecards.gate.tallies import Strata, Tally
 
 _UNITS: dict[str, Unit] = {"usd": "usd", TOKENS: "tokens", LATENCY: "ms", "tool_calls": "number"}
 _SCORE_CHANGE = 0.05
@@ -28,13 +27,11 @@ class Limit(NamedTuple):
     higher_is_worse: bool = False
     relative: bool = False
 
-    def margin(self, before: float) -> float:
-        return self.amount * abs(before) if self.relative else self.amount
-
     def is_passed(self, before: float, after: float) -> bool:
         worse_by = after - before if self.higher_is_worse else before - after
+        margin = self.amount * abs(before) if self.relative else self.amount
         # The order of a sum moves its last digits.
-        return worse_by > self.margin(before) + 1e-12 * abs(before)
+        return worse_by > margin + 1e-12 * abs(before)
 
 
 class Metric(NamedTuple):
@@ -53,19 +50,23 @@ def named_limits(policy: GatePolicy, candidate: Side) -> dict[str, MetricLimit |
 
 def shared_metrics(baseline: Side, candidate: Side, shared: list[str], policy: GatePolicy) -> list[Metric]:
     named, deciding = named_limits(policy, candidate), _deciding_metric(candidate)
-    metrics = []
+    rates = {
+        name for name in candidate.metrics if all(_is_its_own_passes(side, name) for side in (baseline, candidate))
+    }
+    wanted, metrics = set(shared), []
     for name, new in sorted(candidate.metrics.items()):
         old, parent = baseline.metrics.get(name), name.removesuffix(PASSES)
         if old is None or old.labelled != new.labelled:
             continue
-        if name != parent and all(_is_its_own_passes(side, parent) for side in (baseline, candidate)):
+        if name != parent and parent in rates:
             continue
-        cases = [case_id for case_id in shared if case_id in old.values and case_id in new.values]
+        cases = shared
+        if not old.values.keys() >= wanted or not new.values.keys() >= wanted:
+            cases = [case_id for case_id in shared if case_id in old.values and case_id in new.values]
         if not cases:
             continue
-        values = {value for side in (old, new) for case_id in cases for value in side.values[case_id]}
-        is_rate = name != parent or (_is_its_own_passes(baseline, name) and _is_its_own_passes(candidate, name))
-        unit = "rate" if is_rate else _unit(name, values)
+        is_rate = name != parent or name in rates
+        unit: Unit = "rate" if is_rate else _UNITS.get(name) or _unit(_range_of(cases, old, new))
         if isinstance(given := named.get(name), MetricLimit):
             limit = _given_limit(given)
             direction: Direction = "lower_is_better" if limit.higher_is_worse else "higher_is_better"
@@ -74,7 +75,7 @@ def shared_metrics(baseline: Side, candidate: Side, shared: list[str], policy: G
         # Two machines differ in latency, and the suite's own test already covers the passes that make the verdict.
         left_out = named.get(parent) is False or name == LATENCY or (is_rate and parent == deciding)
         watched = new.direction not in (None, "neutral") and not left_out
-        metrics.append(Metric(name, new.direction, unit, _default_limit(new, unit, values), watched, cases))
+        metrics.append(Metric(name, new.direction, unit, _default_limit(old, new, unit, cases), watched, cases))
     return metrics
 
 
@@ -92,10 +93,13 @@ def _deciding_metric(side: Side) -> str | None:
     return None
 
 
-def _unit(name: str, values: set[float]) -> Unit:
-    if name in _UNITS:
-        return _UNITS[name]
-    return "score" if min(values) >= 0 and max(values) <= 1 else "number"
+def _range_of(cases: list[str], *sides: Series) -> tuple[float, float]:
+    values = [value for side in sides for case_id in cases for value in side.values[case_id]]
+    return min(values), max(values)
+
+
+def _unit(extremes: tuple[float, float]) -> Unit:
+    return "score" if extremes[0] >= 0 and extremes[1] <= 1 else "number"
 
 
 def _given_limit(given: MetricLimit) -> Limit:
@@ -104,8 +108,8 @@ def _given_limit(given: MetricLimit) -> Limit:
     return Limit(given.max_drop or 0)
 
 
-def _default_limit(series: Series, unit: Unit, values: set[float]) -> Limit:
-    higher_is_worse = series.direction == "lower_is_better"
+def _default_limit(old: Series, new: Series, unit: Unit, cases: list[str]) -> Limit:
+    higher_is_worse = new.direction == "lower_is_better"
     if unit == "rate":
         return Limit(0, higher_is_worse)
     if unit == "score":
@@ -113,27 +117,36 @@ def _default_limit(series: Series, unit: Unit, values: set[float]) -> Limit:
     if higher_is_worse:
         return Limit(_COST_INCREASE, higher_is_worse, relative=True)
     # A score on another scale, such as 1 to 5, may fall by the same share of that scale.
-    return Limit(_SCORE_CHANGE * max(map(abs, values)))
+    return Limit(_SCORE_CHANGE * max(map(abs, _range_of(cases, old, new))))
 
 
-def as_passes(old: list[float], new: list[float], limit: Limit) -> tuple[Tally, Tally]:
-    """Marks one case's trials in two ways: those in its better half pass, and those not far from its median pass.
+def as_passes(old: list[list[float]], new: list[list[float]], limit: Limit) -> tuple[Strata, Strata]:
+    """Marks each case's trials in two ways: those in its better half pass, and those not far from its median pass.
 
     The first shows a shift, and the second a few runaway trials. Neither looks at which side a value is from, so the
     suite's exact test holds for both, however heavy the tails are.
     """
-    if not limit.higher_is_worse:
-        old, new = [-value for value in old], [-value for value in new]
-    pooled = sorted(old + new)
-    median = pooled[(len(pooled) - 1) // 2]
-    below, at_most = bisect_left(pooled, median), bisect_right(pooled, median)
-    # Values that tie with the median go to whichever half they leave more even.
-    half = pooled[below - 1] if below and len(pooled) - 2 * below < 2 * at_most - len(pooled) else median
-    return _passing(old, new, half), _passing(old, new, median + _FAR * limit.margin(median))
+    import numpy
 
-
-def _passing(old: list[float], new: list[float], most: float) -> Tally:
-    return Tally(sum(value <= most for value in old), len(old), sum(value <= most for value in new), len(new))
+    by_size: dict[tuple[int, int], list[float]] = defaultdict(list)
+    for before, now in zip(old, new, strict=True):
+        by_size[len(before), len(now)] += before + now
+    in_better_half, near_median = Strata(), Strata()
+    for (old_trials, new_trials), values in by_size.items():
+        trials = old_trials + new_trials
+        # Each row is a case, and higher is worse.
+        rows = numpy.array(values).reshape(-1, trials) * (1 if limit.higher_is_worse else -1)
+        median = numpy.sort(rows)[:, [(trials - 1) // 2]]
+        below, at_most = rows < median, rows <= median
+        # Values that tie with the median go to whichever half they leave more even.
+        ties_fail = below.sum(axis=1, keepdims=True) + at_most.sum(axis=1, keepdims=True) > trials
+        margin = limit.amount * abs(median) if limit.relative else limit.amount
+        marks = (in_better_half, numpy.where(ties_fail, below, at_most)), (near_median, rows <= median + _FAR * margin)
+        for strata, passed in marks:
+            counts = zip(*(side.sum(axis=1).tolist() for side in numpy.hsplit(passed, [old_trials])), strict=True)
+            for (old_passed, new_passed), cases in Counter(counts).items():
+                strata[Tally(old_passed, old_trials, new_passed, new_trials)] += cases
+    return in_better_half, near_median
 
 
 def kind_changes(baseline: Side, candidate: Side) -> list[str]:

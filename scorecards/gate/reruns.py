@@ -8,7 +8,7 @@ from everdict.schemas.diffs import SideName
 from everdict.schemas.gates import TrialRequest
 from scorecards.gate.comparison import Comparison
 from scorecards.gate.sides import Side
-from scorecards.gate.tallies import Tally
+from scorecards.gate.tallies import Strata, Tally
 
 _MOST_SETBACKS = 3
 
@@ -51,6 +51,7 @@ class Reruns:
         self._comparison, self._anchor = comparison, anchor
         self.verdicts = {name: dict(verdicts) for name, verdicts in comparison.verdicts.items()}
         self.first = comparison.tallies
+        self.lenient = lenient
         self._assumed: Counter[tuple[SideName, str]] = Counter()
         if lenient:
             self._assume_missing_verdicts()
@@ -96,6 +97,11 @@ class Reruns:
         old, new = self.verdicts["baseline"], self.verdicts["candidate"]
         return len(new[case_id]) >= size.candidate and len(old.get(case_id, b"")) >= size.baseline
 
+    def tallies(self, cases: list[str], sizes: Mapping[str, Size], from_anchor: bool) -> Strata:
+        if not sizes and not from_anchor:
+            return Strata([self.first[case_id] for case_id in cases])
+        return Strata([self.tally(case_id, sizes.get(case_id, FIRST), from_anchor) for case_id in cases])
+
     def tally(self, case_id: str, size: Size, from_anchor: bool = False) -> Tally:
         """The verdicts must be in."""
         tally = first = self.first[case_id]
@@ -106,24 +112,23 @@ class Reruns:
             return Tally(old.count(1), len(old), tally.candidate_passed, tally.candidate_trials)
         return tally
 
-    def values(self, metric: str, case_id: str, size: Size, from_anchor: bool) -> tuple[list[float], list[float]]:
-        """The stored values of the baseline or its anchor, and the candidate's values up to that size."""
-        old, new = (
-            side.metrics[metric].values[case_id] for side in (self._comparison.baseline, self._comparison.candidate)
-        )
+    def values(
+        self, metric: str, cases: list[str], sizes: Mapping[str, Size], from_anchor: bool
+    ) -> tuple[list[list[float]], list[list[float]]]:
+        """For each case, the stored values of the baseline or its anchor, and the candidate's up to the case's size."""
+        old, new = (side.metrics[metric].values for side in self._comparison.sides.values())
         if from_anchor and self._anchor and metric in self._anchor.metrics:
-            old = self._anchor.metrics[metric].values.get(case_id, old)
-        if size.candidate > len(new):
-            new = new + self._values.get((metric, case_id), [])[: size.candidate - len(new)]
-        return old, new
+            old = old | self._anchor.metrics[metric].values
+        longer = {
+            case_id: (new[case_id] + self._values.get((metric, case_id), []))[: size.candidate]
+            for case_id, size in sizes.items()
+            if size.candidate > len(new[case_id])
+        }
+        return [old[case_id] for case_id in cases], [longer.get(case_id) or new[case_id] for case_id in cases]
 
-    def with_assumed(self, case_id: str, tally: Tally) -> Tally:
-        """Adds the trials that had no verdict to the tally of a metric, as they were added to the verdicts."""
-        if not self._assumed:
-            return tally
-        old, new = self._assumed["baseline", case_id], self._assumed["candidate", case_id]
-        passed = tally.candidate_passed + new
-        return Tally(tally.baseline_passed, tally.baseline_trials + old, passed, tally.candidate_trials + new)
+    def assumed(self, side: SideName, case_id: str) -> int:
+        """How many of a case's first trials have no verdict, and count as the candidate would wish."""
+        return self._assumed[side, case_id]
 
     def replays(self, case_id: str) -> bytes:
         return self.verdicts["baseline"][case_id][self.first[case_id].baseline_trials :]

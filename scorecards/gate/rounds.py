@@ -12,6 +12,7 @@ from itertools import pairwise
 from statistics import fmean, harmonic_mean
 from typing import Literal, NamedTuple
 
+from everdict.schemas.diffs import SideName
 from scorecards.gate.comparison import Comparison
 from scorecards.gate.metrics import Limit, Metric, as_passes
 from scorecards.gate.reruns import FIRST, Reruns, Size
@@ -25,6 +26,7 @@ _ROUNDS = (2, 3, 5, 8)
 _LAST_SHARE = 0.6
 # A gate has many tags and metrics, so each needs a clearer sign than the suite does to earn another round.
 _HIGHER_BAR = 0.9
+_EXTREME = 1e200
 ANCHOR_MARGIN = 0.04
 """An anchor may have been lucky, so a pass rate must fall from it by more than this."""
 
@@ -59,28 +61,36 @@ class Group(NamedTuple):
 
 
 class Reading:
-    """A group at one size. A metric may have several strata, one for each way in which its values become passes."""
+    """A group at one size."""
 
     def __init__(self, group: Group, reruns: Reruns, sizes: Mapping[str, Size]) -> None:
+        self._group, self._reruns = group, reruns
         if group.metric:
-            self._read_metric(group, group.metric, reruns, sizes)
+            self._values = reruns.values(group.metric.name, group.cases, sizes, group.from_anchor)
+            self.before, self.after = (fmean([sum(case) / len(case) for case in side]) for side in self._values)
         else:
-            tallies = Strata(reruns.tally(key, sizes.get(key, FIRST), group.from_anchor) for key in group.cases)
-            self.strata = [tallies]
+            self._tallies = tallies = reruns.tallies(group.cases, sizes, group.from_anchor)
             self.before = fmean([tally.baseline_rate for tally in tallies], list(tallies.values()))
             self.after = fmean([tally.candidate_rate for tally in tallies], list(tallies.values()))
         self.is_large = group.limit.is_passed(self.before, self.after)
 
-    def _read_metric(self, group: Group, metric: Metric, reruns: Reruns, sizes: Mapping[str, Size]) -> None:
-        self.strata = [Strata()] if metric.unit == "rate" else [Strata(), Strata()]
-        before, after = [], []
-        for case_id in group.cases:
-            old, new = reruns.values(metric.name, case_id, sizes.get(case_id, FIRST), group.from_anchor)
-            before.append(sum(old) / len(old))
-            after.append(sum(new) / len(new))
-            for strata, tally in zip(self.strata, as_passes(old, new, metric.limit), strict=False):
-                strata[reruns.with_assumed(case_id, tally)] += 1
-        self.before, self.after = fmean(before), fmean(after)
+    @cached_property
+    def strata(self) -> list[Strata]:
+        """A metric may have two, one for each way in which its values become passes."""
+        metric = self._group.metric
+        if metric is None:
+            return [self._tallies]
+        old, new = self._values
+        if self._reruns.lenient:
+            worst = _EXTREME if metric.limit.higher_is_worse else -_EXTREME
+            old, new = self._padded("baseline", old, worst), self._padded("candidate", new, -worst)
+        strata = as_passes(old, new, metric.limit)
+        return [strata[0]] if metric.unit == "rate" else list(strata)
+
+    def _padded(self, side: SideName, values: list[list[float]], value: float) -> list[list[float]]:
+        """Gives that value to each trial that has no verdict."""
+        counts = (self._reruns.assumed(side, case_id) for case_id in self._group.cases)
+        return [case + [value] * count for case, count in zip(values, counts, strict=True)]
 
     @cached_property
     def p_worse(self) -> float:

@@ -33,8 +33,9 @@ class Measure:
 
     def digest_of(self, own_graders: str) -> str:
         """Stands for the graders of a case, given the digest of its own."""
-        plan = self.card.orchestration
-        return self._plan_digest + own_graders if plan.uses_case_graders else self._plan_digest
+        if own_graders and self.card.orchestration.uses_case_graders:
+            return self._plan_digest + own_graders
+        return self._plan_digest
 
     @cached_property
     def _plan_digest(self) -> str:

@@ -11,16 +11,15 @@ from everdict.paging import scan
 from everdict.schemas.base import Shape
 from everdict.schemas.gates import GatePolicy
 from everdict.schemas.scorecards import Orchestration
-from everdict.text import one_line
 from scorecards.gate.sides import Series, Side, World
 from scorecards.gating.measures import Measure
-from scorecards.gating.regrading import Regrader
+from scorecards.gating.regrading import Judged, Regrader
 from scorecards.gating.rejudging import judged_again
 from scorecards.gating.stored_trials import TrialReader
 from scorecards.models import Anchor, Scorecard
 from scorecards.scoring.plane import ScorePlane
 
-_TASK_CHARS = 120
+_TASK_CHARS = 300
 
 
 class Pair(NamedTuple):
@@ -58,20 +57,31 @@ def load_pair(
         old, new = load_side(source), load_side(target)
         _add_labels(baseline, old, candidate, new)
         return Pair(old, new, None, {})
-    if _are_graded_alike(source, target):
+    if source.outdated == target.outdated and _have_the_same_cases_and_graders(source, target):
+        # Two such scorecards of one earlier release are compared as they were scored.
         source.outdated = target.outdated = set()
     strict = policy.comparability == "require_full"
-    new = load_side(target, Regrader(target, target, None))
-    regrader = Regrader(source, target, new.cases, judged_again(baseline, target), strict)
+    new = load_side(target, _regrader(target, target, None))
+    regrader = _regrader(source, target, new, judged_again(baseline, target), strict)
     old = load_side(source, regrader, decided_by=None if strict else target)
     _add_labels(baseline, old, candidate, new)
-    return Pair(old, new, _load_anchor(source, target, new) if anchored else None, regrader.unjudged)
+    anchor = _load_anchor(source, target, new) if anchored else None
+    return Pair(old, new, anchor, regrader.unjudged if regrader else {})
 
 
-def _are_graded_alike(source: Measure, target: Measure) -> bool:
-    """Two scorecards of one earlier release, with the same cases and graders, are compared as they were scored."""
+def _have_the_same_cases_and_graders(source: Measure, target: Measure) -> bool:
     old, new = source.card.manifest, target.card.manifest
-    return source.outdated == target.outdated and (old.dataset.digest, old.grading) == (new.dataset.digest, new.grading)
+    return old.dataset.digest == new.dataset.digest and old.grading == new.grading
+
+
+def _regrader(
+    source: Measure, target: Measure, target_side: Side | None, judged: Judged | None = None, strict: bool = False
+) -> Regrader | None:
+    """None if the source already has the target's measure."""
+    is_alike = _have_the_same_cases_and_graders(source, target) and source.judge_digests == target.judge_digests
+    if is_alike and not source.outdated:
+        return None
+    return Regrader(source, target, target_side.cases if target_side else None, judged, strict)
 
 
 def load_side(
@@ -96,14 +106,14 @@ def load_side(
         decided_by=decided_by.plane.policy if decided_by else None,
         edits=regrader.edits if regrader else {},
     )
-    reader = TrialReader(plane, only)
+    reader, first_trial = TrialReader(plane, only), card.first_trial
     for cases in reader.batches():
         if regrader:
             regrader.regrade(cases)
         for case in cases:
             side.add_case(case.id, case.content_digest, measure.digest_of(case.grading_digest), case.requested)
             for trial in case.trials:
-                side.add_trial(case.id, trial.number - card.first_trial, trial.findings, trial.usage)
+                side.add_trial(case.id, trial.number - first_trial, trial.findings, trial.usage)
     side.matches_receipts, side.commits = reader.matches_receipts, reader.commits
     side.worlds = {_world(card.orchestration, os, driver) for os, driver in reader.places}
     return side
@@ -123,10 +133,10 @@ def _add_labels(baseline: Scorecard, old: Side, candidate: Scorecard, new: Side)
     ):
         if not wanted:
             continue
-        for _, case_id, document in scan(card.dataset.cases.all(), "key", "document", at_once=500):
+        for _, case_id, document in scan(card.dataset.cases.all(), "key", "document", at_once=1000):
             if case_id in wanted:
                 labels = _Labels.model_validate_json(document)
-                side.tasks[case_id] = one_line(labels.task, _TASK_CHARS)
+                side.tasks[case_id] = labels.task[:_TASK_CHARS]
                 for tag in set(labels.tags):
                     side.tags.setdefault(tag, []).append(case_id)
 
@@ -139,7 +149,7 @@ def _load_anchor(baseline: Measure, target: Measure, candidate: Side) -> Side | 
         wanted = candidate.cases.keys() & set(row.case_ids)
         if not wanted or source.plane.ladder is None:
             continue
-        side = load_side(source, Regrader(source, target, candidate.cases), target, wanted)
+        side = load_side(source, _regrader(source, target, candidate), target, wanted)
         anchor = anchor or replace(side, cases={}, metrics={})
         usable = {case_id for case_id in side.cases if side.edits.get(case_id, "edited") == "edited"}
         anchor.cases |= {case_id: side.cases[case_id] for case_id in usable if side.cases[case_id].verdicts}

@@ -1,10 +1,10 @@
 """Reading a scorecard's trials for a comparison, a few whole cases at a time."""
 
-import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from pydantic import ConfigDict
+from pydantic_core import from_json
 
 from everdict.digests import SequenceDigest
 from everdict.metric_names import LATENCY
@@ -108,7 +108,7 @@ class TrialReader:
         trace_ms = trace_ms or None
         if usage is None:
             return {LATENCY: trace_ms}
-        used = json.loads(usage)
+        used = from_json(usage)
         if usd is not None and self._prices and self._prices.cached_input is not None:
             # A baseline's repeats hit the provider's cache, which would make a single trial look dear beside them.
             usd = max(usd, self._prices.usd(used["promptTokens"], 0, used["completionTokens"]))

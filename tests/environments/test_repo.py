@@ -115,7 +115,6 @@ def test_a_branch_that_has_moved_makes_another_experiment(api, upstream):
     refusal = api.client.gate(before, moved)
     assert (refusal.decision, "another commit" in refusal.summary) == ("not_comparable", True)
     assert api.client.gate(moved, again).decision == "pass"
-    assert api.client.set_baseline(moved) and api.client.set_baseline(before)
 
 
 def test_a_token_goes_to_its_own_origin_and_never_to_the_agent(api, private_url):

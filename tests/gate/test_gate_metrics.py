@@ -10,8 +10,8 @@ from everdict.schemas.base import parse
 from everdict.schemas.gates import GatePolicy
 from everdict.schemas.results import Findings
 from scorecards.gate.metrics import Limit, as_passes
-from scorecards.gate.suite import anchors_to_raise
-from scorecards.gate.tallies import Tally, fisher_worse
+from scorecards.gate.suite import anchors_to_raise, stratified_p
+from scorecards.gate.tallies import Tally
 from tests.gate.builders import FINDINGS, gate, kinds, score, side, suite
 
 
@@ -67,11 +67,11 @@ def test_the_test_of_a_metric_keeps_its_level_whatever_the_values(seed):
     values = [rng.choice([0, 0, 1, rng.paretovariate(0.5)]) for _ in range(7)]
     limit = Limit(0.5, higher_is_worse=seed % 2 == 0, relative=True)
     deals = [
-        as_passes([v for i, v in enumerate(values) if i not in hand], [values[i] for i in hand], limit)
+        as_passes([[v for i, v in enumerate(values) if i not in hand]], [[values[i] for i in hand]], limit)
         for hand in itertools.combinations(range(7), 3)
     ]
-    for tallies in zip(*deals, strict=True):
-        p_values = [fisher_worse(tally) for tally in tallies]
+    for marked_alike in zip(*deals, strict=True):
+        p_values = [stratified_p(strata) for strata in marked_alike]
         assert all(sum(p <= level for p in p_values) / len(deals) <= level + 1e-12 for level in p_values)
 
 
@@ -105,3 +105,9 @@ def test_anchors_move_up_only_where_a_baseline_is_significantly_better():
     level = dict.fromkeys(suite(50, ""), Tally(4, 8, 4, 8))
     assert anchors_to_raise(level | {"fixed": Tally(0, 8, 8, 8), "lucky": Tally(4, 8, 8, 8)}) == ["fixed"]
     assert anchors_to_raise(dict.fromkeys(level, Tally(4, 8, 6, 8))) == list(level)
+
+
+@pytest.mark.parametrize(("errors", "expected"), [(1, "block"), (9, "blocked_missing")])
+def test_a_higher_cost_blocks_if_it_holds_whatever_the_trials_with_no_verdict_cost(errors, expected):
+    candidate = suite(10, measuring("usd", 3, 1)) | suite(errors, "E")
+    assert gate(suite(10, measuring("usd", 1)), candidate).decision == expected
