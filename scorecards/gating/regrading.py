@@ -60,7 +60,8 @@ class Regrader:
             elif self._is_edited(case):
                 self.edits[case.id] = "not_regraded"
         needed = [trial.pk for case, plan in plans if plan.graders for trial in case.trials]
-        evidence = dict(Trial.objects.filter(pk__in=needed).values_list("pk", "receipt__run__evidence"))
+        rows = Trial.objects.filter(pk__in=needed).values_list("pk", "receipt__run__evidence")
+        evidence = {pk: text or "" for pk, text in rows}
         for case, plan in plans:
             regraded = self._regraded(case, plan, evidence)
             if regraded is not None:

@@ -47,7 +47,7 @@ def test_deleting_takes_the_gates_trials_and_the_bundles_but_never_a_baseline_in
     with pytest.raises(Conflict, match="goes with"):
         delete(api, {"id": card["gate"]["scorecards"][0]})
     present = api.run(an_eval(trials=8))
-    api.client.set_baseline(present["id"])
+    api.client.set_baseline(present["id"], "A forced promotion has no older anchor.")
     with pytest.raises(Conflict, match=f"{card['id']} was gated"):
         delete(api, former)
     published()
