@@ -38,7 +38,7 @@ def main() -> None:
 def measure(options: argparse.Namespace) -> None:
     from benchmarks import history, reads
     from everdict.cli.process import settle_memory
-    from everdict.database import migrate
+    from everdict.storage.database import migrate
     from tests.support.api import Api
 
     migrate()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.exec import measure
 from benchmarks.measuring import Row, options, peer_rows, report
-from everdict.ids import new_id
+from everdict.core.ids import new_id
 from tests.support.processes import Shell
 from tests.support.services import until
 

@@ -17,13 +17,13 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple
 
-from everdict.schemas.gates import GateDecision, GatePolicy, GateStep, TrialRequest
-from scorecards.gate.planner import Planner, stored_gate
-from scorecards.gate.reruns import Batch
-from scorecards.gate.sides import CaseEvidence, Series, Side, TrialEvidence
-from scorecards.gate.suite import anchors_to_raise
-from scorecards.gate.tallies import Tally
-from scorecards.verdicts.policy import LADDER, stamp
+from everdict.schemas.gate_decisions import GateDecision, GatePolicy, GateStep, TrialRequest
+from scorecards.rules.gate.planner import Planner, stored_gate
+from scorecards.rules.gate.reruns import Batch
+from scorecards.rules.gate.sides import CaseEvidence, Series, Side, TrialEvidence
+from scorecards.rules.gate.suite import anchors_to_raise
+from scorecards.rules.gate.tallies import Tally
+from scorecards.rules.verdicts.policy import LADDER, stamp
 
 Rates = dict[str, float]
 

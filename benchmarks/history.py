@@ -14,21 +14,21 @@ from django.db import connection, transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from everdict.database import insert_rows, stored_time
 from everdict.schemas.calibration import NewLabel
-from everdict.schemas.gates import GatePolicy
+from everdict.schemas.gate_decisions import GatePolicy
 from everdict.schemas.results import Evidence, Findings
 from everdict.schemas.submissions import SingleRun, Submission
+from everdict.storage.database import insert_rows, stored_time
 from everdict.workspaces.access import Caller
 from everdict.workspaces.members import ensure_workspace
-from scorecards.execution import settlement
-from scorecards.execution.ledger import open_ledger
-from scorecards.execution.records import Finished
-from scorecards.gating import promotion, stored
+from scorecards.gate import promotion, stored
 from scorecards.models import OutboxEntry, Receipt, Run, Scorecard, ScoringRevision, Step, Synopsis, Trial
-from scorecards.scoring.labels import add_labels
+from scorecards.queue.claims import Finished
+from scorecards.queue.ledger import open_ledger
+from scorecards.records.labels import add_labels
+from scorecards.rules.verdicts.ladder import Decision
+from scorecards.settlement import endings
 from scorecards.submission.submit import submit, submit_single_run
-from scorecards.verdicts.ladder import Decision
 
 SMALL_DATASET, LARGE_DATASET = "small", "large"
 _COPIES_OF_EACH = 19
@@ -93,7 +93,7 @@ def _finish(card: Scorecard, chance: random.Random, model: str, rate: float) -> 
         with open_ledger(card.id) as ledger:
             claims = ledger.lease(ledger.claimable(5_000), "seed")
             ledger.commit([Finished(claim, *results[chance.random() < rate]) for claim in claims])
-    assert settlement.finalize(card.id)
+    assert endings.finalize(card.id)
     card.refresh_from_db()
     return card
 

@@ -77,7 +77,7 @@ def queries(http, path: str) -> int:
 
 
 def measure(scorecards: int, trials: int, rounds: int) -> None:
-    from everdict.database import migrate
+    from everdict.storage.database import migrate
 
     migrate()
     little = paths("little", 60, 1000)

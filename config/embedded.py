@@ -17,8 +17,8 @@ def embedded_application(*, workers: bool) -> Iterator[tuple[WSGIHandler, Callab
     application = get_wsgi_application()
     _import_drf_without_extras()
 
-    from everdict.database import make_ready
-    from everdict.disk import disk_watch
+    from everdict.core.disk import disk_watch
+    from everdict.storage.database import make_ready
 
     disk_watch.start()
     make_ready()
@@ -26,8 +26,8 @@ def embedded_application(*, workers: bool) -> Iterator[tuple[WSGIHandler, Callab
         yield application, None
         return
 
-    from scorecards.execution.drivers import own_scorecards
-    from scorecards.execution.embedded import nap, workers_in_process
+    from scorecards.queue.owners import own_scorecards
+    from scorecards.workers.embedded import nap, workers_in_process
 
     with own_scorecards(), workers_in_process():
         yield application, nap

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
+from everdict.core.home import prepare_home, stored_secret_key
 from everdict.errors import BadRequest
-from everdict.home import prepare_home, stored_secret_key
 
 django_stubs_ext.monkeypatch()
 
@@ -108,7 +108,7 @@ if STORAGE_URL:
     if not find_spec("storages"):
         raise BadRequest("EVERDICT_STORAGE_URL needs the S3 libraries: pip install 'everdict[s3]'")
     STORAGES["default"] = {
-        "BACKEND": "everdict.buckets.BucketStorage",
+        "BACKEND": "everdict.storage.buckets.BucketStorage",
         "OPTIONS": {"bucket_name": _bucket, "location": _prefix.strip("/")},
     }
 
@@ -175,7 +175,7 @@ LOG_FORMAT: str = env.str("EVERDICT_LOG_FORMAT", "text").lower()
 if LOG_FORMAT not in ("text", "json"):
     raise BadRequest("EVERDICT_LOG_FORMAT must be text or json.")
 _JSON_LINES = {"()": "scorecards.operations.logs.JsonLines"} if LOG_FORMAT == "json" else None
-_PLAIN_LINES = "everdict.log_format.PlainLines"
+_PLAIN_LINES = "everdict.core.log_format.PlainLines"
 LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,

@@ -10,8 +10,8 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 
+from everdict.core.text import clip
 from everdict.schemas.base import Shape
-from everdict.text import clip
 
 _SHOWN_CHARS = 100_000
 

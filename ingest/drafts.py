@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
-from everdict import limits
-from everdict.documents import tidy
+from everdict.core import limits
+from everdict.core.documents import tidy
+from everdict.core.text import as_text
 from everdict.errors import BadRequest, TooLarge, listed
 from everdict.schemas.base import parse
-from everdict.schemas.ingestion import Trace
-from everdict.text import as_text
+from everdict.schemas.platforms import Trace
 from ingest.messages.endings import bad_ending
 from ingest.messages.shapes import Turn
 from ingest.messages.tools import UNNAMED

@@ -12,11 +12,11 @@ from tempfile import TemporaryFile
 from typing import IO, cast
 
 from everdict.errors import BadRequest
-from everdict.schemas.ingestion import Trace
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import Trace
+from ingest.catalog import recognise
 from ingest.drafts import Draft, Written, malformed
-from ingest.formats.catalog import recognise
-from ingest.formats.records import Records
+from ingest.records import Records
 from ingest.spans.normaliser import Normaliser
 from ingest.spans.span import Span
 from ingest.spans.spool import Spool

@@ -1,6 +1,6 @@
 """The limits on traces. docs/limits.md states them for users."""
 
-from everdict.limits import MIB
+from everdict.core.limits import MIB
 
 # One record of a file: a span, a sample, a transcript or a protobuf export. Files have no limit, since they stream.
 RECORD_BYTES = 128 * MIB

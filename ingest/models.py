@@ -2,8 +2,8 @@ from django.db import models
 
 from everdict.models import Workspace
 from everdict.models.fields import ShapeField
-from everdict.schemas.ingestion import TraceSinkRecord, TraceSourceRecord
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import TraceSinkRecord, TraceSourceRecord
 from ingest import limits
 
 

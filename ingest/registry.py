@@ -6,8 +6,8 @@ from django.db import transaction
 
 from everdict.errors import Conflict, NotFound, listed, suggest
 from everdict.outbound.addresses import origin_of
-from everdict.schemas.ingestion import OWN_SOURCE, HarnessTracing, TraceSinkRecord, TraceSourceRecord
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import OWN_SOURCE, HarnessTracing, TraceSinkRecord, TraceSourceRecord
 from ingest.models import HarnessSettings, TraceSink, TraceSource
 
 Role = Literal["source", "sink"]

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from everdict.digests import content_digest
+from everdict.core.digests import content_digest
 from everdict.errors import BadRequest, NotFound
 from everdict.registry import entries
 from everdict.schemas.base import parse

@@ -1,6 +1,6 @@
 """Limits on judging. docs/limits.md states them for users."""
 
-from everdict.limits import MIB
+from everdict.core.limits import MIB
 
 SCREENSHOT_BYTES = 4 * MIB
 RESPONSE_BYTES = 4 * MIB

@@ -3,10 +3,10 @@
 from itertools import groupby
 from operator import itemgetter
 
-from everdict.limits import DETAIL_CHARS
-from everdict.masking import MASK, SecretMask, map_text
+from everdict.core.limits import DETAIL_CHARS
+from everdict.core.masking import MASK, SecretMask, map_text
+from everdict.core.text import clip, storable
 from everdict.schemas.judgments import Judgment
-from everdict.text import clip, storable
 from judges import limits
 
 _SHORTEST_PIECE = 12

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from everdict.digests import content_digest, short
+from everdict.core.digests import content_digest, short
 from everdict.errors import BadRequest, EverdictError, NotFound
 from everdict.registry import entries
 from everdict.schemas.harnesses import Environment, secret_names

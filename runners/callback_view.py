@@ -4,10 +4,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from everdict import limits
 from everdict.api.views import error_response
+from everdict.core import limits
+from everdict.core.text import decode_output
 from everdict.errors import EverdictError, TooLarge
-from everdict.text import decode_output
 from runners.harnesses.service.callbacks import receive
 
 

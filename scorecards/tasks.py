@@ -6,15 +6,17 @@ from celery import shared_task
 from celery.exceptions import Ignore
 from django.conf import settings
 
-from scorecards.execution import control, drivers, outbox, reconciler, slices, slots
-from scorecards.execution.usher import usher
+from scorecards.lifecycle import control, outbox, reconciler
+from scorecards.queue import owners, slots
+from scorecards.workers import slices
+from scorecards.workers.fair_share import fair_share
 
 
 # The in-memory backend counts a chord's members by their stored results; Redis does not need them.
 @shared_task(bind=True, name="scorecards.run_slot", ignore_result=settings.FLEET)
 def run_slot(task: Any, scorecard_id: str, queue: str, slot_id: int, seq: int) -> None:
-    with usher.seat():
-        more = slices.run_slot(scorecard_id, queue, slot_id, seq, usher.seat_is_wanted)
+    with fair_share.seat():
+        more = slices.run_slot(scorecard_id, queue, slot_id, seq, fair_share.seat_is_wanted)
     if more is None:
         raise Ignore
     if more:
@@ -39,7 +41,7 @@ def drain_outbox() -> None:
 @shared_task(name="scorecards.do_chores")
 def do_chores() -> None:
     # An embedded command has its caller's secrets and is soon gone, so schedules and retention are a server's job.
-    if not drivers.current():
+    if not owners.current():
         from scorecards.operations import chores
 
         chores.do_chores()

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from everdict.cli.process import settle_memory
-from scorecards.execution.embedded import workers_in_process
+from scorecards.workers.embedded import workers_in_process
 from tests.support import services, testbed
 from tests.support.api import Api
 from tests.support.flushing import flush_cheaply

@@ -1,10 +1,10 @@
 import re
 from collections.abc import Iterator
 
-from everdict import blobs
 from everdict.api.operations import Routes
 from everdict.errors import BadRequest
 from everdict.schemas.registry import BlobList
+from everdict.storage import blobs
 from everdict.workspaces.access import Caller
 
 routes = Routes()

@@ -1,10 +1,10 @@
 from everdict.api.registry import ref_in_path, registry_routes
 from everdict.datasets import store
 from everdict.models import Entry
-from everdict.paging import page_of
 from everdict.registry import entries
 from everdict.schemas.base import Page, PageQuery
 from everdict.schemas.cases import DatasetRegistration, EvalCase
+from everdict.storage.paging import page_of
 from everdict.workspaces.access import Caller
 
 

@@ -12,13 +12,14 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from everdict import errors, limits
+from everdict import errors
 from everdict.api.authentication import CallerAuthentication
 from everdict.api.operations import Operation
-from everdict.database import DATABASE_TROUBLE
-from everdict.disk import disk_fault, disk_watch
-from everdict.documents import parse_json, tidy
+from everdict.core import limits
+from everdict.core.disk import disk_fault, disk_watch
+from everdict.core.documents import parse_json, tidy
 from everdict.schemas.base import ErrorBody, parse
+from everdict.storage.database import DATABASE_TROUBLE
 from everdict.workspaces.access import Caller
 
 logger = logging.getLogger(__name__)

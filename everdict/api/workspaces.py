@@ -5,7 +5,6 @@ from django.db.models import QuerySet
 from everdict.api.operations import Routes
 from everdict.errors import NotFound
 from everdict.models import ApiKey, Membership, Secret
-from everdict.paging import page_of
 from everdict.schemas.base import Page, PageQuery, parse
 from everdict.schemas.harnesses import SecretRef
 from everdict.schemas.workspaces import (
@@ -17,6 +16,7 @@ from everdict.schemas.workspaces import (
     SecretRecord,
     SecretValue,
 )
+from everdict.storage.paging import page_of
 from everdict.workspaces import keys, members, secrets
 from everdict.workspaces.access import ACTIONS, Caller
 

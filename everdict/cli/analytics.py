@@ -6,7 +6,7 @@ from typing import Any
 from everdict.cli.process import open_client
 from everdict.cli.terminal import Span, say, say_table
 from everdict.cli.viewing import print_document
-from everdict.explanations import percent
+from everdict.core.text import counted, one_line
 from everdict.schemas.analytics import (
     FlakeEntry,
     FlakeIndex,
@@ -22,7 +22,7 @@ from everdict.schemas.analytics import (
     TrendPoint,
 )
 from everdict.schemas.summaries import Interval
-from everdict.text import counted, one_line
+from everdict.wording.explanations import percent
 
 _DIFFERENCES = {"dataset": "datasets", "datasetVersion": "dataset versions", "cases": "cases", "grading": "grading"}
 _OTHER = {"datasetVersion": "another dataset version", "cases": "other cases", "grading": "other grading"}

@@ -8,10 +8,10 @@ from everdict.cli.terminal import Span, say, say_table, warn
 from everdict.cli.viewing import print_document
 from everdict.client import Client
 from everdict.client.labels_file import read_labels
-from everdict.explanations import percent
+from everdict.core.text import counted, one_line
 from everdict.schemas.calibration import Estimate
 from everdict.schemas.scoring import CalibrationReport
-from everdict.text import counted, one_line
+from everdict.wording.explanations import percent
 
 _SHOWN = 10
 

@@ -12,7 +12,7 @@ from everdict.cli.process import open_client
 from everdict.cli.running import Output, follow, prepare
 from everdict.cli.terminal import warn
 from everdict.errors import BadRequest, NoBaseline
-from everdict.schemas.gating import GateChoice
+from everdict.schemas.gate_records import GateChoice
 
 
 def gate(eval_file: Path, base: str, setup: str, output: Output) -> None:

@@ -5,14 +5,14 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
-from everdict.cli.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
 from everdict.cli.terminal import Line, say_lines, table_lines
 from everdict.client import Client
-from everdict.explanations import in_one_line
+from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates, ScorecardDiff
-from everdict.schemas.gates import GateDecision, GateEvidence, GateReason
-from everdict.schemas.gating import GateRecord
-from everdict.text import counted, one_line
+from everdict.schemas.gate_decisions import GateDecision, GateEvidence, GateReason
+from everdict.schemas.gate_records import GateRecord
+from everdict.wording.explanations import in_one_line
+from everdict.wording.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
 
 HEADLINES = {
     "pass": ("Passed", "green"),

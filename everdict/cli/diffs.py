@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from everdict.cli.decisions import case_lines, change_lines, figure_lines, say_wrapped
 from everdict.cli.terminal import say, say_lines
 from everdict.client import Client
-from everdict.metric_names import metric_label
+from everdict.core.metric_names import metric_label
+from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates, Change, ScorecardDiff, SuiteTest
-from everdict.text import counted, one_line
 
 
 def suite_in_words(suite: SuiteTest) -> str:

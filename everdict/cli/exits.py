@@ -24,7 +24,7 @@ _CODES = {"pass": Exit.OK, "below_the_bar": Exit.BELOW_THE_BAR, "could_not_tell"
 def outcome_of(card: "ScorecardRecord", min_pass_rate: float | None = None) -> Outcome:
     """For a scorecard that was followed to its end. The minimum defaults to the one that it was given."""
     # Every command imports this module, and the schemas would slow the start of those that need none.
-    from everdict.outcomes import final_outcome
+    from everdict.wording.outcomes import final_outcome
 
     if min_pass_rate is not None and card.status == "succeeded" and not card.orchestration.decides:
         return Outcome(Exit.BAD_INPUT, "Nothing in this eval can pass or fail a case, so --min-pass-rate cannot apply.")

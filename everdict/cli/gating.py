@@ -16,11 +16,11 @@ from everdict.cli.viewing import print_document, print_json
 from everdict.client import Client, Eval
 from everdict.client.api import scorecard_path
 from everdict.client.eval_file import read_document
+from everdict.core.text import counted, one_line
 from everdict.errors import BadRequest, Conflict, Forbidden, NoBaseline, NotFound
 from everdict.schemas.base import parse
-from everdict.schemas.gates import BASELINE_TRIALS, GatePolicy
-from everdict.schemas.gating import BaselineRecord, GateChoice, Promotion, SubmittedGate
-from everdict.text import counted, one_line
+from everdict.schemas.gate_decisions import BASELINE_TRIALS, GatePolicy
+from everdict.schemas.gate_records import BaselineRecord, GateChoice, Promotion, SubmittedGate
 
 _EXITS = {"pass": Exit.OK, "block": Exit.BELOW_THE_BAR}
 

@@ -12,16 +12,16 @@ from everdict.cli.terminal import Span, say, say_data, say_table, warn
 from everdict.cli.viewing import print_document, print_json
 from everdict.client import Client, load_judges
 from everdict.client.local_files import read_text
-from everdict.documents import parse_records
+from everdict.core.documents import parse_records
+from everdict.core.text import one_line
 from everdict.errors import BadRequest, NotFound, listed
-from everdict.explanations import reasons
 from everdict.schemas.base import parse
 from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.judgments import Preview
 from everdict.schemas.registry import LATEST, Ref
 from everdict.schemas.results import Findings
 from everdict.schemas.scoring import JudgeTrial, TryResult
-from everdict.text import one_line
+from everdict.wording.explanations import reasons
 
 
 class Source(NamedTuple):

@@ -13,10 +13,10 @@ from everdict.cli.decisions import HEADLINES, decision_lines, main_reason
 from everdict.cli.exits import Exit, Outcome
 from everdict.cli.terminal import plain_text
 from everdict.client import Client
-from everdict.explanations import in_one_line, reasons
+from everdict.core.text import without_controls
 from everdict.schemas.results import TrialVerdict
 from everdict.schemas.scorecards import ScorecardRecord
-from everdict.text import without_controls
+from everdict.wording.explanations import in_one_line, reasons
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 

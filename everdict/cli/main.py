@@ -9,8 +9,8 @@ from typing import NoReturn
 
 from everdict.cli.exits import Exit
 from everdict.cli.terminal import warn
+from everdict.core.signals import on_stop
 from everdict.errors import EverdictError, NoBaseline
-from everdict.signals import on_stop
 
 
 def main() -> NoReturn:
@@ -45,7 +45,7 @@ def _run() -> int:
 
 
 def _report(error: Exception) -> Exit:
-    from everdict.disk import disk_fault
+    from everdict.core.disk import disk_fault
 
     error = disk_fault(error) or error
     if isinstance(error, EverdictError):

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from everdict.cli.decisions import FIGURES_SHOWN, HEADLINES, a_failure, main_reason, other_reasons
 from everdict.cli.exits import Exit, Outcome
-from everdict.cli.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
 from everdict.cli.summary import facts, opening
 from everdict.client import Client
-from everdict.explanations import in_one_line
+from everdict.core.text import one_line
 from everdict.schemas.diffs import CaseRates
-from everdict.schemas.gating import GateRecord
+from everdict.schemas.gate_records import GateRecord
 from everdict.schemas.scorecards import ScorecardRecord
-from everdict.text import one_line
+from everdict.wording.explanations import in_one_line
+from everdict.wording.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
 
 _ROWS = 20
 _MARKS = {Exit.OK: "✅", Exit.BELOW_THE_BAR: "❌"}

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from everdict.cli.terminal import warn
+from everdict.core.text import rough_time
 from everdict.schemas.scorecards import Progress
-from everdict.text import rough_time
 
 _LOG_EVERY_SEC = 10
 

@@ -19,13 +19,13 @@ from everdict.cli.terminal import say, say_json, warn
 from everdict.cli.viewing import print_json
 from everdict.client import Client, Eval, load_eval
 from everdict.client.places import place_of
+from everdict.core.text import counted, rough_time
 from everdict.errors import BadRequest, EverdictError, NotFound, listed
 from everdict.schemas.base import parse
 from everdict.schemas.budgets import Estimate
-from everdict.schemas.gating import GateChoice
+from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.schemas.submissions import CaseSelection, Submission
-from everdict.text import counted, rough_time
 
 if TYPE_CHECKING:
     from everdict.schemas.ingests import IngestOptions

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from everdict.cli.process import manage, open_client
 from everdict.cli.terminal import say
+from everdict.core.home import prepare_home
 from everdict.errors import BadRequest
-from everdict.home import prepare_home
 from everdict.outbound.addresses import LOOPBACK_HOSTS
 
 

@@ -6,13 +6,13 @@ from everdict.cli.decisions import print_decision, say_wrapped
 from everdict.cli.terminal import Span, say, say_table
 from everdict.client import Client
 from everdict.client.api import scorecard_path
+from everdict.core.metric_names import metric_label, metric_value
+from everdict.core.text import clip, counted, one_line
 from everdict.errors import listed
-from everdict.explanations import percent, rate_in_words, reasons
-from everdict.metric_names import metric_label, metric_value
 from everdict.schemas.results import CaseResult, Outcome, TrialVerdict
 from everdict.schemas.scorecards import Movement, ScorecardRecord
 from everdict.schemas.summaries import CaseTally, MetricSummary, TrialSummary
-from everdict.text import clip, counted, one_line
+from everdict.wording.explanations import percent, rate_in_words, reasons
 
 _SHOWN = 5
 _LINES_OF_OUTPUT = 4

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from everdict.text import json_for_a_log, without_controls, without_log_commands
+from everdict.core.text import json_for_a_log, without_controls, without_log_commands
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 

@@ -10,12 +10,12 @@ from everdict.cli.summary import LABELS, print_result, print_summary
 from everdict.cli.terminal import Span, say, say_json, say_table, warn
 from everdict.client import Client
 from everdict.client.api import scorecard_path
+from everdict.core.text import one_line
 from everdict.errors import NotFound
-from everdict.explanations import in_one_line, percent
 from everdict.schemas.base import Shape
 from everdict.schemas.results import CaseResult, Outcome
 from everdict.schemas.scorecards import ScorecardSummary
-from everdict.text import one_line
+from everdict.wording.explanations import in_one_line, percent
 
 
 def print_document(document: Any) -> None:

@@ -15,7 +15,7 @@ from everdict.schemas.analytics import (
     TrendQuery,
 )
 from everdict.schemas.base import Shape, ShapeT, parse
-from everdict.schemas.gating import Period
+from everdict.schemas.gate_records import Period
 
 
 class Analytics:

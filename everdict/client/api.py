@@ -11,14 +11,14 @@ from urllib.parse import quote
 import httpx2 as httpx
 from pydantic_core import from_json
 
-from everdict import limits
 from everdict.client.eval_file import Eval
+from everdict.core import limits
 from everdict.errors import EverdictError, Unavailable, error_for
 from everdict.schemas.base import Shape, ShapeT
 from everdict.schemas.calibration import NewLabel
 from everdict.schemas.diffs import ScorecardDiff
-from everdict.schemas.gates import GatePolicy
-from everdict.schemas.gating import BaselineRecord, GateRecord, ManifestReport
+from everdict.schemas.gate_decisions import GatePolicy
+from everdict.schemas.gate_records import BaselineRecord, GateRecord, ManifestReport
 from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.judgments import Preview
 from everdict.schemas.results import CaseResult, Outcome, TrialVerdict

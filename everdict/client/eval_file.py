@@ -8,7 +8,7 @@ from typing import Any
 
 from everdict.client.local_files import LocalFiles, read_text
 from everdict.client.places import folder_of
-from everdict.documents import parse_json, parse_yaml
+from everdict.core.documents import parse_json, parse_yaml
 from everdict.errors import BadRequest
 from everdict.schemas.base import parse
 from everdict.schemas.cases import InlineDataset

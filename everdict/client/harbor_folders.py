@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from everdict import limits
+from everdict.core import limits
 from everdict.errors import BadRequest, TooLarge
 
 _MARKS = ("task.toml", "task.yaml", "instruction.md")

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from everdict.client.local_files import opened
+from everdict.core.text import as_text
 from everdict.datasets.files import file_rows
 from everdict.datasets.tables import Row
 from everdict.errors import BadRequest, listed
 from everdict.schemas.base import parse
 from everdict.schemas.calibration import NewLabel, pass_or_fail
 from everdict.schemas.cases import Columns
-from everdict.text import as_text
 
 # `verdict` is not here: in exported results it is the judge's own, and would agree with the judge perfectly.
 _LABEL_COLUMNS = ("label", "pass", "passed", "correct", "human")

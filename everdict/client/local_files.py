@@ -12,9 +12,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import text_of
 from everdict.errors import BadRequest, TooLarge, suggest
-from everdict.text import text_of
 
 _NEVER_SWEPT_UP = {"__pycache__", "node_modules"}
 _WILDCARD = re.compile(r"[*?[]")

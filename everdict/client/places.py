@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from everdict.text import storable
+from everdict.core.text import storable
 
 
 def place_of(eval_file: Path) -> str:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from everdict.core.text import one_line
 from everdict.datasets.cells import cell_text
 from everdict.datasets.choices import NOT_CHOICES, Choices
 from everdict.datasets.columns import folded
 from everdict.errors import BadRequest
 from everdict.schemas.cases import CHOICE_LETTERS
-from everdict.text import one_line
 
 _KINDS = ("label", "letter", "index", "text")
 _SEPARATOR = re.compile(r"\s*[,;&]\s*(?:and\s+)?|\s+(?:and\s+)?")

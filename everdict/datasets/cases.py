@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.digests import canonical_json
 from everdict.datasets.answer_keys import common_kinds, expected_letters
 from everdict.datasets.columns import names_the_task, no_column
 from everdict.datasets.rows import RowReader
 from everdict.datasets.tables import Row, refuse_wide
-from everdict.digests import canonical_json
 from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.base import parse
 from everdict.schemas.cases import Columns, EvalCase

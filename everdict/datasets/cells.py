@@ -6,10 +6,10 @@ import re
 import warnings
 from typing import Any
 
-from everdict import limits
-from everdict.documents import SpelledNumber, parse_json, tidy, with_numbers
+from everdict.core import limits
+from everdict.core.documents import SpelledNumber, parse_json, tidy, with_numbers
+from everdict.core.text import as_text
 from everdict.errors import BadRequest
-from everdict.text import as_text
 
 # Python warns of an escape such as \d in a literal, which here is only a user's text.
 warnings.filterwarnings("ignore", message=".*invalid (escape sequence|decimal literal)", module="<cell>")

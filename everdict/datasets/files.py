@@ -10,14 +10,14 @@ from itertools import chain, islice, repeat
 from pathlib import PurePosixPath
 from typing import IO, Any, cast
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.documents import parse_json, parse_yaml
+from everdict.core.text import must_be_utf8, text_of
 from everdict.datasets.cases import refuse_too_many
 from everdict.datasets.item_lines import count_yaml_items, json_item_lines, yaml_item_lines
 from everdict.datasets.tables import Row, delimited_rows
-from everdict.documents import parse_json, parse_yaml
 from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.cases import Columns
-from everdict.text import must_be_utf8, text_of
 
 _DELIMITED = (".csv", ".tsv", ".txt")
 _JSON_LINES = (".jsonl", ".ndjson")

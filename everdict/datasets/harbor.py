@@ -8,14 +8,14 @@ from itertools import dropwhile
 from pathlib import PurePosixPath
 from typing import Any
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import storable, text_of
 from everdict.datasets.harbor_settings import TaskSettings
 from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.base import parse
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import Environment
 from everdict.schemas.registry import UploadedFile
-from everdict.text import storable, text_of
 
 Read = Callable[[UploadedFile], bytes]
 _SCRIPTS = ("tests/test.sh", "solution/solve.sh")

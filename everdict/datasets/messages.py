@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from everdict.core.documents import with_numbers
 from everdict.datasets.cells import cell_text, spelled_structure
-from everdict.documents import with_numbers
 from everdict.errors import BadRequest
 
 Message = dict[str, Any]

@@ -7,11 +7,11 @@ from typing import IO, Any
 
 import carquet
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import storable
 from everdict.datasets.cases import refuse_too_many
 from everdict.datasets.tables import Row, readable, refuse_wide
 from everdict.errors import BadRequest, TooLarge
-from everdict.text import storable
 
 
 def parquet_rows(file: IO[bytes], name: str) -> Iterator[Row]:

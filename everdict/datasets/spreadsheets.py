@@ -11,12 +11,12 @@ from typing import IO, Any
 from openpyxl import Workbook, load_workbook
 from openpyxl.utils.escape import unescape
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import storable
 from everdict.datasets.headers import Line, find_header
 from everdict.datasets.tables import HEADER_SEARCH_LINES, Row, filled_lines, readable, table_rows
 from everdict.errors import BadRequest, TooLarge, listed, suggest
 from everdict.schemas.cases import Columns
-from everdict.text import storable
 
 # It warns of each feature that it could not write back, and nothing is written here.
 warnings.filterwarnings("ignore", module="openpyxl")

@@ -11,20 +11,20 @@ from typing import IO
 
 from django.db import transaction
 
-from everdict import limits
-from everdict.blobs import find_blobs, open_blob
-from everdict.database import insert_rows
+from everdict.core import limits
+from everdict.core.digests import SequenceDigest, canonical_json, content_digest, text_digest
 from everdict.datasets.cases import read_cases
 from everdict.datasets.files import file_rows, listed_rows
 from everdict.datasets.settings import refuse_misplaced_keys
 from everdict.datasets.tables import Row
-from everdict.digests import SequenceDigest, canonical_json, content_digest, text_digest
 from everdict.errors import BadRequest, TooLarge
 from everdict.models import Case, Entry
 from everdict.registry import entries
 from everdict.schemas.cases import DatasetContent, DatasetDocument, EvalCase
 from everdict.schemas.harnesses import Environment
 from everdict.schemas.registry import UploadedFile
+from everdict.storage.blobs import find_blobs, open_blob
+from everdict.storage.database import insert_rows
 from everdict.workspaces.access import Caller
 
 KIND = "dataset"

@@ -9,13 +9,13 @@ from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import storable
 from everdict.datasets.cells import Cells
 from everdict.datasets.columns import names_the_task, no_column
 from everdict.datasets.headers import Line, filled_count, find_header, implied_header
 from everdict.errors import BadRequest, EverdictError, TooLarge
 from everdict.schemas.cases import Columns
-from everdict.text import storable
 
 Row = tuple[str, dict[str, Any]]
 """Where the row is, in words for an error, and its values by column."""

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.documents import parse_yaml, with_numbers
 from everdict.datasets.cells import cell_text, is_missing, spelled_json, spelled_structure
 from everdict.datasets.columns import plain
-from everdict.documents import parse_yaml, with_numbers
 from everdict.errors import BadRequest
 
 

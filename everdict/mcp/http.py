@@ -9,8 +9,8 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from everdict import limits
 from everdict.client import Client
+from everdict.core import limits
 from everdict.errors import EverdictError, Forbidden
 from everdict.mcp.server import build_server
 from everdict.mcp.toolbox import Toolbox

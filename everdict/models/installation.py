@@ -1,6 +1,6 @@
 from django.db import models
 
-from everdict.ids import new_id
+from everdict.core.ids import new_id
 
 
 class Installation(models.Model):

@@ -14,8 +14,8 @@ from urllib.request import getproxies, proxy_bypass
 import httpcore2
 import httpx2
 
+from everdict.core.limits import MIB
 from everdict.errors import BadRequest
-from everdict.limits import MIB
 from everdict.outbound.addresses import LOOPBACK_HOSTS, AddressPolicy, origin_of
 from everdict.outbound.connections import GuardedNetwork, Tunnel
 from everdict.outbound.errors import OutboundError

@@ -5,10 +5,11 @@ from typing import Any
 
 from django.http import HttpRequest, QueryDict
 
-from everdict import blobs, limits
-from everdict.documents import parse_yaml
+from everdict.core import limits
+from everdict.core.documents import parse_yaml
+from everdict.core.text import storable
 from everdict.errors import BadRequest, TooLarge
-from everdict.text import storable
+from everdict.storage import blobs
 from everdict.workspaces.access import Caller
 
 

@@ -15,9 +15,9 @@ from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.urls import reverse
 
 from everdict.client.connection import local_user
+from everdict.core.text import storable
 from everdict.models import Membership, Workspace
-from everdict.pages.visit import Visit
-from everdict.text import storable
+from everdict.pages.requests import PageRequest
 from everdict.workspaces.access import Caller
 from everdict.workspaces.members import ensure_workspace
 
@@ -51,7 +51,7 @@ def _redeem(request: HttpRequest, token: str) -> bool:
     return True
 
 
-def visit_of(request: HttpRequest, section: str) -> Visit | None:
+def visit_of(request: HttpRequest, section: str) -> PageRequest | None:
     """Roles are read anew each time, so a member who is removed is out at once."""
     roles: dict[str, Any] = {}
     if request.user.is_authenticated:
@@ -64,7 +64,7 @@ def visit_of(request: HttpRequest, section: str) -> Visit | None:
     if request.session.get(WORKSPACE) not in roles:
         request.session[WORKSPACE] = min(roles)
     workspace = request.session[WORKSPACE]
-    return Visit(request, Caller(workspace, roles[workspace], subject, source="web"), sorted(roles), section)
+    return PageRequest(request, Caller(workspace, roles[workspace], subject, source="web"), sorted(roles), section)
 
 
 class _MembersOnly(AuthenticationForm):

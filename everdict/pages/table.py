@@ -9,11 +9,12 @@ from django.urls import URLPattern, path, reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
-from everdict import errors, limits
-from everdict.database import DATABASE_TROUBLE
-from everdict.documents import tidy
+from everdict import errors
+from everdict.core import limits
+from everdict.core.documents import tidy
 from everdict.pages import sessions
-from everdict.pages.visit import Visit, is_partial, redirect
+from everdict.pages.requests import PageRequest, is_partial, redirect
+from everdict.storage.database import DATABASE_TROUBLE
 
 Handler = Callable[..., HttpResponseBase]
 HandlerT = TypeVar("HandlerT", bound=Handler)
@@ -41,7 +42,7 @@ class Pages(list[Page]):
     def add(
         self, method: Literal["GET", "POST"], route: str, *, needs: str | None = None, any_workspace: bool = False
     ) -> Callable[[HandlerT], HandlerT]:
-        """A page is named after its handler. `needs` is for one that reads more than it gets from `Visit.call`."""
+        """A page is named after its handler. `needs` is for one that reads more than `PageRequest.call` gives."""
 
         def remember(handler: HandlerT) -> HandlerT:
             self.append(Page(method, route, needs, self._section, handler, any_workspace))
@@ -58,7 +59,7 @@ def url_patterns(pages: list[Page]) -> list[URLPattern]:
     return [*patterns, path("<path:address>", _view(Page("GET", "", None, "", _unknown)))]
 
 
-def _unknown(visit: Visit, address: str) -> HttpResponseBase:
+def _unknown(visit: PageRequest, address: str) -> HttpResponseBase:
     raise errors.NotFound(f"There is no page {address[:200]!r}.")
 
 
@@ -74,7 +75,7 @@ def _locked_down(view: Handler) -> Handler:
 
 def _view(page: Page) -> Handler:
     @csrf_protect
-    def act(request: HttpRequest, visit: Visit, in_path: dict[str, str]) -> HttpResponseBase:
+    def act(request: HttpRequest, visit: PageRequest, in_path: dict[str, str]) -> HttpResponseBase:
         if request.method == "POST" and not page.any_workspace and visit.form["workspace"] != visit.caller.workspace:
             raise errors.Conflict("This page belongs to another workspace than the one you are in now. Reload it.")
         return page.handler(visit, **in_path)
@@ -98,7 +99,7 @@ def _view(page: Page) -> Handler:
     return csrf_exempt(_locked_down(serve))
 
 
-def _admit(visit: Visit, page: Page) -> None:
+def _admit(visit: PageRequest, page: Page) -> None:
     if visit.request.method != page.method:
         raise errors.MethodNotAllowed(f"This address takes only {page.method}.")
     visit.caller.require(page.needs)
@@ -107,7 +108,7 @@ def _admit(visit: Visit, page: Page) -> None:
         raise errors.TooLarge(f"The upload is over the limit of {limits.in_mib(limits.BLOB_BYTES)}.")
 
 
-def _problem(visit: Visit, error: errors.EverdictError) -> HttpResponseBase:
+def _problem(visit: PageRequest, error: errors.EverdictError) -> HttpResponseBase:
     if not is_partial(visit.request):
         return visit.render("error", error.status, error=error)
     # htmx shows only a reply that succeeded. The form stays as it was filled in, files included.

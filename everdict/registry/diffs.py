@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from everdict import limits
+from everdict.core import limits
 from everdict.models import Entry
-from everdict.paging import scan
 from everdict.schemas.versions import CaseChanges, CaseIds, FieldChange, VersionDiff
+from everdict.storage.paging import scan
 
 
 def diff_versions(base: Entry, candidate: Entry) -> VersionDiff:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from everdict.digests import canonical_json, short, text_digest
+from everdict.core.digests import canonical_json, short, text_digest
 from everdict.errors import Conflict, Forbidden, NotFound, suggest
 from everdict.models import Entry, Workspace
 from everdict.registry.order import version_rank

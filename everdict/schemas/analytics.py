@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import Name, Shape, Text
-from everdict.schemas.gating import Period
+from everdict.schemas.gate_records import Period
 from everdict.schemas.registry import Ref
 from everdict.schemas.scorecards import ScorecardStatus
 from everdict.schemas.scores import Direction

@@ -15,10 +15,10 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, ErrorDetails
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import as_text
 from everdict.errors import BadRequest, suggest
 from everdict.schemas.early_errors import has_huge_mapping, stop_at_first_wrong_item, with_first_keys
-from everdict.text import as_text
 
 
 class Shape(BaseModel):

@@ -3,7 +3,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import as_text
 from everdict.schemas.base import Name, Seconds, Shape, Text
 from everdict.schemas.conversations import ChatMessage, transcript
 from everdict.schemas.environments import CaseEnvironment
@@ -11,7 +12,6 @@ from everdict.schemas.harnesses import Environment
 from everdict.schemas.registry import NewVersion, UploadedFile
 from everdict.schemas.runtimes import Capability, Image, Network, Resources
 from everdict.schemas.scores import GraderSpec
-from everdict.text import as_text
 
 CaseId = Annotated[Text, Field(min_length=1, max_length=limits.CASE_ID_CHARS)]
 OperatingSystem = Literal["linux", "windows", "macos"]

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from everdict.documents import with_numbers
+from everdict.core.documents import with_numbers
 from everdict.schemas.base import Shape
 from everdict.schemas.policy import CriticalCase, PolicyStamp
 from everdict.schemas.scores import Direction

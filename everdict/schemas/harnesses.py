@@ -2,8 +2,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from everdict import limits
-from everdict.documents import with_numbers
+from everdict.core import limits
+from everdict.core.documents import with_numbers
 from everdict.schemas.base import Command, Name, Positive, RelativePath, Shape, Text, VariableName
 from everdict.schemas.completions import Completion, Correlate, DotPath, Route
 from everdict.schemas.mappings import SpanAttrMapping

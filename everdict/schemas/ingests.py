@@ -5,12 +5,12 @@ from typing import Self
 
 from pydantic import AliasChoices, AwareDatetime, Field, model_validator
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import Count, Name, Positive, Shape, Text, VariableName
 from everdict.schemas.cases import CaseId
-from everdict.schemas.ingestion import Address, Correlation, SourceKind
 from everdict.schemas.judge_evidence import PastedSnapshot, TraceEvidence
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import Address, Correlation, SourceKind
 from everdict.schemas.registry import UploadedFile
 from everdict.schemas.scores import Score
 from everdict.schemas.submissions import CallerOrigin, CaseSelection, DatasetChoice, Delivery, Grading

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 from pydantic.alias_generators import to_camel
 
-from everdict.digests import content_digest, short
+from everdict.core.digests import content_digest, short
 from everdict.schemas.base import Name, RelativePath, Seconds, Shape, Text
 from everdict.schemas.harnesses import Environment, HarnessSpec
 from everdict.schemas.model_specs import ModelRef, ModelSpec, Provider, Words

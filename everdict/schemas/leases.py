@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import Shape
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.policy import VerdictPolicy

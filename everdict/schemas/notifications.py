@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import Count, PageQuery, Shape
 
 

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import Shape
 from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.submissions import CaseSelection, RuntimeChoices

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import Name, Positive, Seconds, Shape, Text
 from everdict.schemas.registry import NewVersion
 

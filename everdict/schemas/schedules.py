@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import Name, Shape, Text
-from everdict.schemas.gating import GateChoice
+from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.ingests import IngestOptions, SourceChoice
 from everdict.schemas.submissions import Submission, Webhook
 

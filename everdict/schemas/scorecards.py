@@ -5,15 +5,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import PageQuery, Positive, Shape
 from everdict.schemas.budgets import Estimate
 from everdict.schemas.cases import EvalCase
-from everdict.schemas.gating import GateRecord, SubmittedGate
+from everdict.schemas.gate_records import GateRecord, SubmittedGate
 from everdict.schemas.harnesses import Pins
-from everdict.schemas.ingestion import ExportedCase, SourceSpec, TraceSinkRecord
 from everdict.schemas.judges import SealedModel, SealedPart
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import ExportedCase, SourceSpec, TraceSinkRecord
 from everdict.schemas.policy import PolicyResolution, PolicyStamp, VerdictPolicy
 from everdict.schemas.registry import Ref
 from everdict.schemas.results import CaseResult, Failure, FailureClass, Outcome

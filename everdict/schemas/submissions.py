@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import Name, Positive, Seconds, Shape, Text, VariableName
 from everdict.schemas.cases import InlineDataset
-from everdict.schemas.gating import GateChoice
+from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.harnesses import HarnessRef, InlineHarness
-from everdict.schemas.ingestion import SinkSpec
 from everdict.schemas.judges import JudgeChoice
+from everdict.schemas.platforms import SinkSpec
 from everdict.schemas.policy import CriticalCase
 from everdict.schemas.registry import Ref
 from everdict.schemas.runtimes import RuntimeSpec

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import Shape, Text
 
 Role = Literal["viewer", "ci", "member", "admin"]

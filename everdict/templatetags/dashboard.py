@@ -15,8 +15,9 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from pydantic_core import to_jsonable_python
 
-from everdict import explanations, metric_names, text
+from everdict.core import metric_names, text
 from everdict.schemas.registry import Ref
+from everdict.wording import explanations
 
 register = template.Library()
 

@@ -7,7 +7,7 @@ from typing import cast
 
 from django.core import signing
 
-from everdict.digests import text_digest
+from everdict.core.digests import text_digest
 from everdict.errors import Unauthenticated
 from everdict.models import ApiKey, Runner
 from everdict.schemas.workspaces import KeyRequest, Role

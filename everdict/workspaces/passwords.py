@@ -16,8 +16,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from everdict.core.text import counted
 from everdict.models import SignInAttempt
-from everdict.text import counted
 
 _REMEMBERED_FOR = timedelta(minutes=15)
 _FREE_GUESSES = 10

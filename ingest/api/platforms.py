@@ -2,9 +2,8 @@ from contextlib import closing
 
 from everdict.api.operations import Routes
 from everdict.errors import NotFound
-from everdict.paging import page_of
 from everdict.schemas.base import Page, PageQuery, parse
-from everdict.schemas.ingestion import (
+from everdict.schemas.platforms import (
     Assignment,
     HarnessTracing,
     InspectedTrace,
@@ -16,6 +15,7 @@ from everdict.schemas.ingestion import (
     TraceSummary,
 )
 from everdict.schemas.registry import Ref
+from everdict.storage.paging import page_of
 from everdict.workspaces.access import Caller
 from ingest import registry
 from ingest.models import TraceSink, TraceSource

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from django.http import HttpResponse, JsonResponse
 
 from everdict.api.operations import Routes
+from everdict.core.limits import in_mib
+from everdict.core.text import counted
 from everdict.errors import BadRequest, TooLarge
-from everdict.limits import in_mib
-from everdict.text import counted
 from everdict.workspaces.access import Caller
 from ingest import limits
 from ingest.drafts import malformed

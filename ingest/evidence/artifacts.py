@@ -4,11 +4,11 @@ import base64
 from contextlib import closing
 from urllib.parse import unquote
 
+from everdict.core.text import decode_output
 from everdict.outbound.errors import OutboundError
 from everdict.outbound.http import Credential, Outbound
 from everdict.outbound.policy import configured_policy, policy_inside_traces
-from everdict.schemas.ingestion import SourceSpec, Trace
-from everdict.text import decode_output
+from everdict.schemas.platforms import SourceSpec, Trace
 from ingest import limits
 from ingest.evidence.slots import is_url
 

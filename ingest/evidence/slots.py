@@ -3,10 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
-from everdict.dot_paths import value_at
-from everdict.schemas.ingestion import SlotEvidence
+from everdict.core.dot_paths import value_at
+from everdict.core.text import as_text
 from everdict.schemas.mappings import Selector, SpanAttrMapping
-from everdict.text import as_text
+from everdict.schemas.platforms import SlotEvidence
 from ingest.drafts import Draft
 from ingest.values import Json, decoded
 

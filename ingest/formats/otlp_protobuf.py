@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, Status
 
-from everdict.limits import in_mib
+from everdict.core.limits import in_mib
 from ingest import limits
 from ingest.formats.otlp import REMOTE_PARENT, required_id
 from ingest.spans.span import Span, with_events

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from everdict.text import as_text
+from everdict.core.text import as_text
 from ingest.messages.turns import unstreamed
 from ingest.values import Json, count, decoded, first, mapping_in
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from everdict.text import as_text
+from everdict.core.text import as_text
 from ingest.messages.shapes import Call, Turn
 from ingest.messages.tools import call_of, result_of
 from ingest.values import Json, first

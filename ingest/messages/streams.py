@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from everdict.text import as_text
+from everdict.core.text import as_text
 from ingest.values import Json, decoded, mapping_in
 
 END_MARK = "[DONE]"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from everdict.text import as_text
+from everdict.core.text import as_text
 from ingest.messages.endings import BROKEN_STREAM, KEYS_OF_STOP, stop_in
 from ingest.messages.parts import add_parts, is_part
 from ingest.messages.shapes import Call, Turn

@@ -7,12 +7,12 @@ from django.db import transaction
 from django.http import HttpResponse
 
 from everdict.pages.forms import uploads
+from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
-from everdict.pages.visit import Visit
 from everdict.schemas.base import parse
 from everdict.schemas.harnesses import HarnessRegistration
-from everdict.schemas.ingestion import OWN_SOURCE, MappingOverlay
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import OWN_SOURCE, MappingOverlay
 from everdict.schemas.registry import LATEST
 from ingest.api import platforms
 from ingest.pages import mapping
@@ -23,7 +23,7 @@ _HAVE_A_FIELD = ("command", "image", "model")
 
 
 @pages.add("GET", "harnesses/new", needs="harnesses:write")
-def new_harness(visit: Visit) -> HttpResponse:
+def new_harness(visit: PageRequest) -> HttpResponse:
     editor, spec = mapping.Editor(visit.query["source"] or OWN_SOURCE), {}
     if id := visit.query["from"]:
         spec = visit.call_named("get_harness", id=id, version=visit.query["version"] or LATEST).document
@@ -48,17 +48,17 @@ def _as_yaml(document: dict[str, Any]) -> str:
     return yaml.safe_dump(document, allow_unicode=True) if document else ""
 
 
-def _editor(visit: Visit, editor: mapping.Editor) -> dict[str, Any]:
+def _editor(visit: PageRequest, editor: mapping.Editor) -> dict[str, Any]:
     return {"editor": editor, "sources": source_names(visit), "samples": mapping.sample_traces(visit, editor)}
 
 
 @pages.add("POST", "harnesses/mapping", needs="harnesses:read")
-def edit_mapping(visit: Visit) -> HttpResponse:
+def edit_mapping(visit: PageRequest) -> HttpResponse:
     return visit.render("harness_mapping", **_editor(visit, mapping.edited(visit)))
 
 
 @pages.add("POST", "harnesses/register", needs="harnesses:write")
-def register_harness(visit: Visit) -> HttpResponse:
+def register_harness(visit: PageRequest) -> HttpResponse:
     form = visit.form
     spec = form.document("more", "More settings") | form.given("id", "version", *_HAVE_A_FIELD)
     if form["setup"]:
@@ -74,12 +74,12 @@ def register_harness(visit: Visit) -> HttpResponse:
 
 
 @pages.add("POST", "harnesses/mapping/save")
-def save_mapping(visit: Visit) -> HttpResponse:
+def save_mapping(visit: PageRequest) -> HttpResponse:
     _store_mapping(visit)
     return visit.go("library", "harnesses", notice=f"The mapping of {visit.form['id']} is saved.")
 
 
-def _store_mapping(visit: Visit) -> None:
+def _store_mapping(visit: PageRequest) -> None:
     """It replaces only a mapping that the editor had been showing, and is laid over any other."""
     written, id = mapping.mapping_in(visit), visit.form["id"]
     if written and id != visit.form["from"]:

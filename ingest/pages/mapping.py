@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from everdict.documents import parse_json
+from everdict.core.documents import parse_json
+from everdict.core.text import as_text
 from everdict.errors import BadRequest, EverdictError
+from everdict.pages.requests import PageRequest
 from everdict.pages.transcript import PAGE, Transcript, transcript_of
-from everdict.pages.visit import Visit
 from everdict.schemas.base import parse
-from everdict.schemas.ingestion import InspectedTrace, InspectRequest, TraceQuery, TraceSummary
 from everdict.schemas.mappings import Selector, SpanAttrMapping
-from everdict.text import as_text
+from everdict.schemas.platforms import InspectedTrace, InspectRequest, TraceQuery, TraceSummary
 from ingest.api import platforms
 from ingest.values import decoded
 
@@ -111,7 +111,7 @@ class Editor:
         document = self.mapping.model_dump(exclude_defaults=True)
         self.text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False) if document else ""
 
-    def inspect(self, visit: Visit, trace_id: str) -> None:
+    def inspect(self, visit: PageRequest, trace_id: str) -> None:
         self.trace_id = trace_id
         if self.source and trace_id:
             request = InspectRequest(mapping=self.mapping if self.text else None)
@@ -139,7 +139,7 @@ def _inside(key: str, value: Any, path: str, depth: int) -> Iterator[Attribute]:
         yield from deeper or [Attribute(key, (path + hop).lstrip("."), as_text(item), [])]
 
 
-def mapping_in(visit: Visit) -> SpanAttrMapping | None:
+def mapping_in(visit: PageRequest) -> SpanAttrMapping | None:
     document = visit.form.document("mapping", "The mapping")
     return parse(SpanAttrMapping, document, "In the mapping") if document else None
 
@@ -152,7 +152,7 @@ def layered(*mappings: SpanAttrMapping | None) -> dict[str, Any]:
     return document
 
 
-def edited(visit: Visit, wanted: Iterable[str] = (), under: SpanAttrMapping | None = None) -> Editor:
+def edited(visit: PageRequest, wanted: Iterable[str] = (), under: SpanAttrMapping | None = None) -> Editor:
     """The editor after the click or the change that sent the form. `under` is a stored mapping to build on."""
     form = visit.form
     editor = Editor(form["source"], form["mapping"], form["slot"] or EVIDENCE[0], wanted=wanted)
@@ -168,7 +168,7 @@ def edited(visit: Visit, wanted: Iterable[str] = (), under: SpanAttrMapping | No
     return editor
 
 
-def _apply(visit: Visit, document: dict[str, Any], chosen: str) -> str:
+def _apply(visit: PageRequest, document: dict[str, Any], chosen: str) -> str:
     def place(slot: str) -> tuple[dict[str, Any], str]:
         return (document["evidence"], slot.removeprefix(_CUSTOM)) if slot.startswith(_CUSTOM) else (document, slot)
 
@@ -190,7 +190,7 @@ def _apply(visit: Visit, document: dict[str, Any], chosen: str) -> str:
     return chosen
 
 
-def sample_traces(visit: Visit, editor: Editor) -> list[TraceSummary]:
+def sample_traces(visit: PageRequest, editor: Editor) -> list[TraceSummary]:
     try:
         query = TraceQuery(limit=30)
         return visit.call(platforms.list_trace_source_traces, editor.source, query).items if editor.source else []

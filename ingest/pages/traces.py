@@ -6,13 +6,13 @@ from typing import Any
 from django.http import HttpResponse
 from django.utils import timezone
 
-from everdict import limits
+from everdict.core import limits
 from everdict.errors import BadRequest, EverdictError, suggest
+from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
 from everdict.pages.transcript import transcript_of
-from everdict.pages.visit import Visit
 from everdict.schemas.base import Count, PageQuery, Shape, parse
-from everdict.schemas.ingestion import OWN_SOURCE, InspectRequest, TraceQuery, TraceSourceRecord
+from everdict.schemas.platforms import OWN_SOURCE, InspectRequest, TraceQuery, TraceSourceRecord
 from ingest.api import platforms
 
 pages = Pages("traces")
@@ -30,7 +30,7 @@ class StepQuery(Shape):
     step: Count = 0
 
 
-def source_names(visit: Visit) -> list[str]:
+def source_names(visit: PageRequest) -> list[str]:
     registered = visit.call(platforms.list_workspace_trace_sources, PageQuery(limit=limits.PAGE_ITEMS))
     return [OWN_SOURCE, *(source.name for source in registered.items)]
 
@@ -45,7 +45,7 @@ def window_named(name: str) -> dict[str, Any]:
     return {"since": now - timedelta(days={"24h": 1, "7d": 7, "30d": 30}[name])} if name else {}
 
 
-def browse(visit: Visit) -> dict[str, Any]:
+def browse(visit: PageRequest) -> dict[str, Any]:
     """A platform that does not answer leaves the page standing, so that another can be chosen."""
     source = visit.query["source"] or OWN_SOURCE
     context: dict[str, Any] = {"source": source, "sources": source_names(visit), "windows": WINDOWS}
@@ -57,19 +57,19 @@ def browse(visit: Visit) -> dict[str, Any]:
 
 
 @pages.add("GET", "traces")
-def traces(visit: Visit) -> HttpResponse:
+def traces(visit: PageRequest) -> HttpResponse:
     return visit.render("traces", kinds=KINDS, **browse(visit))
 
 
 @pages.add("POST", "traces/sources")
-def add_source(visit: Visit) -> HttpResponse:
+def add_source(visit: PageRequest) -> HttpResponse:
     given = visit.form.given("name", "kind", "endpoint", "authSecretName", "project", "service")
     source = visit.call(platforms.set_workspace_trace_source, parse(TraceSourceRecord, given))
     return visit.go("traces", notice=f"{source.name} is connected.", query={"source": source.name})
 
 
 @pages.add("GET", "traces/view")
-def trace(visit: Visit) -> HttpResponse:
+def trace(visit: PageRequest) -> HttpResponse:
     source, id = visit.query["source"] or OWN_SOURCE, visit.query["trace"]
     found = visit.call(platforms.inspect_trace, source, id, InspectRequest())
     transcript = transcript_of(found.events, visit.filters(StepQuery).step)

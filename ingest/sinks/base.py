@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
-from everdict.digests import content_digest
-from everdict.limits import DETAIL_CHARS
-from everdict.schemas.ingestion import ExportItem, SinkSpec
+from everdict.core.digests import content_digest
+from everdict.core.limits import DETAIL_CHARS
+from everdict.core.text import as_text, clip
+from everdict.schemas.platforms import ExportItem, SinkSpec
 from everdict.schemas.scores import Score
-from everdict.text import as_text, clip
 from ingest.connection import Connection
 
 

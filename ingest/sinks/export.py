@@ -6,7 +6,7 @@ from importlib import import_module
 from itertools import islice
 
 from everdict.errors import EverdictError
-from everdict.schemas.ingestion import ExportedCase, ExportItem, SinkSpec
+from everdict.schemas.platforms import ExportedCase, ExportItem, SinkSpec
 from ingest.connection import UpstreamError
 from ingest.drafts import malformed
 from ingest.sinks.base import Sink

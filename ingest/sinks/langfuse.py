@@ -1,7 +1,7 @@
 from functools import cached_property
 
-from everdict.digests import content_digest
-from everdict.schemas.ingestion import ExportItem
+from everdict.core.digests import content_digest
+from everdict.schemas.platforms import ExportItem
 from ingest.connection import UpstreamError, segment, unless
 from ingest.sinks.base import Mark, Sink
 from ingest.sinks.otlp import send_traces

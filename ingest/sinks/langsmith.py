@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from uuid import UUID
 
-from everdict.schemas.ingestion import ExportItem, SinkSpec, SourceSpec
+from everdict.schemas.platforms import ExportItem, SinkSpec, SourceSpec
 from ingest.connection import UpstreamError, segment, unless
 from ingest.sinks.base import Mark, Sink, hex_of
 from ingest.sinks.spans import Node, nodes_of

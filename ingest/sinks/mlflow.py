@@ -1,6 +1,6 @@
 from functools import cached_property
 
-from everdict.schemas.ingestion import ExportItem
+from everdict.schemas.platforms import ExportItem
 from ingest.connection import UpstreamError, segment, unless
 from ingest.sinks.base import Mark, Sink
 from ingest.sinks.otlp import send_traces

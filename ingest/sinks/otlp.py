@@ -12,9 +12,9 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span, Status
 
-from everdict.limits import MIB
-from everdict.schemas.ingestion import ExportItem
-from everdict.text import as_text
+from everdict.core.limits import MIB
+from everdict.core.text import as_text
+from everdict.schemas.platforms import ExportItem
 from ingest.connection import UpstreamError
 from ingest.sinks.base import Sink, hex_of
 from ingest.sinks.spans import Node, nodes_of

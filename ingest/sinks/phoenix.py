@@ -1,4 +1,4 @@
-from everdict.schemas.ingestion import ExportItem
+from everdict.schemas.platforms import ExportItem
 from ingest.connection import UpstreamError, segment
 from ingest.sinks.base import Mark, Sink
 from ingest.sinks.otlp import send_traces

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from typing import Any, Literal, NamedTuple
 
-from everdict.schemas.ingestion import ExportItem
+from everdict.schemas.platforms import ExportItem
 from everdict.schemas.trace import Cost, Event, ToolCall, ToolResult, final_answer
 from ingest.values import nanoseconds
 

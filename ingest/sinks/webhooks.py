@@ -5,9 +5,9 @@ import hmac
 import time
 from contextlib import closing, suppress
 
-from everdict.digests import canonical_json
+from everdict.core.digests import canonical_json
+from everdict.core.limits import MIB
 from everdict.errors import BadRequest
-from everdict.limits import MIB
 from everdict.outbound.errors import OutboundError
 from everdict.outbound.http import Outbound
 from everdict.outbound.policy import configured_policy

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
 
-from everdict.documents import tidy
+from everdict.core.documents import tidy
 from everdict.errors import BadRequest
 from everdict.schemas.base import Page
-from everdict.schemas.ingestion import Correlation, InspectedTrace, RawSpan, Trace, TraceQuery, TraceSummary
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import Correlation, InspectedTrace, RawSpan, Trace, TraceQuery, TraceSummary
 from everdict.schemas.results import Failure
 from ingest.connection import UpstreamError
 from ingest.drafts import failure_of, malformed

@@ -1,4 +1,4 @@
-from everdict.schemas.ingestion import OWN_SOURCE, SourceSpec
+from everdict.schemas.platforms import OWN_SOURCE, SourceSpec
 from ingest.registry import source_named
 from ingest.sources.base import Source
 from ingest.sources.jaeger import Jaeger

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from everdict.errors import BadRequest
-from everdict.schemas.ingestion import TraceSummary
+from everdict.schemas.platforms import TraceSummary
 from ingest import limits
 from ingest.connection import UpstreamError
 from ingest.formats import jaeger, otlp

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
 
-from everdict.schemas.ingestion import TraceSummary
+from everdict.schemas.platforms import TraceSummary
 from ingest.connection import Connection, UpstreamError, unless
 from ingest.formats import langsmith
 from ingest.sources.base import Window

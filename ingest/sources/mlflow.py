@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from everdict.errors import BadRequest
-from everdict.schemas.ingestion import TraceSummary
+from everdict.schemas.platforms import TraceSummary
 from ingest.connection import Connection, UpstreamError
 from ingest.formats import mlflow
 from ingest.sources.base import Window

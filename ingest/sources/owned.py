@@ -4,10 +4,10 @@ from typing import Any
 
 from django.db.models import Sum
 
+from everdict.core.limits import in_mib
 from everdict.errors import BadRequest, TooLarge
-from everdict.limits import in_mib
-from everdict.schemas.ingestion import OWN_SOURCE, Correlation, InspectedTrace, Trace, TraceSummary
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import OWN_SOURCE, Correlation, InspectedTrace, Trace, TraceSummary
 from ingest import limits
 from ingest.evidence.artifacts import with_artifacts
 from ingest.models import Trajectory

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from everdict.schemas.ingestion import TraceSummary
+from everdict.schemas.platforms import TraceSummary
 from ingest.connection import UpstreamError, segment
 from ingest.formats import phoenix
 from ingest.sources.base import Window

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from everdict.schemas.ingestion import Correlation, SourceSpec, Trace, TraceSummary
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import Correlation, SourceSpec, Trace, TraceSummary
 from ingest import limits
 from ingest.connection import Connection, UpstreamError
 from ingest.drafts import malformed

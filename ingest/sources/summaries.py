@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from everdict.documents import tidy
+from everdict.core.documents import tidy
 from everdict.errors import BadRequest, TooLarge
-from everdict.schemas.ingestion import TraceSummary
+from everdict.schemas.platforms import TraceSummary
 from ingest.spans.normaliser import Normaliser
 from ingest.spans.span import Span
 from ingest.values import amount, count, moment_of, nanoseconds

@@ -1,7 +1,7 @@
 """How the run in a trace ended: its answer, an error that it did not get over, and what its spans leave unsaid."""
 
+from everdict.core.text import as_text
 from everdict.errors import listed
-from everdict.text import as_text
 from ingest.drafts import Draft
 from ingest.messages.endings import stopped_for_tools
 from ingest.messages.shapes import Turn

@@ -1,6 +1,6 @@
 """What spans say about their trace as a whole: whose it is, how long it took, and whether all of it is here."""
 
-from everdict.text import counted
+from everdict.core.text import counted
 from ingest.drafts import Draft
 from ingest.spans.span import SCORES, UNFINISHED, Span
 from ingest.spans.steps import Step

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from everdict.schemas.ingestion import Trace
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import Trace
 from ingest.drafts import Draft, Written, malformed
 from ingest.evidence.slots import fill_slots
 from ingest.spans.conventions import Conventions

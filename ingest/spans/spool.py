@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any
 
+from everdict.core.limits import in_mib
 from everdict.errors import TooLarge
-from everdict.limits import in_mib
 from ingest import limits
 from ingest.spans.span import Span
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from everdict.text import as_text
+from everdict.core.text import as_text
 from ingest.messages.endings import bad_ending
 from ingest.messages.exchanges import is_reply
 from ingest.messages.shapes import Turn

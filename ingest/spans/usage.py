@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from everdict.tokens import output_with_reasoning
+from everdict.core.tokens import output_with_reasoning
 from ingest.spans.conventions import Layout
 from ingest.values import Json, amount, count, decoded, first, mapping_in
 

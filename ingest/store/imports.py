@@ -6,10 +6,10 @@ from django.db import transaction
 from django.db.models.functions import Left
 from django.utils import timezone
 
-from everdict.database import insert_rows, stored_time
+from everdict.core.limits import MIB
 from everdict.errors import BadRequest
-from everdict.limits import MIB
-from everdict.schemas.ingestion import Trace
+from everdict.schemas.platforms import Trace
+from everdict.storage.database import insert_rows, stored_time
 from ingest import limits
 from ingest.drafts import Written
 from ingest.models import Trajectory

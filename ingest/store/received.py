@@ -13,9 +13,9 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from everdict.database import insert_rows, stored_time, update_rows
-from everdict.masking import SecretMask, map_text
-from everdict.text import storable
+from everdict.core.masking import SecretMask, map_text
+from everdict.core.text import storable
+from everdict.storage.database import insert_rows, stored_time, update_rows
 from everdict.workspaces.secrets import decrypted, encrypted, stored_values
 from ingest import limits
 from ingest.models import ReceivedSpan, Trajectory

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ingest.drafts import Draft, reconcile
-from ingest.formats.records import Records
 from ingest.messages.shapes import Call, Result, Turn
 from ingest.messages.turns import turn_of
+from ingest.records import Records
 from ingest.values import Json, amount, count, first, moment_of, nanoseconds
 
 _ROLES = {"agent": "assistant", "user": "user", "system": "system"}

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from itertools import dropwhile
 from typing import IO, NamedTuple
 
+from everdict.core.limits import in_mib
 from everdict.errors import BadRequest, TooLarge
-from everdict.limits import in_mib
 from ingest import limits
 from ingest.drafts import Draft, malformed
 from ingest.transcripts import atif

@@ -5,10 +5,10 @@ from itertools import groupby
 from typing import Any
 
 from ingest.drafts import Draft
-from ingest.formats.records import Records
 from ingest.messages.exchanges import exchange_in, has_response
 from ingest.messages.streams import is_stream_event
 from ingest.messages.turns import is_message
+from ingest.records import Records
 from ingest.transcripts.conversations import Conversation, Link, Request
 from ingest.values import Json
 

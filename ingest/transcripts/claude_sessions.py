@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 from ingest.drafts import Draft, Written, malformed
-from ingest.formats.records import Records
 from ingest.messages.turns import turn_of
+from ingest.records import Records
 from ingest.transcripts.claude_code import Session
 from ingest.values import Json, mapping_in, moment_of, nanoseconds
 

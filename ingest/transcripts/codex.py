@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ingest.drafts import Draft
-from ingest.formats.records import Records
+from ingest.records import Records
 from ingest.transcripts.agent_failures import failure_from
 from ingest.values import Json, count, first
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ingest.drafts import Draft
-from ingest.formats.records import Records
 from ingest.messages.turns import is_message, turn_of
+from ingest.records import Records
 from ingest.transcripts import codex
 from ingest.values import Json, count, mapping_in, moment_of, nanoseconds
 

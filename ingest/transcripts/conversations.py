@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from everdict.text import as_text
+from everdict.core.text import as_text
 from ingest.drafts import Draft, reconcile
 from ingest.messages.exchanges import exchange_in, has_response
 from ingest.messages.shapes import Turn

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import IO, Any
 
-from everdict.documents import refuse_crowded_json
-from everdict.limits import in_mib
-from everdict.text import as_text
-from everdict.tokens import output_with_reasoning
+from everdict.core.documents import refuse_crowded_json
+from everdict.core.limits import in_mib
+from everdict.core.text import as_text
+from everdict.core.tokens import output_with_reasoning
 from ingest import limits
 from ingest.drafts import Draft, malformed
-from ingest.formats.records import Records
 from ingest.messages.shapes import Call, Result, Turn
 from ingest.messages.turns import turn_of, turns_in
+from ingest.records import Records
 from ingest.values import Json, amount, count
 
 _ATTACHMENT = "attachment://"

@@ -7,7 +7,7 @@ from typing import Any
 from everdict.schemas.trace import TraceEvent, final_answer
 from ingest.drafts import Draft, error_of
 from ingest.events import as_offsets, validated
-from ingest.formats.records import Records
+from ingest.records import Records
 from ingest.values import Json, first
 
 _SNAPSHOT_FIELDS = ("url", "dom", "domRef", "screenshot", "screenshotRef")

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from everdict.text import as_text
+from everdict.core.text import as_text
 from ingest.drafts import Draft, reconcile
-from ingest.formats.records import Records
 from ingest.messages.shapes import Call, Result, Turn
 from ingest.messages.turns import turns_in
+from ingest.records import Records
 from ingest.values import Json, amount, count, first, mapping_in
 
 _COMMAND_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.DOTALL)

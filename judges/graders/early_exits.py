@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from posixpath import basename
 
-from everdict.ids import new_id
+from everdict.core.ids import new_id
 from runners.commands.placeholders import PLACEHOLDER
 from runners.commands.programs import from_program
 from runners.commands.scanner import Scanner

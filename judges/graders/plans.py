@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from everdict.digests import content_digest
+from everdict.core.digests import content_digest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.scorecards import Orchestration
 from everdict.schemas.scores import GraderSpec

@@ -6,13 +6,13 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from everdict import limits
-from everdict.documents import parse_json, with_numbers
+from everdict.core import limits
+from everdict.core.documents import parse_json, with_numbers
+from everdict.core.text import decode_output
 from everdict.errors import BadRequest
 from everdict.schemas.base import Command, Seconds, Text
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.scores import Score
-from everdict.text import decode_output
 from judges.graders.base import CannotMeasure, GradeContext
 from judges.graders.commands import ShellGrader, report
 from runners.environments.base import verifier_of

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.base import Command, Text
 from everdict.schemas.scores import Score
 from judges.graders.base import CannotMeasure, GradeContext
@@ -16,7 +16,7 @@ from judges.graders.early_exits import through_guards
 from judges.graders.hooks import find_hooks, restore_hooks
 from runners.commands.strict import strict
 from runners.failures import TrialError
-from runners.harnesses.job import Job
+from runners.job import Job
 from runners.sandboxes.base import COULD_NOT_START, File
 
 # Marks the test files among what `prepare` returns. No path of a hook starts with it.

@@ -5,10 +5,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from everdict.core.text import as_text
 from everdict.schemas.base import Text
 from everdict.schemas.scores import Score
 from everdict.schemas.text_checks import TextCheckType
-from everdict.text import as_text
 from judges.graders.base import GradeContext, Grader
 from judges.graders.patterns import last_match, valid_pattern
 

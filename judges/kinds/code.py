@@ -13,7 +13,7 @@ from judges.graders.script import Script
 from judges.kinds.base import unmeasured
 from judges.kinds.sandboxed import SandboxedJudge
 from judges.sealing import sandbox_environment
-from runners.harnesses.job import AgentRun
+from runners.job import AgentRun
 from runners.sandboxes.base import Exit, File
 
 _NO_AGENT = HarnessSpec(command="true")

@@ -10,7 +10,7 @@ from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.judges import SealedJudge
 from judges.hosting import OpenSandbox, Permit
 from judges.kinds.base import Judge
-from runners.harnesses.job import Job
+from runners.job import Job
 from runners.sandboxes.base import Sandbox
 
 _STOP_POLL_SEC = 0.1

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from everdict.digests import canonical_json
+from everdict.core.digests import canonical_json
 from everdict.errors import suggest
 from everdict.schemas.judges import SealedJudge
 from everdict.schemas.judgments import Coverage, Cut, Preview

@@ -3,7 +3,7 @@
 import base64
 import binascii
 
-from everdict.limits import in_mib
+from everdict.core.limits import in_mib
 from everdict.schemas.judges import Requirement
 from everdict.schemas.judgments import RequirementsReport, Screenshot
 from everdict.schemas.trace import TraceEvent

@@ -4,10 +4,10 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from everdict.core.text import as_text
 from everdict.schemas.calibration import pass_or_fail, visible
 from everdict.schemas.judges import Criterion
 from everdict.schemas.scores import Score
-from everdict.text import as_text
 
 _THINKING = "think|thinking|reasoning"
 # A brace counts if a quoted key follows, or a verdict's key however it is written.

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from everdict.digests import content_digest
+from everdict.core.digests import content_digest
 from everdict.schemas.judges import Criterion
 
 ROLE = "You judge the work of an AI agent. Decide whether it did the task as the rubric and the criteria ask."

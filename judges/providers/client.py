@@ -5,13 +5,13 @@ import threading
 import time
 from contextlib import suppress
 
+from everdict.core.text import decode_output
 from everdict.outbound.errors import OutboundError
 from everdict.outbound.http import Credential, Outbound, Response
 from everdict.outbound.policy import configured_policy
 from everdict.outbound.waits import retry_after
 from everdict.schemas.judgments import JudgeCall
 from everdict.schemas.model_specs import ModelSpec
-from everdict.text import decode_output
 from judges import limits
 from judges.graders.base import CannotMeasure
 from judges.hosting import Permit

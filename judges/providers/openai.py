@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from everdict.tokens import output_with_reasoning
+from everdict.core.tokens import output_with_reasoning
 from judges.providers.base import Answer, Api, Question, count, mapping
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from everdict import limits
+from everdict.core import limits
 from runners.failures import TrialError
 
 SCRATCH = ".everdict"

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-from everdict.digests import content_digest
+from everdict.core.digests import content_digest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.environments import HarborContainer, HarborVerifier
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.registry import UploadedFile
 from everdict.schemas.results import BrowserSnapshot, RepoSnapshot
-from runners.harnesses.job import Job
+from runners.job import Job
 from runners.sandboxes.base import Build, File, Requirements
 from runners.topologies.order import front_door_of
 

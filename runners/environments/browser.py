@@ -5,15 +5,15 @@ from contextlib import closing, suppress
 from functools import partial
 from urllib.parse import quote, urljoin
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import storable
 from everdict.schemas.environments import BrowserEnvironment
 from everdict.schemas.results import BrowserSnapshot
-from everdict.text import storable
 from runners.environments.base import BROWSER_PORT, Scene
 from runners.environments.console import console_of
 from runners.environments.devtools import BrowserTrouble, Page
 from runners.failures import TrialError
-from runners.harnesses.job import Job, Venue
+from runners.job import AgentHost, Job
 from runners.sandboxes.base import Connection
 
 _NO_BROWSER = "no browser"
@@ -71,11 +71,11 @@ class BrowserScene(Scene):
         self._start_url = env.start_url
 
     def mark(self, job: Job) -> dict[str, str]:
-        venue: Venue = job.services or _InSandbox(job)
-        profile = f"{venue.scratch}/browser-{job.run_id}"
+        host: AgentHost = job.services or _InSandbox(job)
+        profile = f"{host.scratch}/browser-{job.run_id}"
         if job.services:
-            job.at_end(partial(_stop, venue, profile))
-        printed = venue.script(_START, profile, "container" if job.contained or job.services else "host")
+            job.at_end(partial(_stop, host, profile))
+        printed = host.script(_START, profile, "container" if job.contained or job.services else "host")
         if printed.startswith(_NO_BROWSER):
             where = "the image" if job.contained or job.services else "PATH"
             raise TrialError("ENVIRONMENT_SETUP_FAILED", f"The case needs a browser, and {where} has no `chromium`.")
@@ -83,7 +83,7 @@ class BrowserScene(Scene):
             raise TrialError("DRIVER_PROVISION_FAILED", "Chromium did not start.", printed)
         url = urljoin(f"file://{quote(started[2].rstrip('/'))}/", self._start_url)
         try:
-            with closing(Page(venue.dial, int(started[1]), job.check)) as page:
+            with closing(Page(host.dial, int(started[1]), job.check)) as page:
                 if problem := page.call("Page.navigate", url=url).get("errorText"):
                     raise BrowserTrouble(problem)
                 page.await_load(_OPEN_SEC)
@@ -107,6 +107,6 @@ class BrowserScene(Scene):
         )
 
 
-def _stop(venue: Venue, profile: str) -> None:
+def _stop(host: AgentHost, profile: str) -> None:
     with suppress(TrialError):
-        venue.script(_STOP, profile)
+        host.script(_STOP, profile)

@@ -6,7 +6,7 @@ import tarfile
 import tempfile
 from typing import IO, NamedTuple
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.environments import RepoSource
 from runners.environments.git import GitError, Repository, scratch_repository
 from runners.failures import TrialError

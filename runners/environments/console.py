@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from everdict import limits
-from everdict.text import as_text, storable
+from everdict.core import limits
+from everdict.core.text import as_text, storable
 from runners.environments.devtools import Page
 
 _MESSAGES = 200

@@ -6,9 +6,9 @@ import posixpath
 import tarfile
 from typing import NamedTuple
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import decode_output
 from everdict.schemas.results import RepoSnapshot
-from everdict.text import decode_output
 from runners.environments.git import Repository, scratch_repository
 
 _ALWAYS_IGNORED = b"__pycache__/\n.pytest_cache/\n"

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from everdict import limits
-from everdict.text import decode_output
+from everdict.core import limits
+from everdict.core.text import decode_output
 from runners.failures import TrialError
 
 # None of the worker's own configuration, credentials or hooks, and the same commit id for the same files.

@@ -6,16 +6,16 @@ import tarfile
 import tempfile
 from typing import IO
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.environments import RepoEnvironment
 from everdict.schemas.results import RepoSnapshot
 from runners.commands.strict import strict
 from runners.environments.base import Scene
 from runners.environments.diffs import compare
 from runners.environments.git import GitError
+from runners.exits import how_it_ended
 from runners.failures import TrialError
-from runners.harnesses.exits import how_it_ended
-from runners.harnesses.job import Job
+from runners.job import Job
 from runners.sandboxes.base import File
 
 _UNPACK = 'tar -xof "$0" && rm "$0"'
@@ -44,8 +44,8 @@ class RepoScene(Scene):
         if self._env.source.path:
             _set_up(job, "Preparing the repository", _FORGET_HISTORY)
         else:
-            assert job.supplies
-            self._head, archive = job.supplies.checkout(self._env.source, job.check)
+            assert job.case_files
+            self._head, archive = job.case_files.checkout(self._env.source, job.check)
             path = f"{job.sandbox.scratch}/repo.tar"
             job.sandbox.put([File(path, _content(archive))])
             _set_up(job, "Unpacking the repository with tar", _UNPACK, path)

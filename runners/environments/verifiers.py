@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.environments import HarborArtifact, HarborVerifier
 from everdict.schemas.harnesses import with_secrets
 from runners.environments.artifacts import SCRATCH, confined, too_large
 from runners.environments.base import verifier_requirements
 from runners.failures import TrialError
-from runners.harnesses.job import Job
+from runners.job import Job
 from runners.sandboxes.base import File, Sandbox
 
 _ALWAYS_COLLECTED = "/logs/artifacts"

@@ -1,42 +1,14 @@
 """What every harness does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
 
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
-from everdict.schemas.completions import Completion
 from everdict.schemas.harnesses import Environment, HarnessSpec
-from everdict.schemas.model_specs import ModelSpec, Prices
 from everdict.schemas.results import ExecutionManifest
 from runners.commands.placeholders import FOR_AGENTS, FOR_CONVERSATIONS, FOR_GRADERS, names_in
-from runners.harnesses.job import AgentRun, Job
+from runners.job import AgentRun, HarnessContext, Job
 from runners.sandboxes.base import File
-
-
-class Mailbox(NamedTuple):
-    url: str
-    look: Callable[[], str | None]
-    """The callback that ended the run, once it has come."""
-
-
-class Callbacks(Protocol):
-    def open(self, run_id: str, completion: Completion, seconds: float) -> AbstractContextManager[Mailbox]: ...
-
-
-class Setting(NamedTuple):
-    """What a harness needs of its scorecard in order to run. To be checked, it needs none of it."""
-
-    scorecard_id: str = ""
-    secrets_seal: str = ""
-    model: ModelSpec | None = None
-    callbacks: Callbacks | None = None
-
-    @property
-    def prices(self) -> Prices | None:
-        return self.model.prices if self.model else None
 
 
 def drops_conversation(case: EvalCase, placeholders: set[str]) -> bool:
@@ -51,9 +23,9 @@ class Harness(ABC):
     adoptable = True
     """Its agent runs in the trial's sandbox, where another worker can find it."""
 
-    def __init__(self, spec: HarnessSpec, setting: Setting | None = None) -> None:
+    def __init__(self, spec: HarnessSpec, context: HarnessContext | None = None) -> None:
         self.spec = spec
-        self.setting = setting or Setting()
+        self.context = context or HarnessContext()
         self.known_placeholders = [*FOR_AGENTS, *spec.params]
         for name in spec.params.keys() & {*FOR_AGENTS, *FOR_GRADERS}:
             raise BadRequest(f"harness.params: {name!r} is a built-in placeholder. Choose another name.")

@@ -4,27 +4,28 @@ from collections.abc import Iterator
 
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.scorecards import Tracing
-from runners.harnesses.base import Harness, Setting
+from runners.harnesses.base import Harness
 from runners.harnesses.command import CommandHarness
 from runners.harnesses.oracle import ORACLE, OracleHarness
+from runners.job import HarnessContext
 
 
-def harness_for(spec: HarnessSpec, setting: Setting | None = None) -> Harness:
+def harness_for(spec: HarnessSpec, context: HarnessContext | None = None) -> Harness:
     """Raises BadRequest if the spec cannot work."""
     match spec.kind:
         case "service":
             from runners.harnesses.service.harness import ServiceHarness
 
-            return ServiceHarness(spec, setting)
+            return ServiceHarness(spec, context)
         case "claude-code":
             from runners.harnesses.coding_agents import ClaudeCode
 
-            return ClaudeCode(spec, setting)
+            return ClaudeCode(spec, context)
         case "codex":
             from runners.harnesses.coding_agents import Codex
 
-            return Codex(spec, setting)
-    return OracleHarness(spec, setting) if spec.kind == "oracle" else CommandHarness(spec, setting)
+            return Codex(spec, context)
+    return OracleHarness(spec, context) if spec.kind == "oracle" else CommandHarness(spec, context)
 
 
 def built_in(name: str) -> HarnessSpec | None:

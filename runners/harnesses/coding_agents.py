@@ -4,18 +4,17 @@ import json
 from abc import abstractmethod
 from typing import ClassVar
 
-from everdict import limits
+from everdict.core import limits
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec
-from everdict.schemas.ingestion import Trace
+from everdict.schemas.platforms import Trace
 from everdict.schemas.results import Failure
 from everdict.schemas.trace import LlmCall
 from runners.commands.template import command_template
 from runners.failures import failure
-from runners.harnesses.base import Setting
 from runners.harnesses.command import CommandHarness
-from runners.harnesses.job import AgentRun, Job
+from runners.job import AgentRun, HarnessContext, Job
 from runners.sandboxes.base import Exit
 
 _STREAM = "stream.jsonl"
@@ -29,8 +28,8 @@ class CodingAgent(CommandHarness):
     program: ClassVar[str]
     permission_options: ClassVar[tuple[str, ...]]
 
-    def __init__(self, spec: HarnessSpec, setting: Setting | None = None) -> None:
-        super().__init__(spec.model_copy(update={"command": spec.command or self.program}), setting)
+    def __init__(self, spec: HarnessSpec, context: HarnessContext | None = None) -> None:
+        super().__init__(spec.model_copy(update={"command": spec.command or self.program}), context)
         if command_template(self.spec.command, "harness.command").needs_shell or self.placeholders & {"task"}:
             raise BadRequest(
                 f"harness.command: for {spec.kind}, give only the program and options of your own, as in "
@@ -156,7 +155,7 @@ class Codex(CodingAgent):
         calls = [event for event in trace.events if isinstance(event, LlmCall)]
         for call in calls:
             call.model = self.spec.model
-        if (prices := self.setting.prices) and len(calls) == 1 and (cost := calls[0].cost):
+        if (prices := self.context.prices) and len(calls) == 1 and (cost := calls[0].cost):
             turn = next(event for event in map(json.loads, reversed(events)) if event["type"] == "turn.completed")
             cached = turn["usage"].get("cached_input_tokens") or 0
             cost.usd = prices.usd(cost.input_tokens or 0, cached, cost.output_tokens or 0)

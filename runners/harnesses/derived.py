@@ -6,14 +6,14 @@ from typing import Any
 
 from django.db import transaction
 
-from everdict.blobs import find_blobs
-from everdict.digests import content_digest
+from everdict.core.digests import content_digest
 from everdict.errors import BadRequest, NotFound
 from everdict.models import Entry
 from everdict.registry import entries
 from everdict.schemas.harnesses import Pins
 from everdict.schemas.registry import Ref
 from everdict.schemas.versions import HarnessInstance, Repin, Repinned, TemplateRegistration, TemplateSpec
+from everdict.storage.blobs import find_blobs
 from everdict.workspaces.access import Caller
 from runners.harnesses import store
 from runners.harnesses.overrides import overridden

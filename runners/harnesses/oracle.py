@@ -1,12 +1,12 @@
 """Built-in harnesses that check a dataset: `oracle` should pass every case, and `nop` none."""
 
+from everdict.core.text import as_text
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import Environment
-from everdict.text import as_text
 from runners.environments.base import SOLUTION
 from runners.harnesses.command import CommandHarness
-from runners.harnesses.job import Job
+from runners.job import Job
 from runners.sandboxes.base import File
 
 _SCRIPT = "solve.sh"

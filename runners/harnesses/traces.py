@@ -6,19 +6,19 @@ from typing import Any
 
 from django.db import connection
 
-from everdict import limits
-from everdict.documents import with_numbers
+from everdict.core import limits
+from everdict.core.documents import with_numbers
 from everdict.errors import BadRequest, EverdictError
-from everdict.schemas.ingestion import OWN_SOURCE, Trace
 from everdict.schemas.judge_evidence import TraceEvidence
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import OWN_SOURCE, Trace
 from everdict.schemas.results import BrowserSnapshot, Failure
 from everdict.schemas.scorecards import Tracing
 from everdict.schemas.trace import Error
 from ingest.evidence.artifacts import with_artifacts
 from ingest.evidence.slots import snapshot_of
 from runners.failures import failure
-from runners.harnesses.job import AgentRun
+from runners.job import AgentRun
 
 COLLECT_FAILED = "TRACE_COLLECT_FAILED"
 

@@ -5,10 +5,10 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import NamedTuple
 
+from everdict.core.text import decode_output
 from everdict.outbound.errors import OutboundError
 from everdict.outbound.http import Outbound
 from everdict.schemas.harnesses import Service
-from everdict.text import decode_output
 from runners.failures import TrialError
 from runners.sandboxes.containers.container import Container, Started
 from runners.sandboxes.containers.tunnel import dial, printed_by

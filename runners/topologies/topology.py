@@ -10,15 +10,14 @@ import threading
 import time
 from contextlib import suppress
 
-from everdict import limits
-from everdict.digests import content_digest, short
+from everdict.core import limits
+from everdict.core.digests import content_digest, short
 from everdict.schemas.harnesses import HarnessSpec, Service, with_secrets
 from everdict.schemas.results import Failure
 from runners.commands.template import command_template
-from runners.container_runtimes import ContainerRuntime
 from runners.failures import Interrupted, TrialError
-from runners.harnesses.base import Setting
-from runners.harnesses.job import Job
+from runners.job import HarnessContext, Job
+from runners.runtimes.containers import ContainerRuntime
 from runners.sandboxes.base import File, Requirements
 from runners.sandboxes.containers.container import GROUP_SUFFIX, Taken
 from runners.sandboxes.containers.sandbox import ContainerSandbox
@@ -32,8 +31,10 @@ _SILENT_WAIT_SEC = 15
 
 
 class Topology:
-    def __init__(self, spec: HarnessSpec, runtime: ContainerRuntime, setting: Setting, files: list[File]) -> None:
-        self._spec, self._runtime, self._setting, self._files = spec, runtime, setting, files
+    def __init__(
+        self, spec: HarnessSpec, runtime: ContainerRuntime, context: HarnessContext, files: list[File]
+    ) -> None:
+        self._spec, self._runtime, self._context, self._files = spec, runtime, context, files
         self._door = front_door_of(spec).name
         self._lock = threading.Lock()
         self._running: RunningServices | None = None
@@ -94,7 +95,7 @@ class Topology:
 
     def _launch(self, service: Service, hosts: tuple[tuple[str, str], ...], job: Job) -> tuple[Member, bool]:
         """And whether this call started it."""
-        owner = self._setting.scorecard_id
+        owner = self._context.scorecard_id
         wanted = Requirements(
             image=service.image,
             resources=service.resources or self._spec.resources,
@@ -103,7 +104,7 @@ class Topology:
             hosts=hosts,
         )
         # One that was given other addresses or other secrets cannot serve, so it has another name.
-        version = short(content_digest([hosts, self._setting.secrets_seal]))[:8]
+        version = short(content_digest([hosts, self._context.secrets_seal]))[:8]
         container = self._runtime.engine.container(f"{owner}-{service.name}-{version}", wanted)
         sandbox = ContainerSandbox(container, wanted, job.stop)
         try:
@@ -151,7 +152,7 @@ def _lack_of(member: Member, deadline: float, *, ours: bool) -> str | None:
 def _variables(service: Service, job: Job) -> dict[str, str]:
     own = with_secrets(service.env, job.secrets)
     if job.tracing and job.tracing.pulled and job.tracing.source is None:
-        from runners.harnesses.exporting import exporter_variables
+        from runners.exporting import exporter_variables
 
         own |= exporter_variables(job.workspace, limits.TIMEOUT_SEC, in_container=True)
     return own

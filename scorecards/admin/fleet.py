@@ -10,8 +10,8 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.timesince import timesince
 
-from everdict import limits
 from everdict.admin_kit import ReadOnlyAdmin, link_to, link_to_list, table
+from everdict.core import limits
 from scorecards.models import Judgment, Process, Scorecard, Trial
 from scorecards.models.operations import Queue, StuckTrial
 from scorecards.operations import backlog, presence

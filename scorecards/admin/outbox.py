@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from everdict.admin_kit import ReadOnlyAdmin
-from scorecards.execution.outbox import failing, give_up, retry_now
+from scorecards.lifecycle.outbox import failing, give_up, retry_now
 from scorecards.models import OutboxEntry
 
 

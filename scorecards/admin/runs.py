@@ -8,12 +8,12 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from everdict.admin_kit import ReadOnlyAdmin, block, document, table
-from everdict.explanations import in_one_line
+from everdict.core.text import as_text, clip
 from everdict.schemas.results import Evidence, Findings, TrialVerdict
-from everdict.text import as_text, clip
+from everdict.wording.explanations import in_one_line
 from scorecards.models import Run, Step
-from scorecards.reading.results import ResultReader
-from scorecards.scoring.plane import with_scores
+from scorecards.records.results import ResultReader
+from scorecards.scores.revisions import with_scores
 
 _EVENTS = 500
 _TRACE_CHARS = 500_000
@@ -32,7 +32,7 @@ def _verdicts(runs: Iterable[Run]) -> dict[str, TrialVerdict]:
     verdicts = {}
     for alike in by_card.values():
         reader = ResultReader(alike[0].scorecard)
-        judged = reader.plane.judge_scores([run.trial_id for run in alike if run.trial_id])
+        judged = reader.scoring.judge_scores([run.trial_id for run in alike if run.trial_id])
         for run in alike:
             if run.findings:
                 more = judged.get(run.trial_id or 0) if _counts(run) else None

@@ -8,13 +8,13 @@ from django.utils.html import format_html
 
 from everdict.admin_kit import ReadOnlyAdmin, document, link_to, link_to_list, table
 from everdict.errors import EverdictError
-from everdict.explanations import percent, rate_in_words
+from everdict.wording.explanations import percent, rate_in_words
 from everdict.workspaces.access import Caller
 from scorecards.admin.runs import described
-from scorecards.execution import control
-from scorecards.execution.drivers import is_interrupted
+from scorecards.lifecycle import control
 from scorecards.models import Scorecard
-from scorecards.reading.progress import progress
+from scorecards.queue.owners import is_interrupted
+from scorecards.records.progress import progress
 from scorecards.submission.retry import retry
 
 _ROWS = 20

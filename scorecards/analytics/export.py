@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from itertools import chain
 
 from everdict.errors import Conflict
-from everdict.explanations import in_one_line
 from everdict.models import Case
 from everdict.schemas.analytics import ExportFormat
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.results import CaseResult
 from everdict.schemas.scorecards import ResultFilter
 from everdict.schemas.trace import final_answer, first_task, usage_of
+from everdict.wording.explanations import in_one_line
 from scorecards.models import Scorecard
-from scorecards.reading.results import results_as_json, results_page
+from scorecards.records.results import results_as_json, results_page
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
 _AT_ONCE = 200

@@ -8,14 +8,14 @@ from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 from pydantic_core import from_json
 
+from everdict.core.metric_names import metric_label, stored_metric
 from everdict.errors import BadRequest, NotFound, suggest
-from everdict.metric_names import metric_label, stored_metric
-from everdict.schemas.gating import Period
+from everdict.schemas.gate_records import Period
 from everdict.schemas.scorecards import UNSETTLED
 from everdict.schemas.summaries import Rollup
 from everdict.workspaces.access import Caller
-from scorecards.analytics.synopses import Reading, outline
 from scorecards.models import Scorecard
+from scorecards.scores.synopses import Reading, outline
 
 STAMP = Cast("policy_stamp", TextField())
 

@@ -9,7 +9,7 @@ from everdict.workspaces.access import Caller
 from scorecards.analytics.history import Row, readings_of
 from scorecards.analytics.scope import select
 from scorecards.analytics.standings import Scale, Score, standing
-from scorecards.analytics.synopses import Reading
+from scorecards.scores.synopses import Reading
 
 
 class _Entrant(NamedTuple):

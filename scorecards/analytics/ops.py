@@ -6,11 +6,11 @@ from typing import Any
 from pydantic_core import from_json
 
 from everdict.schemas.analytics import BatchCounts, EvidenceCounts, OpsRates, OpsReport
-from everdict.schemas.gating import Period
+from everdict.schemas.gate_records import Period
 from everdict.schemas.scorecards import UNSETTLED
 from everdict.workspaces.access import Caller
 from scorecards.analytics.history import STAMP, batches, unresolvable_stamps
-from scorecards.statistics.rollup import outcomes_of
+from scorecards.rules.statistics.rollup import outcomes_of
 
 _OUTCOMES = {
     "passed": "passed",

@@ -22,7 +22,7 @@ from everdict.workspaces.access import Caller
 from scorecards.analytics.cohorts import with_cohorts
 from scorecards.analytics.history import Row, batches, load_rows, readings_of, require_harness, sift
 from scorecards.analytics.standings import Score, strict_rate
-from scorecards.analytics.synopses import Reading
+from scorecards.scores.synopses import Reading
 
 MOST_CELLS = 10_000
 _NONE = "(none)"

@@ -6,12 +6,12 @@ from everdict.datasets import store as datasets
 from everdict.errors import BadRequest
 from everdict.registry import entries
 from everdict.schemas.analytics import Cohort, Difference, LeftOut, Scope, ScopeQuery
-from everdict.schemas.gating import Period
+from everdict.schemas.gate_records import Period
 from everdict.workspaces.access import Caller
 from scorecards.analytics.cohorts import is_judges_metric, with_cohorts
 from scorecards.analytics.history import Row, batches, load_rows, metric_names, require_harness, sift
 from scorecards.models import Scorecard
-from scorecards.reading.scorecards import find_scorecard
+from scorecards.scores.lookup import find_scorecard
 
 _MOST_OTHERS = 10
 

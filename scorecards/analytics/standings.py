@@ -6,7 +6,7 @@ from everdict.schemas.registry import Ref
 from everdict.schemas.scores import Direction
 from everdict.schemas.summaries import Interval
 from scorecards.analytics.history import Row
-from scorecards.analytics.synopses import Reading
+from scorecards.scores.synopses import Reading
 
 
 class Score(NamedTuple):

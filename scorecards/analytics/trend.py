@@ -6,7 +6,7 @@ from everdict.workspaces.access import Caller
 from scorecards.analytics.history import Row, readings_of
 from scorecards.analytics.scope import comparable_row, differences, select
 from scorecards.analytics.standings import Scale, Score, standing
-from scorecards.analytics.synopses import Reading
+from scorecards.scores.synopses import Reading
 
 # Two means of the same values can differ in their last digits.
 _ROUNDING = 1e-12

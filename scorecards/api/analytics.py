@@ -14,15 +14,15 @@ from everdict.schemas.analytics import (
     Trend,
     TrendQuery,
 )
-from everdict.schemas.gating import Period
+from everdict.schemas.gate_records import Period
 from everdict.workspaces.access import Caller
 from scorecards.analytics.export import MEDIA_TYPES, export_results
 from scorecards.analytics.leaderboard import leaderboard
 from scorecards.analytics.ops import ops_report
 from scorecards.analytics.pivot import pivot
-from scorecards.analytics.synopses import backfill
 from scorecards.analytics.trend import trend
-from scorecards.reading.scorecards import find_scorecard
+from scorecards.scores.lookup import find_scorecard
+from scorecards.scores.synopses import backfill
 
 routes = Routes()
 READ = "scorecards:read"

@@ -2,8 +2,8 @@ from everdict.api.operations import Routes
 from everdict.schemas.ingests import Pull, Push
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.workspaces.access import Caller
-from scorecards.ingesting.submit import ingest
-from scorecards.reading.scorecards import record_of
+from scorecards.records.scorecards import record_of
+from scorecards.submission.from_traces.submit import ingest
 
 routes = Routes()
 

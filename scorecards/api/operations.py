@@ -9,12 +9,12 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from everdict.api.operations import Routes
 from everdict.api.views import error_response
-from everdict.database import DATABASE_TROUBLE
 from everdict.errors import Forbidden, Unauthenticated, Unavailable
 from everdict.schemas.queues import QueueView
+from everdict.storage.database import DATABASE_TROUBLE
 from everdict.workspaces.access import Caller
 from scorecards.operations import backlog, deletion
-from scorecards.reading.scorecards import find_scorecard
+from scorecards.scores.lookup import find_scorecard
 
 routes = Routes()
 

@@ -4,7 +4,7 @@ from django.http import FileResponse
 
 from everdict.api.operations import Routes
 from everdict.workspaces.access import Caller
-from scorecards.reading.scorecards import find_scorecard
+from scorecards.scores.lookup import find_scorecard
 
 routes = Routes()
 

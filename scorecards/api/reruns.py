@@ -2,7 +2,8 @@ from everdict.api.operations import Routes
 from everdict.schemas.reruns import Rerun
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.workspaces.access import Caller
-from scorecards.reading.scorecards import find_scorecard, record_of
+from scorecards.records.scorecards import record_of
+from scorecards.scores.lookup import find_scorecard
 from scorecards.submission.rerun import rerun
 
 routes = Routes()

@@ -2,12 +2,13 @@ from django.http import FileResponse
 
 from everdict.api.operations import Routes
 from everdict.models import Runner
-from everdict.paging import page_of
 from everdict.schemas.base import Page, PageQuery
 from everdict.schemas.leases import Acceptance, Heartbeat, JobResult, Lease, LeaseRequest, StopOrders
 from everdict.schemas.runners import Pairing, RunnerRecord
+from everdict.storage.paging import page_of
 from everdict.workspaces.access import Caller
-from scorecards.self_hosted import leases, pairing
+from scorecards.placement import runners
+from scorecards.self_hosted import leases
 
 routes = Routes()
 WORK = "runner:work"
@@ -20,14 +21,14 @@ _ALIAS = "Every runner is the workspace's, so it is the same as under /runners."
 @routes.add("POST", "/runners", needs="runtimes:write", status=201)
 def pair_runner(caller: Caller, body: Pairing) -> RunnerRecord:
     """Make a token for `everdict runner`. Its machine gets the secrets and the answers of the trials that it runs."""
-    return pairing.pair(caller, body)
+    return runners.pair(caller, body)
 
 
 @routes.add("GET", "/workspace/runners", needs="runtimes:read", name="list_workspace_runners", no_tool=_ALIAS)
 @routes.add("GET", "/runners", needs="runtimes:read")
 def list_runners(caller: Caller, query: PageQuery) -> Page[RunnerRecord]:
     """The workspace's self-hosted runners, and whether each is online."""
-    return page_of(Runner.objects.filter(workspace_id=caller.workspace), query, pairing.record_of)
+    return page_of(Runner.objects.filter(workspace_id=caller.workspace), query, runners.record_of)
 
 
 @routes.add(
@@ -41,7 +42,7 @@ def list_runners(caller: Caller, query: PageQuery) -> Page[RunnerRecord]:
 @routes.add("DELETE", "/runners/{id}", needs="runtimes:write", status=204)
 def revoke_runner(caller: Caller, id: str) -> None:
     """Revoke a runner's token at once, by its id or its label."""
-    pairing.revoke(caller.workspace, id)
+    runners.revoke(caller.workspace, id)
 
 
 @routes.add("POST", "/runner/lease", needs=WORK)

@@ -4,8 +4,8 @@ from everdict.schemas.base import Page
 from everdict.schemas.scorecards import RunFilter, RunLogs, RunRecord, Trajectory
 from everdict.schemas.submissions import SingleRun
 from everdict.workspaces.access import Caller
-from scorecards.execution import control
-from scorecards.reading.runs import find_run, run_logs, run_record, runs_page
+from scorecards.lifecycle import control
+from scorecards.records.runs import find_run, run_logs, run_record, runs_page
 from scorecards.submission.submit import submit_single_run
 
 routes = Routes()

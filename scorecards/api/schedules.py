@@ -1,7 +1,7 @@
 from everdict.api.operations import Routes
-from everdict.paging import page_of
 from everdict.schemas.base import Page, PageQuery
 from everdict.schemas.schedules import FireRecord, ScheduleChange, ScheduleRecord, ScheduleSpec
+from everdict.storage.paging import page_of
 from everdict.workspaces.access import Caller
 from scorecards.schedules import firing, store
 from scorecards.schedules.store import find_schedule, fire_record, schedule_record

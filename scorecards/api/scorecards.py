@@ -1,8 +1,8 @@
 from django.http import FileResponse, HttpResponse
 
-from everdict import limits
 from everdict.api.operations import Routes
-from everdict.disk import disk_watch
+from everdict.core import limits
+from everdict.core.disk import disk_watch
 from everdict.schemas.base import Page, PageQuery
 from everdict.schemas.results import CaseResult, TrialVerdict
 from everdict.schemas.scorecards import (
@@ -20,12 +20,13 @@ from everdict.schemas.scorecards import (
 )
 from everdict.schemas.submissions import Experiment, Submission
 from everdict.workspaces.access import Caller
-from scorecards.execution import control
-from scorecards.reading import scorecards as reading
-from scorecards.reading.analysis import open_analysis
-from scorecards.reading.progress import progress
-from scorecards.reading.results import results_page_json, verdicts_page
-from scorecards.reading.scorecards import find_scorecard, record_of
+from scorecards.lifecycle import control
+from scorecards.records import scorecards as reading
+from scorecards.records.analysis import open_analysis
+from scorecards.records.progress import progress
+from scorecards.records.results import results_page_json, verdicts_page
+from scorecards.records.scorecards import record_of
+from scorecards.scores.lookup import find_scorecard
 from scorecards.submission import submit
 from scorecards.submission.retry import retry
 

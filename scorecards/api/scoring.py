@@ -1,6 +1,5 @@
 from everdict.api.operations import Routes
 from everdict.errors import Conflict
-from everdict.paging import page_of
 from everdict.schemas.base import Page, PageQuery, parse
 from everdict.schemas.calibration import NewLabel
 from everdict.schemas.judgments import Preview
@@ -22,10 +21,13 @@ from everdict.schemas.scoring import (
     TryResult,
     UnmeasuredRescore,
 )
+from everdict.storage.paging import page_of
 from everdict.workspaces.access import Caller
-from scorecards.reading.runs import counted_trial, find_run
-from scorecards.reading.scorecards import find_scorecard, record_of
-from scorecards.scoring import labels, passes, revisions, trying
+from scorecards.lifecycle import rescoring, revisions
+from scorecards.records import judge_previews, labels
+from scorecards.records.runs import counted_trial, find_run
+from scorecards.records.scorecards import record_of
+from scorecards.scores.lookup import find_scorecard
 
 routes = Routes()
 READ, RUN = "scorecards:read", "scorecards:run"
@@ -35,14 +37,14 @@ READ, RUN = "scorecards:read", "scorecards:run"
 @routes.add("POST", "/scorecards/{id}/score", needs=RUN, status=202)
 def score_scorecard(caller: Caller, id: str, body: ScoreRequest) -> ScorecardRecord:
     """Judge the stored runs as a new scoring revision. Each judge replaces its own scores; the others are kept."""
-    passes.rescore(caller, find_scorecard(caller, id), body.judges)
+    rescoring.rescore(caller, find_scorecard(caller, id), body.judges)
     return record_of(find_scorecard(caller, id), 0)
 
 
 @routes.add("POST", "/scorecards/{id}/rescore-unmeasured", needs=RUN)
 def rescore_unmeasured_scores(caller: Caller, id: str) -> UnmeasuredRescore:
     """Start a scoring revision in which the sealed judges look again at the runs that they failed to judge."""
-    return passes.rescore_unmeasured(caller, find_scorecard(caller, id))
+    return rescoring.rescore_unmeasured(caller, find_scorecard(caller, id))
 
 
 @routes.add("POST", "/scorecards/{id}/remove-judges", needs=RUN, status=202)
@@ -62,26 +64,28 @@ def restore_scoring_revision(caller: Caller, id: str, body: Restoration) -> Scor
 @routes.add("POST", "/judges/preview", needs="judges:read")
 def preview_judge(caller: Caller, body: JudgeTrial) -> Preview:
     """Exactly what a judge would be shown, with the evidence that it has and lacks. No model is called."""
-    return trying.preview_judge(caller, body)
+    return judge_previews.preview_judge(caller, body)
 
 
 @routes.add("POST", "/judges/try", needs=RUN)
 def try_judge(caller: Caller, body: JudgeTrial) -> TryResult:
     """Judge one stored run or pasted trace, and store nothing."""
-    return trying.try_judge(caller, body)
+    return judge_previews.try_judge(caller, body)
 
 
 @routes.add("POST", "/judges/{id}/try", needs=RUN, no_tool="try_judge takes a registered judge too.")
 def try_registered_judge(caller: Caller, id: str, body: RegisteredJudgeTrial) -> TryResult:
     """Judge one stored run or pasted trace with a registered judge, and store nothing."""
     judge = parse(Ref, {"id": id, "version": body.version}, "The judge")
-    return trying.try_judge(caller, JudgeTrial(spec=judge, evidence=body.evidence, runtime=body.runtime))
+    return judge_previews.try_judge(caller, JudgeTrial(spec=judge, evidence=body.evidence, runtime=body.runtime))
 
 
 @routes.add("GET", "/runs/{id}/judgments", needs="runs:read")
 def list_run_judgments(caller: Caller, id: str, query: PageQuery) -> Page[JudgmentRecord]:
     """Every judgment of a run, oldest first, with the raw reply and each call's tokens and cost."""
-    return page_of(counted_trial(find_run(caller, id)).judgments.exclude(judged_at=None), query, trying.judgment_record)
+    return page_of(
+        counted_trial(find_run(caller, id)).judgments.exclude(judged_at=None), query, judge_previews.judgment_record
+    )
 
 
 @routes.add("POST", "/runs/{id}/labels", needs="labels:write", status=201)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from django.db.models import Q, Sum
 from django.utils import timezone
 
+from everdict.core.ids import new_id
 from everdict.errors import BudgetExceeded
-from everdict.ids import new_id
 from everdict.schemas.budgets import Metered, UsageQuery, WorkspaceBudget, WorkspaceLimits, WorkspaceUsage
 from everdict.schemas.judgments import Judgment
 from everdict.schemas.submissions import Budget

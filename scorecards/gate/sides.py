@@ -1,193 +1,159 @@
-"""One side of a comparison: all that the diff and the gate know of a scorecard."""
+"""Loading stored scorecards as the sides of a comparison, all with the candidate's measure."""
 
-import sys
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal, NamedTuple
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
 
-from everdict.metric_names import PASSES
-from everdict.schemas.policy import MetricRule, PolicyStamp, VerdictPolicy
-from everdict.schemas.results import Findings
-from everdict.schemas.scorecards import Manifest
-from everdict.schemas.scores import Direction, Score
-from scorecards.verdicts.ladder import Ladder
-from scorecards.verdicts.policy import UNGRADED, resolve
+from pydantic import ConfigDict
 
-_MOST_RECENT = 1000
+from everdict.errors import BadRequest, Conflict
+from everdict.schemas.base import Shape
+from everdict.schemas.gate_decisions import GatePolicy
+from everdict.schemas.scorecards import Orchestration
+from everdict.storage.paging import scan
+from scorecards.gate.measures import Measure
+from scorecards.gate.regrading import Judged, Regrader
+from scorecards.gate.rejudging import judged_again
+from scorecards.gate.stored_trials import TrialReader
+from scorecards.models import Anchor, Scorecard
+from scorecards.rules.gate.sides import Series, Side, World
+from scorecards.scores.revisions import RevisionScores
 
-TOKENS = "tokens"
-
-Edit = Literal["edited", "reworded", "not_regraded"]
-
-
-class World(NamedTuple):
-    """The image is left out: it is part of the agent, and a new agent is what a gate is there to test."""
-
-    os: str
-    driver: str
+_TASK_CHARS = 300
 
 
-class Check(NamedTuple):
-    metric: str
-    value: float
-    passed: bool
+class Pair(NamedTuple):
+    baseline: Side
+    candidate: Side
+    anchor: Side | None
+    """The cases whose anchor is older than the baseline."""
+    unjudged: dict[str, list[str]]
+    """For each case, the candidate's judges that have yet to see the baseline's trials."""
 
 
-class TrialEvidence(NamedTuple):
-    verdict: bool | None = None
-    crashed: bool = False
-    measured: frozenset[str] | None = None
-    """Its metrics. None unless the agent ran to its end, since a crash explains why some are absent."""
-    checks: tuple[Check, ...] = ()
+class _Labels(Shape):
+    model_config = ConfigDict(extra="ignore")
+
+    task: str
+    tags: tuple[str, ...] = ()
 
 
-_NO_RESULT = TrialEvidence()
+def require_comparable(card: Scorecard, role: str) -> None:
+    if card.status != "succeeded":
+        raise BadRequest(f"The {role} {card.id} is {card.status}. Only a scorecard that succeeded can be compared.")
+    if card.kind == Scorecard.Kind.CONFIRMATION:
+        raise BadRequest(f"The {role} {card.id} holds a gate's extra trials, which were chosen by their outcome.")
+    if card.open_revision:
+        raise Conflict(f"The {role} {card.id} is being scored again. Wait for that, or cancel it.")
 
 
-class CaseEvidence(NamedTuple):
-    content_digest: str
-    grading_digest: str
-    trials: list[TrialEvidence]
-
-    @property
-    def verdicts(self) -> bytes:
-        """A 1 for each pass and a 0 for each failure, in the order of the trials."""
-        return bytes([trial.verdict for trial in self.trials if trial.verdict is not None])
-
-
-@dataclass
-class Series:
-    """The values of one metric, by case and in the order of the trials."""
-
-    direction: Direction | None
-    rule: MetricRule | None = None
-    """None for cost, tokens and latency that no grader asked for."""
-    labelled: bool = False
-    values: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-
-
-class _Summary(NamedTuple):
-    """What one trial adds to its side."""
-
-    trial: TrialEvidence
-    unmeasured: int
-    values: list[tuple[Series, float]]
+def load_pair(
+    baseline: Scorecard, candidate: Scorecard, policy: GatePolicy, revision: int | None = None, anchored: bool = True
+) -> Pair:
+    """`revision` is the baseline's scoring revision."""
+    source, target = Measure(RevisionScores(baseline, revision)), Measure(RevisionScores(candidate))
+    if not all(measure.scoring.ladder and measure.scoring.ladder.policy.rungs for measure in (source, target)):
+        # A side that gives no verdicts has no measure to share.
+        old, new = load_side(source), load_side(target)
+        _add_labels(baseline, old, candidate, new)
+        return Pair(old, new, None, {})
+    if source.outdated == target.outdated and _have_the_same_cases_and_graders(source, target):
+        # Two such scorecards of one earlier release are compared as they were scored.
+        source.outdated = target.outdated = set()
+    strict = policy.comparability == "require_full"
+    new = load_side(target, _regrader(target, target, None))
+    regrader = _regrader(source, target, new, judged_again(baseline, target), strict)
+    old = load_side(source, regrader, decided_by=None if strict else target)
+    _add_labels(baseline, old, candidate, new)
+    anchor = _load_anchor(source, target, new) if anchored else None
+    return Pair(old, new, anchor, regrader.unjudged if regrader else {})
 
 
-@dataclass(kw_only=True)
-class Side:
-    """Call `add_case` for every case that was asked for, then `add_trial` for each of its results in order."""
-
-    id: str
-    harness: str
-    policy: VerdictPolicy | None
-    stamp: PolicyStamp
-    manifest: Manifest | None
-    judges: Mapping[str, str]
-    """The digest of each one's sealed closure, or "unresolved"."""
-    trials: int
-    replaced_verdicts: int = 0
-    mixed_agents: bool = False
-    matches_receipts: bool = True
-    ingested: bool = False
-    subset: bool = False
-    decided_by: VerdictPolicy | None = None
-    """The other side's policy, once this side has been given the other's measure."""
-    edits: dict[str, Edit] = field(default_factory=dict)
-    """Of a baseline: what became of each case that the candidate has in another form."""
-    worlds: set[World] = field(default_factory=set)
-    cases: dict[str, CaseEvidence] = field(default_factory=dict)
-    tags: dict[str, list[str]] = field(default_factory=dict)
-    """The cases of each tag."""
-    tasks: dict[str, str] = field(default_factory=dict)
-    """The start of each case's task. A baseline needs only those of the cases that the candidate lacks."""
-    commits: dict[str, set[str]] = field(default_factory=dict)
-    """What was checked out for each case that has a repository. Its digest holds only the ref, which can move."""
-    metrics: dict[str, Series] = field(default_factory=dict)
-    scores: int = field(default=0, init=False)
-    unmeasured_scores: int = field(default=0, init=False)
-
-    def __post_init__(self) -> None:
-        self.policy = self.policy and resolve(self.stamp, self.policy)
-        # Most trials are alike, and sharing them keeps a large side small.
-        self._alike: dict[TrialEvidence, TrialEvidence] = {}
-        self._recent: dict[object, _Summary | None] = {}
-
-    def add_case(self, case_id: str, content: str, grading: str, trials: int | None = None) -> None:
-        """Takes the digests of its content and of its graders. A trial whose result never comes has no verdict."""
-        # The other side has the same strings, and they are most of a case's memory.
-        digests = sys.intern(content), sys.intern(grading)
-        self.cases[sys.intern(case_id)] = CaseEvidence(*digests, [_NO_RESULT] * (trials or self.trials))
-
-    def add_trial(
-        self, case_id: str, number: int, findings: Findings, usage: Mapping[str, float | None] | None = None
-    ) -> None:
-        """`usage` holds the cost, the tokens and the latency, which count where no grader measured them."""
-        failure, scores = findings.failure, findings.scores
-        # All that `_summary` reads, and none of the prose that makes each trial unique.
-        likeness = (
-            failure and (failure.code, failure.fault, failure.stage),
-            *[
-                (one.grader_id, one.metric, one.status, one.value, one.passed, one.label, one.required)
-                for one in scores
-            ],
-        )
-        if likeness not in self._recent:
-            if len(self._recent) == _MOST_RECENT:
-                self._recent.clear()
-            self._recent[likeness] = self._summary(findings)
-        if (summary := self._recent[likeness]) is None:
-            return
-        self.cases[case_id].trials[number] = summary.trial
-        for series, value in summary.values:
-            series.values[case_id].append(value)
-        if summary.trial.measured is None:
-            return
-        self.scores += len(scores)
-        self.unmeasured_scores += summary.unmeasured
-        for name, used in (usage or {}).items():
-            if used is not None and name not in summary.trial.measured:
-                if name not in self.metrics:
-                    self.metrics[name] = Series("lower_is_better")
-                self.metrics[name].values[case_id].append(used)
-
-    @cached_property
-    def ladder(self) -> Ladder:
-        return Ladder(self.decided_by or self.policy or UNGRADED)
-
-    def _summary(self, findings: Findings) -> _Summary | None:
-        """None for a trial that adds nothing."""
-        decision = self.ladder.decide(findings)
-        if decision.outcome in ("error", "cancelled"):
-            return None
-        crashed = findings.failure is not None and findings.failure.fault == "agent"
-        by_metric: dict[str, list[Score]] = {}
-        for score in findings.scores:
-            by_metric.setdefault(score.metric, []).append(score)
-        readings = {name: reading for name, repeats in by_metric.items() if (reading := _read(repeats))}
-        checks = tuple(Check(name, value, passed) for name, (value, passed) in readings.items() if passed is not None)
-        trial = TrialEvidence(decision.verdict, crashed, None if crashed else frozenset(readings), checks)
-        values = [(self._series_of(by_metric[name][0]), value) for name, (value, _) in readings.items()]
-        values += [(self._passes_of(check.metric), float(check.passed)) for check in checks]
-        unmeasured = sum(score.status != "measured" for score in findings.scores)
-        return _Summary(self._alike.setdefault(trial, trial), unmeasured, values)
-
-    def _series_of(self, score: Score) -> Series:
-        rule = self.ladder.rule(score)
-        series = self.metrics.setdefault(score.metric, Series(rule.direction, rule))
-        series.labelled |= score.label is not None
-        return series
-
-    def _passes_of(self, metric: str) -> Series:
-        return self.metrics.setdefault(metric + PASSES, Series("higher_is_better", self.metrics[metric].rule))
+def _have_the_same_cases_and_graders(source: Measure, target: Measure) -> bool:
+    old, new = source.card.manifest, target.card.manifest
+    return old.dataset.digest == new.dataset.digest and old.grading == new.grading
 
 
-def _read(repeats: list[Score]) -> tuple[float, bool | None] | None:
-    """As in a scorecard's summary, repeats of a metric count once, and pass only if all do."""
-    values = [score.value for score in repeats if score.value is not None]
-    results = [score.passed for score in repeats if score.passed is not None]
-    if not values or (len(values) < len(repeats) and all(results)):
+def _regrader(
+    source: Measure, target: Measure, target_side: Side | None, judged: Judged | None = None, strict: bool = False
+) -> Regrader | None:
+    """None if the source already has the target's measure."""
+    is_alike = _have_the_same_cases_and_graders(source, target) and source.judge_digests == target.judge_digests
+    if is_alike and not source.outdated:
         return None
-    return sum(values) / len(values), all(results) if results else None
+    return Regrader(source, target, target_side.cases if target_side else None, judged, strict)
+
+
+def load_side(
+    measure: Measure,
+    regrader: Regrader | None = None,
+    decided_by: Measure | None = None,
+    only: Collection[str] | None = None,
+) -> Side:
+    card, scoring = measure.card, measure.scoring
+    side = Side(
+        id=card.id,
+        harness=str(card.manifest.harness),
+        policy=scoring.policy,
+        stamp=scoring.stamp,
+        manifest=card.manifest,
+        judges=measure.judge_digests,
+        trials=card.orchestration.trials,
+        replaced_verdicts=card.origin.replaced_verdicts or 0,
+        mixed_agents=bool(card.origin.mixed_agents),
+        ingested=card.orchestration.ingest is not None,
+        subset=card.subset is not None,
+        decided_by=decided_by.scoring.policy if decided_by else None,
+        edits=regrader.edits if regrader else {},
+    )
+    reader, first_trial = TrialReader(scoring, only), card.first_trial
+    for cases in reader.batches():
+        if regrader:
+            regrader.regrade(cases)
+        for case in cases:
+            side.add_case(case.id, case.content_digest, measure.digest_of(case.grading_digest), case.requested)
+            for trial in case.trials:
+                side.add_trial(case.id, trial.number - first_trial, trial.findings, trial.usage)
+    side.matches_receipts, side.commits = reader.matches_receipts, reader.commits
+    side.worlds = {_world(card.orchestration, os, driver) for os, driver in reader.places}
+    return side
+
+
+def _world(plan: Orchestration, os: str, driver: str) -> World:
+    """A runner's word is not the same as what everdict saw, and a boost would hide an agent's new need for memory."""
+    if plan.self_hosted:
+        driver = f"self-hosted {driver}"
+    return World(os, f"{driver} with oomAutoBoost" if plan.oom_auto_boost else driver)
+
+
+def _add_labels(baseline: Scorecard, old: Side, candidate: Scorecard, new: Side) -> None:
+    for card, side, wanted in (
+        (candidate, new, new.cases.keys()),
+        (baseline, old, old.cases.keys() - new.cases.keys()),
+    ):
+        if not wanted:
+            continue
+        for _, case_id, document in scan(card.dataset.cases.all(), "key", "document", at_once=1000):
+            if case_id in wanted:
+                labels = _Labels.model_validate_json(document)
+                side.tasks[case_id] = labels.task[:_TASK_CHARS]
+                for tag in set(labels.tags):
+                    side.tags.setdefault(tag, []).append(case_id)
+
+
+def _load_anchor(baseline: Measure, target: Measure, candidate: Side) -> Side | None:
+    """Gathers each case from its own anchor. One that cannot be given the candidate's measure is left out."""
+    anchor = None
+    for row in Anchor.of(baseline.card.id, baseline.scoring.row.revision):
+        source = Measure(RevisionScores(row.scorecard, row.revision))
+        wanted = candidate.cases.keys() & set(row.case_ids)
+        if not wanted or source.scoring.ladder is None:
+            continue
+        side = load_side(source, _regrader(source, target, candidate), target, wanted)
+        anchor = anchor or replace(side, cases={}, metrics={})
+        usable = {case_id for case_id in side.cases if side.edits.get(case_id, "edited") == "edited"}
+        anchor.cases |= {case_id: side.cases[case_id] for case_id in usable if side.cases[case_id].verdicts}
+        for name, series in side.metrics.items():
+            gathered = anchor.metrics.setdefault(name, Series(series.direction)).values
+            gathered |= {case_id: values for case_id, values in series.values.items() if case_id in usable}
+    return anchor

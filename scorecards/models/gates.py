@@ -1,8 +1,8 @@
 from django.db import models
 
 from everdict.models.fields import ShapeField, choices_of
-from everdict.schemas.gates import GateDecision, GatePolicy
-from everdict.schemas.gating import GateStatus
+from everdict.schemas.gate_decisions import GateDecision, GatePolicy
+from everdict.schemas.gate_records import GateStatus
 from scorecards.models.batches import Scorecard
 from scorecards.models.scoring import ScoringRevision
 

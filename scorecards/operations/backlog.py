@@ -6,12 +6,12 @@ from django.conf import settings
 from django.db.models import Count, Min, QuerySet, Sum
 from django.utils import timezone
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.queues import Load, QueuedScorecard, QueueState, QueueView
 from everdict.schemas.scorecards import Orchestration
-from scorecards.execution.worker import QUEUES
 from scorecards.models import Judgment, OutboxEntry, Process, Scorecard, Trial
 from scorecards.operations import presence
+from scorecards.workers.celery_worker import QUEUES
 
 
 def _loads(model: type[Trial] | type[Judgment], cards: QuerySet[Scorecard]) -> dict[str, Load]:

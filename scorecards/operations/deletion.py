@@ -11,12 +11,12 @@ from django.db.models import QuerySet
 from everdict.datasets.store import AD_HOC
 from everdict.errors import Conflict, EverdictError, Forbidden
 from everdict.models import Case, Entry
-from everdict.paging import scan
 from everdict.schemas.ingests import TRACES
+from everdict.storage.paging import scan
 from everdict.workspaces.access import Caller
 from ingest.store.imports import discard
-from scorecards.gating.records import promotions_of
 from scorecards.models import Baseline, DiscardedObject, Fire, Gate, Schedule, Scorecard
+from scorecards.records.gates import promotions_of
 
 logger = logging.getLogger(__name__)
 

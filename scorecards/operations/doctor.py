@@ -13,15 +13,15 @@ from django.core.files.storage import default_storage
 from django.db import connection
 from django.db.models.functions import Now
 
-from everdict import database
+from everdict.core.ids import new_id
+from everdict.core.text import counted, one_line
 from everdict.errors import EverdictError, listed
-from everdict.ids import new_id
 from everdict.models import Blob
 from everdict.schemas.runtimes import RuntimeSpec
-from everdict.text import counted, one_line
+from everdict.storage import database
 from everdict.workspaces.secrets import secrets_under_other_keys
-from runners.runtime_store import probe
-from scorecards.execution.outbox import failing
+from runners.runtimes.store import probe
+from scorecards.lifecycle.outbox import failing
 from scorecards.models import Schedule, Site
 from scorecards.models.operations import StuckTrial
 from scorecards.operations import backlog, presence

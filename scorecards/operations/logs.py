@@ -7,7 +7,7 @@ from typing import Any
 from celery import current_task
 from pythonjsonlogger.json import JsonFormatter
 
-from everdict.text import json_for_a_log
+from everdict.core.text import json_for_a_log
 
 
 class JsonLines(JsonFormatter):

@@ -7,7 +7,7 @@ from django.db.models import Count
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from scorecards.execution.outbox import failing
+from scorecards.lifecycle.outbox import failing
 from scorecards.models import Schedule
 from scorecards.models.operations import StuckTrial
 from scorecards.operations import backlog

@@ -3,11 +3,11 @@
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from everdict.explanations import rate_in_words
-from everdict.paging import page_rows
+from everdict.core.text import counted
 from everdict.schemas.base import Page
 from everdict.schemas.notifications import Notification, NotificationFilter
-from everdict.text import counted
+from everdict.storage.paging import page_rows
+from everdict.wording.explanations import rate_in_words
 from everdict.workspaces.access import Caller
 from scorecards.models import Gate, Scorecard
 

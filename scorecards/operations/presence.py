@@ -12,7 +12,7 @@ from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from everdict.database import DATABASE_TROUBLE
+from everdict.storage.database import DATABASE_TROUBLE
 from scorecards.models import Process
 
 _REPORT_SEC = 5

@@ -18,7 +18,7 @@ from django.utils import timezone
 
 from everdict.errors import Conflict
 from everdict.models import Blob, Case, Entry
-from everdict.paging import scan
+from everdict.storage.paging import scan
 from ingest.models import Trajectory
 from scorecards.models import Fire, Label, OutboxEntry, Schedule, Scorecard, ScoringRevision
 from scorecards.operations import backlog, deletion

@@ -9,8 +9,8 @@ from django.http import HttpResponse
 from django.urls import reverse
 
 from everdict.errors import BadRequest
+from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
-from everdict.pages.visit import Visit
 from everdict.schemas.analytics import (
     TIME_DIMENSIONS,
     Dimension,
@@ -25,12 +25,12 @@ from everdict.schemas.analytics import (
     TrendQuery,
 )
 from everdict.schemas.base import parse
-from everdict.schemas.gating import Period
+from everdict.schemas.gate_records import Period
 from everdict.templatetags.dashboard import number, percent, usd, words
 from scorecards.api import analytics as api
 from scorecards.pages.charts import Chart, Mark, line_chart
 from scorecards.pages.choices import names_in_use
-from scorecards.statistics.rates import pass_rate
+from scorecards.rules.statistics.rates import pass_rate
 
 pages = Pages("analytics")
 _MEASURES = {
@@ -47,13 +47,13 @@ _PERIODS = 53
 _TABLE_ROWS = 50
 
 
-def _scoped(visit: Visit, page: str, scope: Scope, **context: Any) -> HttpResponse:
+def _scoped(visit: PageRequest, page: str, scope: Scope, **context: Any) -> HttpResponse:
     visit.section = page
     return visit.render(page, scope=scope, **names_in_use(visit), **context)
 
 
 def _without_stale_filters(
-    visit: Visit, page: str, route: Callable[..., Any], query: ScopeQuery, error: BadRequest
+    visit: PageRequest, page: str, route: Callable[..., Any], query: ScopeQuery, error: BadRequest
 ) -> HttpResponse:
     """A form sends along what was chosen for the scorecards that it showed before. As little as possible is dropped."""
     given = list(visit.query.given(*_MAY_GO_STALE))
@@ -73,7 +73,7 @@ def _whole_percent(rate: float) -> str:
 
 
 @pages.add("GET", "leaderboard")
-def leaderboard(visit: Visit) -> HttpResponse:
+def leaderboard(visit: PageRequest) -> HttpResponse:
     query = visit.filters(LeaderboardQuery)
     try:
         board = visit.call(api.leaderboard_scorecards, query)
@@ -91,7 +91,7 @@ def leaderboard(visit: Visit) -> HttpResponse:
 
 
 @pages.add("GET", "trend")
-def trend(visit: Visit) -> HttpResponse:
+def trend(visit: PageRequest) -> HttpResponse:
     query = visit.filters(TrendQuery, limit=100)
     try:
         found = visit.call(api.trend_scorecards, query)
@@ -120,7 +120,7 @@ def _trend_chart(found: Trend, rates: bool) -> Chart | None:
 
 
 @pages.add("GET", "flakes")
-def flakes(visit: Visit) -> HttpResponse:
+def flakes(visit: PageRequest) -> HttpResponse:
     index = visit.call(api.flake_scorecards, visit.filters(FlakeQuery, limit=50))
     # Each run of one case is a draw of its own.
     rates = [pass_rate(Counter({(1, 1): entry.passes, (0, 1): entry.failures})) for entry in index.entries]
@@ -129,14 +129,14 @@ def flakes(visit: Visit) -> HttpResponse:
 
 
 @pages.add("GET", "operations")
-def operations(visit: Visit) -> HttpResponse:
+def operations(visit: PageRequest) -> HttpResponse:
     visit.section = "operations"
     report = visit.call(api.get_workspace_ops_report, visit.filters(Period))
     return visit.render("operations", report=report, codes=list(report.failure_codes.items()))
 
 
 @pages.add("GET", "pivot")
-def pivot(visit: Visit) -> HttpResponse:
+def pivot(visit: PageRequest) -> HttpResponse:
     visit.section, given = "pivot", visit.query
     filters = given.given("from", "to") | {name: [given[name]] for name in ("dataset", "harness") if given[name]}
     body = given.given("pivotBy", "metric", "measure", "viz", "search", "includeSubsets", "includeIncomplete")

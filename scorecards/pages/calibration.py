@@ -1,7 +1,7 @@
 from django.http import HttpResponse
 
+from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
-from everdict.pages.visit import Visit
 from everdict.schemas.scorecards import InlineQuery
 from everdict.schemas.scoring import CalibrationQuery
 from scorecards.api.scorecards import get_scorecard
@@ -12,7 +12,7 @@ pages = Pages("scorecards")
 
 
 @pages.add("GET", "scorecards/<id>/calibration")
-def calibration(visit: Visit, id: str) -> HttpResponse:
+def calibration(visit: PageRequest, id: str) -> HttpResponse:
     card = visit.call(get_scorecard, id, InlineQuery(inline=0))
     judges = [judge.id for judge in card.manifest.judges or ()]
     judge, report = visit.query["judge"] or next(iter(judges), None), None

@@ -4,16 +4,16 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from everdict import limits
+from everdict.core import limits
 from everdict.models import Entry
-from everdict.pages.visit import Visit
+from everdict.pages.requests import PageRequest
 from everdict.schemas.scorecards import ScorecardSummary
 from scorecards.models import Synopsis
 from scorecards.pages.standings import Standing, standings_of
-from scorecards.reading.scorecards import visible_scorecards
+from scorecards.scores.lookup import visible_scorecards
 
 
-def names_in_use(visit: Visit) -> dict[str, list[str]]:
+def names_in_use(visit: PageRequest) -> dict[str, list[str]]:
     """Of the datasets and harnesses that have scorecards. The address's own filter is always among them."""
     visit.caller.require("scorecards:read")
 
@@ -33,12 +33,12 @@ def with_synopses(cards: list[ScorecardSummary]) -> list[tuple[ScorecardSummary,
 
 
 def with_standings(
-    visit: Visit, cards: list[ScorecardSummary]
+    visit: PageRequest, cards: list[ScorecardSummary]
 ) -> list[tuple[ScorecardSummary, dict[str, Any], Standing]]:
     """Each one with its synopsis and its standing. One that was deleted meanwhile is left out."""
     standings = standings_of(visit.caller.workspace, [card.id for card in cards])
     return [(card, synopsis, standings[card.id]) for card, synopsis in with_synopses(cards) if card.id in standings]
 
 
-def chosen_judges(visit: Visit) -> list[dict[str, str]]:
+def chosen_judges(visit: PageRequest) -> list[dict[str, str]]:
     return [{"id": id} for id in visit.form.every("judge") if id]

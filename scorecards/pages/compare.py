@@ -5,35 +5,36 @@ from typing import Any
 from django.http import HttpResponse
 
 from everdict.cli import diffs
-from everdict.cli.figures import dataset_changes, figures
 from everdict.errors import BadRequest, Conflict, NoBaseline
+from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
 from everdict.pages.transcript import PAGE, Extent
-from everdict.pages.visit import Visit
 from everdict.schemas.base import parse
-from everdict.schemas.gating import GateRequest
+from everdict.schemas.gate_records import GateRequest
 from everdict.schemas.registry import LATEST
 from everdict.schemas.scorecards import ScorecardFilter, ScorecardSummary
+from everdict.wording.figures import dataset_changes, figures
 from scorecards.api import gates, runs
 from scorecards.api.scorecards import list_scorecards
-from scorecards.gate.wording import why_they_differ
-from scorecards.gating.baselines import find_baseline
-from scorecards.gating.records import decisions_of
+from scorecards.gate.baselines import find_baseline
 from scorecards.models import Scorecard
 from scorecards.pages.choices import with_standings
 from scorecards.pages.pairs import pair_of
 from scorecards.pages.results import ResultView
 from scorecards.pages.rulings import Ruling
 from scorecards.pages.standings import Standing, standing_of
-from scorecards.reading.grid import case_row
-from scorecards.reading.scorecards import find_scorecard, summary_of
+from scorecards.records.gates import decisions_of
+from scorecards.records.grid import case_row
+from scorecards.records.scorecards import summary_of
+from scorecards.rules.gate.wording import why_they_differ
+from scorecards.scores.lookup import find_scorecard
 
 pages = Pages("compare")
 _HALF_A_PAGE = Extent(60, PAGE.text_chars, PAGE.chars // 2)
 
 
 @pages.add("GET", "scorecards/compare", needs="scorecards:read")
-def compare(visit: Visit) -> HttpResponse:
+def compare(visit: PageRequest) -> HttpResponse:
     context: dict[str, Any] = {}
     if visit.query["candidate"]:
         candidate = find_scorecard(visit.caller, visit.query["candidate"])
@@ -50,7 +51,7 @@ def compare(visit: Visit) -> HttpResponse:
     return visit.render("compare", choices=choices, ungraded=ungraded, **context)
 
 
-def _chosen_baseline(visit: Visit, candidate: Scorecard, standing: Standing) -> Scorecard | None:
+def _chosen_baseline(visit: PageRequest, candidate: Scorecard, standing: Standing) -> Scorecard | None:
     """The promoted baseline is the default, and it is read with the scores that were promoted."""
     name = visit.query["baseline"]
     if standing.reference and name in ("", standing.reference.scorecard):
@@ -58,7 +59,7 @@ def _chosen_baseline(visit: Visit, candidate: Scorecard, standing: Standing) -> 
     return find_baseline(visit.caller, name, candidate) if name else None
 
 
-def _choices(visit: Visit, baseline: ScorecardSummary | None, candidate: ScorecardSummary | None) -> list[Any]:
+def _choices(visit: PageRequest, baseline: ScorecardSummary | None, candidate: ScorecardSummary | None) -> list[Any]:
     """The newest, those of the candidate's dataset first."""
     datasets = [candidate.dataset.id, None] if candidate else [None]
     newest = [
@@ -69,7 +70,7 @@ def _choices(visit: Visit, baseline: ScorecardSummary | None, candidate: Scoreca
     return list({card.id: card for card in (*newest, baseline, candidate) if card}.values())
 
 
-def _comparison(visit: Visit, baseline: Scorecard, candidate: Scorecard, standing: Standing) -> dict[str, Any]:
+def _comparison(visit: PageRequest, baseline: Scorecard, candidate: Scorecard, standing: Standing) -> dict[str, Any]:
     decisions = decisions_of(candidate)
     headline = pair = pair_of(baseline, candidate, decisions)
     # A pass against a scorecard that nobody promoted says nothing of whether the candidate may ship.
@@ -102,7 +103,7 @@ def _comparison(visit: Visit, baseline: Scorecard, candidate: Scorecard, standin
     }
 
 
-def _side(visit: Visit, name: str, card: Scorecard, case_id: str, telling: str) -> dict[str, Any]:
+def _side(visit: PageRequest, name: str, card: Scorecard, case_id: str, telling: str) -> dict[str, Any]:
     """`telling` is the outcome that shows the change, unless the address names a trial."""
     side: dict[str, Any] = {"name": name, "row": (row := case_row(card, case_id))}
     if row:
@@ -114,7 +115,7 @@ def _side(visit: Visit, name: str, card: Scorecard, case_id: str, telling: str) 
 
 
 @pages.add("POST", "scorecards/gate")
-def record_decision(visit: Visit) -> HttpResponse:
+def record_decision(visit: PageRequest) -> HttpResponse:
     pair = visit.form.given("baseline", "candidate")
     visit.call(gates.gate_scorecards, parse(GateRequest, pair))
     return visit.go("compare", notice="The decision is recorded.", query=pair)

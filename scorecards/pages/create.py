@@ -4,13 +4,13 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from everdict.documents import parse_json, with_numbers
+from everdict.core.documents import parse_json, with_numbers
+from everdict.core.ids import new_id
 from everdict.errors import BadRequest
-from everdict.ids import new_id
 from everdict.pages.forms import uploads
 from everdict.pages.library import registered
+from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
-from everdict.pages.visit import Visit
 from everdict.schemas.base import parse
 from everdict.schemas.ingests import Pull, Push
 from everdict.schemas.submissions import Submission
@@ -29,7 +29,7 @@ _MATCHES = {
 }
 
 
-def _choices(visit: Visit) -> dict[str, Any]:
+def _choices(visit: PageRequest) -> dict[str, Any]:
     # A form that is sent twice starts one scorecard.
     return {"once": new_id(32), "judges": registered(visit, "judges"), "matches": _MATCHES} | {
         plural: [item.id for item in registered(visit, plural)] for plural in ("datasets", "harnesses", "runtimes")
@@ -37,18 +37,18 @@ def _choices(visit: Visit) -> dict[str, Any]:
 
 
 @pages.add("GET", "scorecards/new", needs="scorecards:run")
-def new_scorecard(visit: Visit) -> HttpResponse:
+def new_scorecard(visit: PageRequest) -> HttpResponse:
     if visit.query["mode"] == "traces":
         return visit.render("new_from_traces", **_choices(visit), **browse(visit))
     return visit.render("new_scorecard", **_choices(visit))
 
 
 @pages.add("GET", "scorecards/ingest", needs="scorecards:run")
-def ingest(visit: Visit) -> HttpResponse:
+def ingest(visit: PageRequest) -> HttpResponse:
     return visit.render("ingest", **_choices(visit), sources=source_names(visit), kinds=KINDS, windows=WINDOWS)
 
 
-def _common(visit: Visit) -> dict[str, Any]:
+def _common(visit: PageRequest) -> dict[str, Any]:
     """The fields of the form win over the same keys under More settings, except that lists are joined."""
     form = visit.form
     body = form.document("more", "More settings")
@@ -66,7 +66,7 @@ def _common(visit: Visit) -> dict[str, Any]:
 
 
 @pages.add("POST", "scorecards/submit", needs="scorecards:run")
-def submit(visit: Visit) -> HttpResponse:
+def submit(visit: PageRequest) -> HttpResponse:
     form = visit.form
     body = _common(visit) | form.given("trials", "concurrency", "runtime")
     for file in uploads(visit.request, visit.caller, "file"):
@@ -83,13 +83,13 @@ def submit(visit: Visit) -> HttpResponse:
     return visit.go("scorecard", visit.call(run_scorecard, parse(Submission, body), form["once"] or None).id)
 
 
-def _labelled(visit: Visit) -> dict[str, Any]:
+def _labelled(visit: PageRequest) -> dict[str, Any]:
     label = {part: visit.form[f"label_{part}"] for part in ("id", "version") if visit.form[f"label_{part}"]}
     return _common(visit) | ({"harness": label} if label else {})
 
 
 @pages.add("POST", "scorecards/push", needs="scorecards:run")
-def push(visit: Visit) -> HttpResponse:
+def push(visit: PageRequest) -> HttpResponse:
     body = _labelled(visit) | {"files": uploads(visit.request, visit.caller, "files")}
     if visit.form["pasted"]:
         pasted = with_numbers(parse_json(visit.form["pasted"], "The pasted traces"))
@@ -101,7 +101,7 @@ def push(visit: Visit) -> HttpResponse:
 
 
 @pages.add("POST", "scorecards/pull", needs="scorecards:run")
-def pull(visit: Visit) -> HttpResponse:
+def pull(visit: PageRequest) -> HttpResponse:
     form = visit.form
     written = form.given("kind", "endpoint", "authSecret", "project", "service")
     body = _labelled(visit) | {"source": {"name": form["source"]} if form["source"] else written}

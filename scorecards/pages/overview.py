@@ -5,14 +5,14 @@ from typing import Any
 
 from everdict.cli.exits import Exit, outcome_of
 from everdict.cli.summary import facts
-from everdict.explanations import in_one_line
-from everdict.metric_names import metric_label
-from everdict.schemas.gates import GateDecision
+from everdict.core.metric_names import metric_label
+from everdict.schemas.gate_decisions import GateDecision
 from everdict.schemas.scorecards import ScorecardRecord, ScorecardSummary
 from everdict.schemas.summaries import MetricSummary
+from everdict.wording.explanations import in_one_line
 from scorecards.pages.rulings import Ruling
 from scorecards.pages.standings import Standing
-from scorecards.reading.grid import CaseRow, Cell
+from scorecards.records.grid import CaseRow, Cell
 
 _HAVE_THEIR_OWN_CARD = ("Errors", "Flaky")
 

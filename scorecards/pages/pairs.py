@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from everdict.cli.diffs import changed_cases
-from everdict.cli.figures import case_groups, passes
 from everdict.schemas.diffs import CaseRates, ScorecardDiff
-from everdict.schemas.gating import GateRecord
-from scorecards.gating.previews import preview_pair
+from everdict.schemas.gate_records import GateRecord
+from everdict.wording.figures import case_groups, passes
+from scorecards.gate.previews import preview_pair
 from scorecards.models import Scorecard
 from scorecards.pages.rulings import Ruling
 

@@ -6,16 +6,16 @@ from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from everdict.cli.figures import case_groups, passes
 from everdict.pages.transcript import Extent
+from everdict.wording.figures import case_groups, passes
 from everdict.workspaces.access import Caller
 from scorecards.models import Scorecard
 from scorecards.pages.overview import explained, overview_of
 from scorecards.pages.results import ResultView
 from scorecards.pages.standings import standing_of
-from scorecards.reading.grid import CaseRow, case_grid
-from scorecards.reading.runs import find_run, run_record
-from scorecards.reading.scorecards import record_of
+from scorecards.records.grid import CaseRow, case_grid
+from scorecards.records.runs import find_run, run_record
+from scorecards.records.scorecards import record_of
 
 CASES = 500
 TRIALS = 5000

@@ -4,10 +4,10 @@ import base64
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from everdict.explanations import causes
 from everdict.pages.transcript import PAGE, Extent, Transcript, transcript_of
 from everdict.schemas.results import CaseResult
 from everdict.schemas.scores import Score
+from everdict.wording.explanations import causes
 
 _DIFF_LINES = 3000
 _LINE_CHARS = 2000

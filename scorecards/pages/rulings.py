@@ -4,9 +4,9 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from everdict.cli.decisions import FIGURES_SHOWN, HEADLINES, with_advice
-from everdict.cli.figures import Figure, case_groups, dataset_changes, figures, figures_title
-from everdict.schemas.gates import GateDecision, GateReason
-from scorecards.gate.wording import got_worse, movement, sensitivity
+from everdict.schemas.gate_decisions import GateDecision, GateReason
+from everdict.wording.figures import Figure, case_groups, dataset_changes, figures, figures_title
+from scorecards.rules.gate.wording import got_worse, movement, sensitivity
 
 
 class Statement(NamedTuple):

@@ -4,9 +4,9 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from everdict import limits
+from everdict.core import limits
+from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
-from everdict.pages.visit import Visit
 from everdict.schemas.base import Count, PageQuery, Shape, parse
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.results import Outcome
@@ -15,10 +15,10 @@ from everdict.schemas.scoring import RunLabel
 from scorecards.api import runs as api
 from scorecards.api import scoring
 from scorecards.pages.results import ResultView
-from scorecards.reading.activity import recent_activity
-from scorecards.reading.grid import case_row, neighbours
-from scorecards.reading.runs import find_run
-from scorecards.reading.scorecards import find_scorecard
+from scorecards.records.activity import recent_activity
+from scorecards.records.grid import case_row, neighbours
+from scorecards.records.runs import find_run
+from scorecards.scores.lookup import find_scorecard
 
 pages = Pages("scorecards")
 
@@ -29,7 +29,7 @@ class RunQuery(Shape):
 
 
 @pages.add("GET", "runs", needs="runs:read")
-def activity(visit: Visit) -> HttpResponse:
+def activity(visit: PageRequest) -> HttpResponse:
     visit.section = "activity"
     if id := visit.query["scorecardId"]:
         page = visit.call(api.list_runs, visit.filters(RunFilter, limit=50))
@@ -40,7 +40,7 @@ def activity(visit: Visit) -> HttpResponse:
 
 
 @pages.add("GET", "runs/<id>")
-def run(visit: Visit, id: str) -> HttpResponse:
+def run(visit: PageRequest, id: str) -> HttpResponse:
     query, record = visit.filters(RunQuery), visit.call(api.get_run, id)
     stored = find_run(visit.caller, id)
     context: dict[str, Any] = {
@@ -63,17 +63,17 @@ def run(visit: Visit, id: str) -> HttpResponse:
     return visit.render("run", **context)
 
 
-def _label(visit: Visit, id: str) -> Any:
+def _label(visit: PageRequest, id: str) -> Any:
     labels = visit.call(scoring.list_run_labels, id, PageQuery(limit=limits.PAGE_ITEMS)).items
     return labels[-1] if labels else None
 
 
 @pages.add("POST", "runs/<id>/label")
-def label(visit: Visit, id: str) -> HttpResponse:
+def label(visit: PageRequest, id: str) -> HttpResponse:
     visit.call(scoring.label_run, id, parse(RunLabel, visit.form.given("pass", "note")))
     return visit.render("label", run={"id": id}, label=_label(visit, id))
 
 
 @pages.add("GET", "runs/<id>/json")
-def run_json(visit: Visit, id: str) -> HttpResponse:
+def run_json(visit: PageRequest, id: str) -> HttpResponse:
     return HttpResponse(visit.call(api.get_run, id).to_json(), "application/json")

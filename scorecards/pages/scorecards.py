@@ -7,11 +7,11 @@ from django.http import HttpResponse, HttpResponseBase
 
 from everdict.errors import BadRequest, suggest
 from everdict.pages.library import registered
+from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
-from everdict.pages.visit import Visit
 from everdict.schemas.analytics import ExportQuery
 from everdict.schemas.base import parse
-from everdict.schemas.gating import OverrideRequest, Promotion
+from everdict.schemas.gate_records import OverrideRequest, Promotion
 from everdict.schemas.results import Outcome
 from everdict.schemas.scorecards import (
     UNSETTLED,
@@ -30,20 +30,20 @@ from scorecards.models import Scorecard
 from scorecards.pages.choices import chosen_judges, names_in_use, with_standings, with_synopses
 from scorecards.pages.overview import explained, measured, overview_of
 from scorecards.pages.standings import Standing, standing_of
-from scorecards.reading.grid import case_grid
-from scorecards.reading.scorecards import find_scorecard, visible_scorecards
+from scorecards.records.grid import case_grid
+from scorecards.scores.lookup import find_scorecard, visible_scorecards
 
 pages = Pages("scorecards")
 _STEPS = 40
 
 
 @pages.add("GET", "")
-def home(visit: Visit) -> HttpResponse:
+def home(visit: PageRequest) -> HttpResponse:
     return visit.go("scorecards")
 
 
 @pages.add("GET", "scorecards")
-def scorecards(visit: Visit) -> HttpResponse:
+def scorecards(visit: PageRequest) -> HttpResponse:
     page = visit.call(api.list_scorecards, visit.filters(ScorecardFilter, limit=40))
     names = names_in_use(visit)
     return visit.render(
@@ -58,7 +58,7 @@ def scorecards(visit: Visit) -> HttpResponse:
     )
 
 
-def _misspellings(visit: Visit, names: dict[str, list[str]]) -> Iterator[str]:
+def _misspellings(visit: PageRequest, names: dict[str, list[str]]) -> Iterator[str]:
     for side, known in (("dataset", names["datasets"]), ("harness", names["harnesses"])):
         if (name := visit.query[side]) and not visible_scorecards(visit.caller).filter(
             **{f"{side}__name": name}
@@ -67,7 +67,7 @@ def _misspellings(visit: Visit, names: dict[str, list[str]]) -> Iterator[str]:
 
 
 @pages.add("GET", "scorecards/<id>")
-def scorecard(visit: Visit, id: str) -> HttpResponse:
+def scorecard(visit: PageRequest, id: str) -> HttpResponse:
     # Read before the totals, so that the last redraw of a live page has the final ones.
     progress = visit.call(api.get_scorecard_progress, id, ProgressQuery())
     record = visit.call(api.get_scorecard, id, InlineQuery(inline=0))
@@ -88,7 +88,7 @@ def scorecard(visit: Visit, id: str) -> HttpResponse:
     )
 
 
-def _selection(visit: Visit, record: ScorecardRecord) -> dict[str, Any]:
+def _selection(visit: PageRequest, record: ScorecardRecord) -> dict[str, Any]:
     wanted = visit.query["outcome"]
     if wanted == "flaky":
         return {"only": [case.case_id for case in record.trial_summary.flaky] if record.trial_summary else []}
@@ -113,24 +113,24 @@ def _compared_with(card: Scorecard, standing: Standing) -> str | None:
 
 
 @pages.add("POST", "scorecards/<id>/cancel")
-def cancel(visit: Visit, id: str) -> HttpResponse:
+def cancel(visit: PageRequest, id: str) -> HttpResponse:
     visit.call(api.cancel_scorecard, id)
     return visit.go("scorecard", id, notice="Cancelled. Finished trials are kept.")
 
 
 @pages.add("POST", "scorecards/<id>/resume")
-def resume(visit: Visit, id: str) -> HttpResponse:
+def resume(visit: PageRequest, id: str) -> HttpResponse:
     visit.call(api.resume_scorecard, id)
     return visit.go("scorecard", id)
 
 
 @pages.add("POST", "scorecards/<id>/retry")
-def retry(visit: Visit, id: str) -> HttpResponse:
+def retry(visit: PageRequest, id: str) -> HttpResponse:
     return visit.go("scorecard", visit.call(api.retry_scorecard, id, RetryQuery()).id)
 
 
 @pages.add("POST", "scorecards/<id>/score")
-def rescore(visit: Visit, id: str) -> HttpResponse:
+def rescore(visit: PageRequest, id: str) -> HttpResponse:
     if not (judges := chosen_judges(visit)):
         raise BadRequest("Choose at least one judge.")
     visit.call(scoring.score_scorecard, id, parse(ScoreRequest, {"judges": judges}))
@@ -138,33 +138,33 @@ def rescore(visit: Visit, id: str) -> HttpResponse:
 
 
 @pages.add("POST", "scorecards/<id>/baseline")
-def promote(visit: Visit, id: str) -> HttpResponse:
+def promote(visit: PageRequest, id: str) -> HttpResponse:
     baseline = visit.call(gates.set_baseline, parse(Promotion, {"scorecard": id}))
     return visit.go("scorecard", id, notice=f"This is now the baseline of {baseline.harness.id}.")
 
 
 @pages.add("POST", "scorecards/<id>/override")
-def override(visit: Visit, id: str) -> HttpResponse:
+def override(visit: PageRequest, id: str) -> HttpResponse:
     visit.call(gates.override_scorecard_gate, id, parse(OverrideRequest, visit.form.given("decisionId", "reason")))
     return visit.go("scorecard", id, notice="The override is recorded. The decision itself stays as it was.")
 
 
 @pages.add("POST", "scorecards/<id>/verify")
-def verify(visit: Visit, id: str) -> HttpResponse:
+def verify(visit: PageRequest, id: str) -> HttpResponse:
     report = visit.call(gates.verify_scorecard_manifest, id)
     return visit.render("manifest_checks", report=report)
 
 
 @pages.add("GET", "scorecards/<id>/analysis")
-def analysis(visit: Visit, id: str) -> HttpResponseBase:
+def analysis(visit: PageRequest, id: str) -> HttpResponseBase:
     return visit.call(api.get_scorecard_analysis, id, visit.filters(RevisionQuery))
 
 
 @pages.add("GET", "scorecards/<id>/export")
-def export(visit: Visit, id: str) -> HttpResponseBase:
+def export(visit: PageRequest, id: str) -> HttpResponseBase:
     return visit.call(analytics.export_scorecard_results, id, visit.filters(ExportQuery))
 
 
 @pages.add("GET", "scorecards/<id>/report")
-def report(visit: Visit, id: str) -> HttpResponseBase:
+def report(visit: PageRequest, id: str) -> HttpResponseBase:
     return visit.call(reports.get_scorecard_report, id)

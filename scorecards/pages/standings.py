@@ -7,8 +7,8 @@ from typing import NamedTuple
 from django.db.models import Value
 
 from everdict.cli.decisions import HEADLINES
-from scorecards.gating.records import promotions_of
 from scorecards.models import Gate, Scorecard
+from scorecards.records.gates import promotions_of
 
 
 class Promoted(NamedTuple):

@@ -6,15 +6,15 @@ from django.db import transaction
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 
-from everdict.documents import parse_json, with_numbers
+from everdict.core.documents import parse_json, with_numbers
 from everdict.errors import BadRequest, EverdictError
 from everdict.pages.library import registered
+from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
-from everdict.pages.visit import Visit
 from everdict.schemas.base import parse
-from everdict.schemas.ingestion import MappingOverlay
 from everdict.schemas.judge_evidence import TraceEvidence
 from everdict.schemas.judges import JudgeRegistration
+from everdict.schemas.platforms import MappingOverlay
 from everdict.schemas.scoring import JudgeTrial
 from ingest.api import platforms
 from ingest.evidence.slots import snapshot_of
@@ -24,7 +24,7 @@ from judges.prompts.template import BUILT_IN, placeholders
 from scorecards.api import scoring
 from scorecards.models import Run, Scorecard
 from scorecards.pages.results import ScoreView, details_of, image_url
-from scorecards.reading.runs import find_run
+from scorecards.records.runs import find_run
 
 pages = Pages("judges")
 _REQUIREMENTS = {
@@ -38,7 +38,7 @@ _REQUIREMENTS = {
 
 
 @pages.add("GET", "judges/new", needs="judges:write")
-def new_judge(visit: Visit) -> HttpResponse:
+def new_judge(visit: PageRequest) -> HttpResponse:
     editor = mapping.Editor(visit.query["source"])
     editor.inspect(visit, visit.query["trace"])
     return visit.render(
@@ -54,7 +54,7 @@ def new_judge(visit: Visit) -> HttpResponse:
     )
 
 
-def _sample_runs(visit: Visit) -> dict[str, str]:
+def _sample_runs(visit: PageRequest) -> dict[str, str]:
     """The run that the address names, then the first of each of the newest scorecards."""
     visit.caller.require("runs:read")
     named = [find_run(visit.caller, visit.query["run"]).pk] if visit.query["run"] else []
@@ -66,7 +66,7 @@ def _sample_runs(visit: Visit) -> dict[str, str]:
     return {id: labels[id] for id in ids if id}
 
 
-def _draft(visit: Visit) -> dict[str, Any]:
+def _draft(visit: PageRequest) -> dict[str, Any]:
     form = visit.form
     needs = [
         {"kind": kind} | ({"role" if kind == "artifact" else "name": name} if name else {})
@@ -83,7 +83,7 @@ def _draft(visit: Visit) -> dict[str, Any]:
     return spec | form.given("rubric", "promptTemplate") | {"inputs": form.every("inputs")}
 
 
-def _editor(visit: Visit) -> mapping.Editor:
+def _editor(visit: PageRequest) -> mapping.Editor:
     form = visit.form
     wanted = [name for name in placeholders(form["promptTemplate"]) if name not in BUILT_IN]
     stored = None
@@ -93,7 +93,7 @@ def _editor(visit: Visit) -> mapping.Editor:
     return mapping.edited(visit, wanted if form["kind"] == "model" else [], stored)
 
 
-def _evidence(visit: Visit, editor: mapping.Editor) -> dict[str, Any] | None:
+def _evidence(visit: PageRequest, editor: mapping.Editor) -> dict[str, Any] | None:
     form = visit.form
     if form["pasted"]:
         return {"source": "trace", "trace": with_numbers(parse_json(form["pasted"], "The pasted trace"))}
@@ -113,7 +113,7 @@ def _evidence(visit: Visit, editor: mapping.Editor) -> dict[str, Any] | None:
 
 
 @pages.add("POST", "judges/preview", needs="judges:read")
-def preview_draft(visit: Visit) -> HttpResponse:
+def preview_draft(visit: PageRequest) -> HttpResponse:
     editor = _editor(visit)
     context: dict[str, Any] = {"editor": editor, "samples": mapping.sample_traces(visit, editor)}
     try:
@@ -134,7 +134,7 @@ def preview_draft(visit: Visit) -> HttpResponse:
 
 
 @pages.add("POST", "judges/try", needs="scorecards:run")
-def try_draft(visit: Visit) -> HttpResponse:
+def try_draft(visit: PageRequest) -> HttpResponse:
     editor = _editor(visit)
     if (evidence := _evidence(visit, editor)) is None or editor.problem:
         raise BadRequest(editor.problem or "Choose a sample to run the judge on.")
@@ -144,7 +144,7 @@ def try_draft(visit: Visit) -> HttpResponse:
 
 
 @pages.add("POST", "judges/register", needs="judges:write")
-def register_judge(visit: Visit) -> HttpResponse:
+def register_judge(visit: PageRequest) -> HttpResponse:
     judge = parse(JudgeRegistration, _draft(visit) | visit.form.given("version"))
     harness, editor = visit.form["mapped"], _editor(visit)
     mapping.mapping_in(visit)

@@ -10,12 +10,13 @@ from everdict.schemas.runners import is_self_hosted
 from everdict.schemas.runtimes import PooledRuntime, RuntimeSpec
 from everdict.schemas.submissions import RunOptions
 from everdict.workspaces.access import Caller
-from runners import runtime_store
-from runners.placement import capacity
-from runners.placement.shards import shard_weights
-from runners.runtimes import HTTP, Runtime, runtime_named
+from runners.runtimes import store
+from runners.runtimes.base import HTTP, Runtime
+from runners.runtimes.catalog import runtime_named
 from scorecards.budgets.forecasts import median_seconds_by_runtime
 from scorecards.placement.needs import Needs, able_runtimes
+from scorecards.rules.placement import capacity
+from scorecards.rules.placement.shards import shard_weights
 
 _USUAL = ("docker", "local", HTTP)
 
@@ -32,12 +33,12 @@ def seal_placement(
     if HTTP in choices:
         raise BadRequest("An eval that only calls a URL has no sandboxes to share out or to give more memory.")
     if any(isinstance(choice, str) and is_self_hosted(choice) for choice in choices):
-        from scorecards.self_hosted.pairing import require_runners
+        from scorecards.placement.runners import require_runners
 
         if len(choices) > 1 or request.oom_auto_boost:
             raise BadRequest("runtime: `self` goes with neither other runtimes nor oomAutoBoost.")
         return {"runtime": require_runners(caller.workspace, str(choices[0]), cases)}
-    pool = _registered(caller) if choices == ["auto"] else [runtime_store.pooled(caller, choice) for choice in choices]
+    pool = _registered(caller) if choices == ["auto"] else [store.pooled(caller, choice) for choice in choices]
     runtimes = {member.key: runtime_named(member.name, member.spec) for member in pool}
     for needs, case_id in cases:
         _require_room(needs, case_id, pool, runtimes)
@@ -76,9 +77,9 @@ def _listed(choice: str | RuntimeSpec | list[str]) -> list[str | RuntimeSpec]:
 
 def _registered(caller: Caller) -> list[PooledRuntime]:
     pool = []
-    for name in sorted(set(entries.live_entries(caller.workspace, runtime_store.KIND).values_list("name", flat=True))):
+    for name in sorted(set(entries.live_entries(caller.workspace, store.KIND).values_list("name", flat=True))):
         with suppress(Forbidden):
-            pool.append(runtime_store.pooled(caller, name))
+            pool.append(store.pooled(caller, name))
     if not pool:
         raise BadRequest("runtime: `auto` uses every registered runtime, and there is none. See POST /runtimes.")
     return pool

@@ -8,7 +8,7 @@ from everdict.schemas.cases import EvalCase
 from everdict.schemas.runners import Machine
 from judges.graders.base import Grader
 from runners.environments.base import verifier_of, verifier_requirements
-from runners.runtimes import HTTP, Runtime
+from runners.runtimes.base import HTTP, Runtime
 from runners.sandboxes.base import Requirements
 
 

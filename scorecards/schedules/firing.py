@@ -9,11 +9,11 @@ from django.db import transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from everdict.database import DATABASE_TROUBLE
+from everdict.core.ids import new_id
+from everdict.core.text import one_line
 from everdict.errors import BadRequest, EverdictError, Forbidden, NotFound, crash_message
-from everdict.ids import new_id
 from everdict.schemas.schedules import PullTemplate
-from everdict.text import one_line
+from everdict.storage.database import DATABASE_TROUBLE
 from scorecards.models import Fire, Schedule, Scorecard
 from scorecards.schedules import store, templates, times, watching
 

@@ -7,8 +7,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from everdict.core.ids import new_id
 from everdict.errors import Conflict, Forbidden, NotFound, TooLarge
-from everdict.ids import new_id
 from everdict.schemas.base import parse
 from everdict.schemas.schedules import FireRecord, ScheduleChange, ScheduleRecord, ScheduleSpec
 from everdict.workspaces.access import Caller

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from everdict.errors import BadRequest, Forbidden
 from everdict.models import ApiKey, Membership
-from everdict.schemas.gating import GateChoice
+from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.ingests import IngestOptions, Pull, Window
 from everdict.schemas.registry import Ref
 from everdict.schemas.schedules import PullTemplate, ScheduleSpec
@@ -55,7 +55,7 @@ def launch(schedule: Schedule, spec: ScheduleSpec, due_at: datetime, idempotency
     caller = Caller(schedule.workspace_id, role, schedule.created_by, source="schedule", schedule_id=schedule.id)
     request = _request(spec, due_at)
     if isinstance(request, Pull):
-        from scorecards.ingesting.submit import ingest
+        from scorecards.submission.from_traces.submit import ingest
 
         name_after_baseline(caller.workspace, request)
         return ingest(caller, request, idempotency_key)
@@ -78,7 +78,7 @@ def require_launchable(caller: Caller, spec: ScheduleSpec, now: datetime) -> Non
 @transaction.atomic
 def _require_pullable(caller: Caller, request: Pull) -> None:
     """All that can be known without the traces."""
-    from scorecards.ingesting.pulling import source_of
+    from scorecards.submission.from_traces.pulling import source_of
 
     name_after_baseline(caller.workspace, request)
     source = source_of(caller.workspace, request)

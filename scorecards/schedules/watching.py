@@ -5,10 +5,10 @@ from datetime import timedelta
 from django.db.models.functions import Now
 
 from everdict.schemas.schedules import Watch
-from scorecards.gating.records import gate_record
 from scorecards.models import Fire, Gate, OutboxEntry, Schedule
 from scorecards.models.delivery import Notice
-from scorecards.reading.scorecards import summary_of
+from scorecards.records.gates import gate_record
+from scorecards.records.scorecards import summary_of
 from scorecards.schedules.store import fire_record
 
 _STALLED_AFTER = timedelta(hours=1)

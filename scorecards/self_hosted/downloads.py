@@ -6,7 +6,7 @@ from collections import OrderedDict
 
 import httpx2 as httpx
 
-from everdict import limits
+from everdict.core import limits
 from everdict.errors import Unavailable
 
 _KEPT_BYTES = 2 * limits.HARNESS_BYTES

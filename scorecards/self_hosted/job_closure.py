@@ -7,14 +7,15 @@ from everdict.schemas.cases import EvalCase
 from everdict.schemas.environments import RepoSource
 from everdict.schemas.leases import LeasedJob
 from everdict.schemas.registry import UploadedFile
+from runners.case_files import StoredCaseFiles
 from runners.failures import TrialError
-from runners.runtimes import HTTP, Runtime, runtime_named
+from runners.runtimes.base import HTTP, Runtime
+from runners.runtimes.catalog import runtime_named
 from runners.sandboxes.base import File
-from runners.supplies import StoredSupplies
-from scorecards.execution.closure import Closure
+from scorecards.trials.context import TrialContext
 
 
-class LeasedSupplies(StoredSupplies):
+class LeasedCaseFiles(StoredCaseFiles):
     def __init__(self, job: LeasedJob, download: Callable[[str, str], bytes]) -> None:
         super().__init__("", "")
         self._job, self._download = job, download
@@ -31,7 +32,7 @@ class LeasedSupplies(StoredSupplies):
         return self._job.repo_token
 
 
-class JobClosure(Closure):
+class LeasedContext(TrialContext):
     def __init__(
         self, job: LeasedJob, runtime_of: Callable[[str], Runtime], download: Callable[[str, str], bytes]
     ) -> None:
@@ -39,5 +40,5 @@ class JobClosure(Closure):
         self._load_harness(job.scorecard_id, job.harness)
         usual = self.needs(EvalCase.model_validate_json(job.case_document)).usual_runtime
         self.runtime = runtime_named(HTTP) if usual == HTTP else runtime_of(usual)
-        self.supplies = LeasedSupplies(job, download)
-        self.files = self.supplies.files(job.harness.files)
+        self.case_files = LeasedCaseFiles(job, download)
+        self.files = self.case_files.files(job.harness.files)

@@ -10,24 +10,24 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from everdict.blobs import open_blob
 from everdict.errors import BadRequest, Conflict, NotFound
 from everdict.models import Blob, Runner
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.leases import PROTOCOL, Heartbeat, JobResult, Lease, LeasedJob, LeaseRequest
 from everdict.schemas.scorecards import ScorecardError
+from everdict.storage.blobs import open_blob
 from everdict.workspaces.access import Caller
-from runners.supplies import git_token
-from scorecards.execution import settlement, slots
-from scorecards.execution.closure import Closure
-from scorecards.execution.faults import failing_scorecard
-from scorecards.execution.ledger import Ledger, open_ledger
-from scorecards.execution.records import Claim, Finished
+from runners.case_files import git_token
 from scorecards.models import Run, Scorecard, Trial
-from scorecards.placement.holdings import count_by_scorecard, leased_in
-from scorecards.self_hosted.pairing import machine_of, runners_for
+from scorecards.placement.runners import RUNNER_PREFIX, machine_of, provenance_of, runners_for
+from scorecards.placement.shared_limits import count_by_scorecard, leased_in
+from scorecards.queue import slots
+from scorecards.queue.claims import Claim, Finished
+from scorecards.queue.ledger import Ledger, open_ledger
 from scorecards.self_hosted.runner_work import LOOK_AHEAD, RunnerWork, suits
-from scorecards.self_hosted.workers import RUNNER_PREFIX, provenance_of
+from scorecards.settlement import endings
+from scorecards.settlement.faults import failing_scorecard
+from scorecards.trials.context import TrialContext
 
 # A home or office connection may drop for longer than a cluster's would.
 _TIMES_A_WORKERS_LEASE = 6
@@ -71,10 +71,10 @@ def _lease_from(card: Scorecard, runner_id: str, count: int) -> list[LeasedJob]:
     # Where results are sent is none of a runner's business.
     plan = card.orchestration.model_copy(update={"webhook": None, "trace_sink": None})
     sealed = {
-        "harness": work.closure.harness.spec,
+        "harness": work.context.harness.spec,
         "orchestration": plan,
         "policy": policy,
-        "secrets": work.closure.secrets,
+        "secrets": work.context.secrets,
     }
     return [
         LeasedJob(
@@ -121,14 +121,14 @@ def hand_in(caller: Caller, job_id: str, result: JobResult | None) -> bool:
         return False
     card, work = trial.scorecard, RunnerWork(trial.scorecard, caller.subject)
     if result:
-        _vet(work.closure, EvalCase.model_validate_json(trial.case.document), result)
+        _vet(work.context, EvalCase.model_validate_json(trial.case.document), result)
         result.evidence.provenance = provenance_of(trial.worker or "")
     with _books(card.id) as ledger:
         if ledger is None or not (claims := ledger.claims(_held_by(caller).filter(pk=trial.pk, lease=job_id))):
             return False
         if result:
             claims[0].case_document = trial.case.document
-            decision = work.closure.ladder.decide(result.findings)
+            decision = work.context.ladder.decide(result.findings)
             finished = Finished(claims[0], result.findings, result.evidence, decision)
             work.hand_in(ledger, [finished], [], [])
         else:
@@ -140,14 +140,14 @@ def hand_in(caller: Caller, job_id: str, result: JobResult | None) -> bool:
     return True
 
 
-def _vet(closure: Closure, case: EvalCase, result: JobResult) -> None:
+def _vet(context: TrialContext, case: EvalCase, result: JobResult) -> None:
     """A runner's scores are taken on trust, but it cannot speak for a judge or leave a grader out."""
-    scores, expected = result.findings.scores, {grader.grader_id for grader in closure.graders(case)}
+    scores, expected = result.findings.scores, {grader.grader_id for grader in context.graders(case)}
     given = {score.grader_id for score in scores}
     ungraded = given == {"dispatch"} and result.findings.failure and all(s.status != "measured" for s in scores)
     if any(score.metric.startswith("judge:") for score in scores) or not (ungraded or given == expected):
         raise BadRequest(f"The result must have the scores of the case's graders, and no others: {sorted(expected)}.")
-    closure.masker.make_storable(result.findings, result.evidence)
+    context.masker.make_storable(result.findings, result.evidence)
 
 
 def job_file(caller: Caller, job_id: str, sha256: str) -> IO[bytes]:
@@ -169,9 +169,9 @@ def fail_if_stranded(card: Scorecard) -> None:
     if (card.steps.order_by("pk").values_list("ts", flat=True).last() or card.created_at) > since:
         return
     online = runners_for(card.workspace_id, card.orchestration.runtime).filter(seen_at__gt=since)
-    closure, machines = Closure(card), [machine_of(runner) for runner in online]
+    context, machines = TrialContext(card), [machine_of(runner) for runner in online]
     with open_ledger(card.id) as ledger:
         waiting = ledger.in_sight(LOOK_AHEAD) if ledger else []
-    if waiting and not any(suits(closure, claim, machine) for claim in waiting for machine in machines):
+    if waiting and not any(suits(context, claim, machine) for claim in waiting for machine in machines):
         message = f"For 5 minutes, no runner that can run the case {waiting[0].case_id!r} has been online."
-        settlement.fail(card.id, ScorecardError(code="NO_RUNNER", message=message, phase="dispatch"))
+        endings.fail(card.id, ScorecardError(code="NO_RUNNER", message=message, phase="dispatch"))

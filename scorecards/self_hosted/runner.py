@@ -8,20 +8,20 @@ from collections.abc import Callable
 
 import httpx2 as httpx
 
-from everdict import limits
 from everdict.client.api import Client
+from everdict.core import limits
+from everdict.core.text import one_line
 from everdict.errors import BadRequest, EverdictError, TooLarge, Unavailable
 from everdict.schemas.base import parse
 from everdict.schemas.leases import PROTOCOL, Heartbeat, Lease, LeasedJob, LeaseRequest, Printed, StopOrders
 from everdict.schemas.runners import Machine
-from everdict.text import one_line
 from runners.failures import TrialError, failure
-from runners.runtimes import Runtime
+from runners.runtimes.base import Runtime
 from runners.sandboxes import janitor
-from scorecards.execution.attempt import Attempt
-from scorecards.execution.records import Claim, Finished, abandoned
+from scorecards.queue.claims import Claim, Finished, abandoned
 from scorecards.self_hosted.downloads import Downloads
-from scorecards.self_hosted.job_closure import JobClosure
+from scorecards.self_hosted.job_closure import LeasedContext
+from scorecards.trials.attempt import Attempt
 
 logger = logging.getLogger(__name__)
 
@@ -135,10 +135,10 @@ class SelfHostedRunner:
 
     def _attempt(self, held: Held) -> Finished | None:
         try:
-            closure = JobClosure(held.job, self._runtimes.__getitem__, self._downloads.get)
+            context = LeasedContext(held.job, self._runtimes.__getitem__, self._downloads.get)
         except (TrialError, EverdictError) as error:
             return abandoned(held.claim, failure("DRIVER_PROVISION_FAILED", str(error)))
-        held.attempt = Attempt(closure, held.claim, lambda claim: True)
+        held.attempt = Attempt(context, held.claim, lambda claim: True)
         return None if held.stopped.is_set() else held.attempt.run()
 
     def _hand_in(self, held: Held, result: Finished | None) -> None:

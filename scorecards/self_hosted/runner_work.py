@@ -8,22 +8,21 @@ from django.utils import timezone
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.results import Findings
 from everdict.schemas.runners import Machine
-from runners.placement.breaker import blames_runtime
-from runners.placement.second_chances import preferred, spills_over
-from scorecards.execution.closure import Closure
-from scorecards.execution.ledger import Ledger
-from scorecards.execution.records import Admitted, Claim, Finished
-from scorecards.execution.trial_work import TrialWork
 from scorecards.models import Run, Scorecard
 from scorecards.placement.needs import machine_lacks
-from scorecards.self_hosted.pairing import ONLINE, machine_of, runners_for
-from scorecards.self_hosted.workers import RUNNER_PREFIX
+from scorecards.placement.runners import ONLINE, RUNNER_PREFIX, machine_of, runners_for
+from scorecards.queue.claims import Admitted, Claim, Finished
+from scorecards.queue.ledger import Ledger
+from scorecards.rules.placement.breaker import blames_runtime
+from scorecards.rules.placement.second_chances import preferred, spills_over
+from scorecards.trials.context import TrialContext
+from scorecards.trials.work import TrialWork
 
 LOOK_AHEAD = 100
 
 
-def suits(closure: Closure, claim: Claim, machine: Machine) -> bool:
-    return not any(machine_lacks(closure.needs(EvalCase.model_validate_json(claim.case_document)), machine))
+def suits(context: TrialContext, claim: Claim, machine: Machine) -> bool:
+    return not any(machine_lacks(context.needs(EvalCase.model_validate_json(claim.case_document)), machine))
 
 
 class RunnerWork(TrialWork):
@@ -35,7 +34,7 @@ class RunnerWork(TrialWork):
         self._machines = {RUNNER_PREFIX + runner.id: machine_of(runner) for runner in online}
 
     def _able(self, claim: Claim) -> list[str]:
-        return [name for name, machine in self._machines.items() if suits(self.closure, claim, machine)]
+        return [name for name, machine in self._machines.items() if suits(self.context, claim, machine)]
 
     def _choose(self, ledger: Ledger, count: int, in_hand: set[str]) -> Admitted:
         count = max(0, min(count, self._plan.concurrency - ledger.leased.count()))

@@ -2,15 +2,12 @@
 
 from array import array
 from collections.abc import Iterable
-from typing import Any
 
-from everdict import limits
-from everdict.database import insert_rows
+from everdict.core import limits
+from everdict.core.digests import SequenceDigest, content_digest
 from everdict.datasets import store as datasets
 from everdict.datasets.files import file_stem
-from everdict.digests import SequenceDigest, content_digest
 from everdict.errors import BadRequest, TooLarge
-from everdict.ids import new_id
 from everdict.models import Entry
 from everdict.registry import entries
 from everdict.schemas.base import parse
@@ -35,32 +32,13 @@ from judges.graders.revisions import REVISIONS
 from runners.harnesses import store as harnesses
 from runners.harnesses.binding import bound, sandbox_secret_names
 from runners.harnesses.catalog import needs_of_database
-from scorecards.budgets import metering
-from scorecards.execution import drivers, slots
-from scorecards.models import Scorecard, Trial
+from scorecards.judging.queueing import require_judged_values, seal_panel
+from scorecards.models import Scorecard
 from scorecards.models.scoring import Panel
-from scorecards.scoring.queueing import require_judged_values, seal_panel
+from scorecards.rules.verdicts import policy as policies
 from scorecards.submission.delivery import seal_delivery, seal_tracing
 from scorecards.submission.review import Review, require_matches
 from scorecards.submission.selection import select_cases
-from scorecards.verdicts import policy as policies
-
-_SEALED = (
-    "workspace_id",
-    "kind",
-    "dataset",
-    "harness",
-    "case_count",
-    "requested",
-    "orchestration",
-    "origin",
-    "subset",
-    "policy_stamp",
-    "manifest",
-)
-
-NewTrial = tuple[int, int, str, str | None]
-"""A case's key, the trial's number, its state, and the link to its trace if it runs no agent."""
 
 
 def build(
@@ -134,32 +112,6 @@ def build(
         manifest=manifest,
     )
     return card, case_keys, panel
-
-
-def like(source: Scorecard, **changes: Any) -> Scorecard:
-    """An unsaved scorecard with all that `source` sealed."""
-    return Scorecard(**{name: getattr(source, name) for name in _SEALED} | changes)
-
-
-def store(card: Scorecard, trials: Iterable[NewTrial], panel: Panel, driver: str | None = None) -> None:
-    card.id, card.driver = new_id(20), drivers.current() if driver is None else driver
-    card.open_revision = 1 if panel.judges else None
-    card.orchestration.judges = [Ref(id=judge.id, version=judge.version) for judge in panel.judges]
-    plan = card.orchestration
-    if card.parent is None and (plan.judges or not plan.ingest):
-        # A gate's extra trials are not refused here: they run out of budget, and the gate then says so.
-        metering.require_budget(card.workspace_id, running_agents=not plan.ingest)
-    card.save(force_insert=True)
-    metering.open_meter(card.workspace_id, card.id, runs_agents=not plan.ingest)
-    if plan.pool and len(plan.pool) > 1:
-        shares = ", ".join(f"{member.name} {member.weight:g}" for member in plan.pool)
-        card.steps.create(ts=card.created_at, phase="placement", status="info", message=f"Shard weights: {shares}.")
-    card.scoring.create(revision=1, panel=panel.whole(), policy_stamp=card.policy_stamp, created_by=card.created_by)
-    insert_rows(
-        Trial, ["scorecard_id", "case_id", "number", "state", "source"], ((card.id, *trial) for trial in trials)
-    )
-    slots.create(card, slots.CASES, 0 if plan.self_hosted else card.requested)
-    slots.create(card, slots.JUDGES, card.requested * len(panel.judges))
 
 
 def _harness_entry(caller: Caller, request: Submission) -> Entry:

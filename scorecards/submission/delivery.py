@@ -5,7 +5,7 @@ from django.conf import settings
 from everdict.errors import BadRequest
 from everdict.schemas.base import parse
 from everdict.schemas.harnesses import TraceSpec
-from everdict.schemas.ingestion import SinkSpec, SourceSpec, TraceSinkRecord
+from everdict.schemas.platforms import SinkSpec, SourceSpec, TraceSinkRecord
 from everdict.schemas.scorecards import Orchestration, Tracing
 from everdict.schemas.submissions import Delivery
 from everdict.workspaces.secrets import secret_for_url

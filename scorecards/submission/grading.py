@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from everdict.digests import SequenceDigest
+from everdict.core.digests import SequenceDigest
 from everdict.errors import BadRequest
 from everdict.schemas.cases import InlineDataset
 from everdict.schemas.policy import Match, MetricRule

@@ -4,18 +4,18 @@ from typing import Any
 
 from everdict.errors import BadRequest, Conflict
 from everdict.schemas.base import parse
-from everdict.schemas.gating import GateChoice
+from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.harnesses import HarnessRef
-from everdict.schemas.ingestion import SinkSpec
+from everdict.schemas.platforms import SinkSpec
 from everdict.schemas.reruns import Rerun
 from everdict.schemas.runtimes import RuntimeSpec
 from everdict.schemas.scorecards import Orchestration
 from everdict.schemas.submissions import CallerOrigin, CaseSelection, Submission
 from everdict.workspaces.access import Caller
 from ingest.models import TraceSink
-from runners.runtime_store import choose_runtime
+from runners.runtimes.store import choose_runtime
 from scorecards.models import Scorecard
-from scorecards.scoring.plane import ScorePlane
+from scorecards.scores.revisions import RevisionScores
 from scorecards.submission.submit import submit
 
 
@@ -25,22 +25,22 @@ class _RerunOrigin(CallerOrigin):
 
 
 def rerun(caller: Caller, source: Scorecard, changes: Rerun, idempotency_key: str | None) -> Scorecard:
-    plan, plane = source.orchestration, ScorePlane(source)
+    plan, scoring = source.orchestration, RevisionScores(source)
     if plan.ingest or source.kind == Scorecard.Kind.CONFIRMATION:
         raise Conflict("Neither an ingest nor a gate's extra trials can be run again. Submit it again.")
     if source.status not in ("succeeded", "failed") or source.unfinished:
         status = "still at work" if source.unfinished else source.status
         raise Conflict(f"The scorecard is {status}. Only one that succeeded or failed can be run again.")
-    if plane.policy is None:
+    if scoring.policy is None:
         raise BadRequest("The scorecard's verdict policy cannot be resolved, so its critical cases are unknown.")
     origin, subset, gate = source.origin, source.subset, source.gates.filter(submitted=True).first()
     settings: dict[str, Any] = {name: value for name, value in plan if name in Submission.model_fields} | {
         "dataset": source.dataset.ref,
         "harness": HarnessRef(**dict(source.harness.ref), pins=origin.pin_overrides),
         "runtime": _runtime(caller, plan),
-        "judges": [judge.choice for judge in plane.judges],
+        "judges": [judge.choice for judge in scoring.judges],
         "cases": CaseSelection(ids=subset.ids, tags=subset.tags, limit=subset.limit) if subset else None,
-        "critical_cases": plane.policy.critical_cases,
+        "critical_cases": scoring.policy.critical_cases,
         "gate": GateChoice(baseline=gate.baseline_id, policy=gate.policy, confirm=gate.confirm) if gate else None,
         "trace_sink": _sink(caller, plan),
         # Without its pull request, or running an old commit again would supersede the newest one's scorecard.

@@ -2,23 +2,22 @@
 
 from collections.abc import Iterator
 
+from everdict.core.ids import new_id
 from everdict.errors import BadRequest, Conflict
-from everdict.ids import new_id
-from everdict.paging import scan
 from everdict.schemas.results import Evidence, Findings
+from everdict.storage.paging import scan
 from everdict.workspaces.access import Caller
-from scorecards.execution import slots
-from scorecards.execution.control import require_runnable
-from scorecards.execution.drivers import is_interrupted
-from scorecards.execution.edits import agent_was_edited
-from scorecards.ingesting.links import TraceLink
+from scorecards.judging.queueing import has_whole_evidence, inherit_judgments
+from scorecards.lifecycle.control import require_runnable
 from scorecards.models import Run, Scorecard, Trial
 from scorecards.models.locks import kept_from_deletion
-from scorecards.scoring.plane import ScorePlane
-from scorecards.scoring.queueing import has_whole_evidence, inherit_judgments
-from scorecards.submission import create
-from scorecards.submission.inheriting import copy_runs
-from scorecards.verdicts.ladder import Decision
+from scorecards.queue import slots
+from scorecards.queue.creation import NewTrial, copy_runs, like, store
+from scorecards.queue.owners import is_interrupted
+from scorecards.rules.verdicts.ladder import Decision
+from scorecards.scores.revisions import RevisionScores
+from scorecards.trials.edits import agent_was_edited
+from scorecards.trials.trace_attempt import TraceLink
 
 
 def retry(caller: Caller, source: Scorecard, only: str | None) -> Scorecard:
@@ -31,8 +30,8 @@ def retry(caller: Caller, source: Scorecard, only: str | None) -> Scorecard:
         status = "still at work" if source.unfinished else source.status
         raise Conflict(f"The scorecard is {status}. Only one that succeeded or failed can be retried.")
     require_runnable(source)
-    plane = ScorePlane(source)
-    states, replaced = _choose(plane, only)
+    scoring = RevisionScores(source)
+    states, replaced = _choose(scoring, only)
     if Trial.PENDING not in states and Trial.JUDGING not in states:
         hint = " To run failing cases again too, which biases the pass rate, use the class agent." * (only is None)
         raise BadRequest(
@@ -42,7 +41,7 @@ def retry(caller: Caller, source: Scorecard, only: str | None) -> Scorecard:
     origin = {"source": caller.source, "retry_of": source.id, "rerun": None, "replaced_verdicts": replaced or None}
     if Trial.PENDING in states and agent_was_edited(source):
         origin["mixed_agents"] = True
-    card = create.like(
+    card = like(
         source,
         origin=source.origin.model_copy(update=origin),
         supersede_key=source.supersede_key,
@@ -52,18 +51,18 @@ def retry(caller: Caller, source: Scorecard, only: str | None) -> Scorecard:
     gate = source.gates.filter(submitted=True).values("baseline_id", "baseline_scoring_id", "confirm", "policy").first()
     card.gating = gate is not None
     with kept_from_deletion(source):
-        create.store(card, _trials(source, states), plane.row.panel)
+        store(card, _trials(source, states), scoring.row.panel)
         if gate:
             card.gates.create(id=new_id(20), status="waiting", submitted=True, created_by=caller.subject, **gate)
         pairs = zip(scan(source.trials.all()), scan(card.trials.all(), "state"), strict=True)
         heirs = {old: new for (old,), (new, state) in pairs if state != Trial.PENDING}
         copy_runs(source, card, heirs)
-        inherit_judgments(plane, card, heirs)
+        inherit_judgments(scoring, card, heirs)
     slots.wake(card.id)
     return card
 
 
-def _trials(source: Scorecard, states: list[str]) -> Iterator[create.NewTrial]:
+def _trials(source: Scorecard, states: list[str]) -> Iterator[NewTrial]:
     rows = scan(source.trials.all(), "case_id", "number", "source", "receipt__run_id")
     tracing = source.orchestration.tracing
     for (_, case, number, link, run_id), state in zip(rows, states, strict=True):
@@ -78,15 +77,15 @@ def _owed_trace(run_id: str) -> str | None:
     return TraceLink(external_id=owed.run_id, earlier_run=run_id).to_json() if owed else None
 
 
-def _choose(plane: ScorePlane, only: str | None) -> tuple[list[str], int]:
+def _choose(scoring: RevisionScores, only: str | None) -> tuple[list[str], int]:
     """The state that each trial starts in, and how many verdicts that throws away."""
-    assert plane.ladder
+    assert scoring.ladder
     states: list[str] = []
     replaced = 0
-    for trial in plane.trials():
+    for trial in scoring.trials():
         findings = trial.findings or Findings(scores=[])
-        decision = plane.ladder.decide(findings) if trial.findings else Decision("cancelled")
-        fault = _fault(findings, decision, plane.card.orchestration.decides)
+        decision = scoring.ladder.decide(findings) if trial.findings else Decision("cancelled")
+        fault = _fault(findings, decision, scoring.card.orchestration.decides)
         if fault is None or (fault == "agent" if only is None else only not in (fault, "all")):
             states.append(decision.outcome)
         else:

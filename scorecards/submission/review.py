@@ -77,7 +77,7 @@ class Review:
                 "To run the other tasks, choose them with 'cases'."
             )
         if env and env.kind == "repo" and env.source.git:
-            from runners.supplies import git_token
+            from runners.case_files import git_token
 
             git_token(self._caller.workspace, env.source)
 

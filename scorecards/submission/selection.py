@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from everdict.errors import BadRequest, listed
 from everdict.models import Entry
-from everdict.paging import scan
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.submissions import CaseSelection
+from everdict.storage.paging import scan
 
 
 class SelectedCase(NamedTuple):

@@ -8,29 +8,31 @@ from typing import NamedTuple
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from everdict.core.digests import content_digest, text_digest
+from everdict.core.ids import new_id
 from everdict.datasets import store as datasets
-from everdict.digests import content_digest, text_digest
 from everdict.errors import BadRequest, Conflict
-from everdict.ids import new_id
 from everdict.schemas.cases import InlineDataset
-from everdict.schemas.gating import GateChoice
+from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.scorecards import Plan
 from everdict.schemas.submissions import BatchOptions, Experiment, Grading, RunOptions, SingleRun, Submission
 from everdict.workspaces.access import Caller
 from scorecards.budgets.forecasts import estimate
 from scorecards.budgets.metering import require_budget
-from scorecards.execution import settlement, slots
-from scorecards.gating.baselines import find_baseline
-from scorecards.gating.sides import require_comparable
+from scorecards.gate.baselines import find_baseline
+from scorecards.gate.sides import require_comparable
 from scorecards.models import Run, Scorecard, Trial
 from scorecards.models.locks import kept_from_deletion
 from scorecards.models.scoring import Panel
+from scorecards.queue import slots
+from scorecards.queue.creation import NewTrial, store
+from scorecards.settlement import endings
 from scorecards.submission import create, superseding
 
 
 class Built(NamedTuple):
     card: Scorecard
-    trials: Iterable[create.NewTrial]
+    trials: Iterable[NewTrial]
     panel: Panel
 
 
@@ -72,7 +74,7 @@ def launch(
             card.supersede_key = superseding.supersede_key(card)
             baseline = _baseline(caller, request, card)
             card.gating = baseline is not None
-            create.store(card, trials, panel)
+            store(card, trials, panel)
             if baseline and request.gate:
                 open_gate(card, baseline, request.gate)
             if kind == Scorecard.Kind.RUN:
@@ -84,7 +86,7 @@ def launch(
         raise
     slots.wake(card.id)
     for older in superseded:
-        settlement.summarize_stopped(older)
+        endings.summarize_stopped(older)
     return card
 
 

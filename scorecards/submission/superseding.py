@@ -1,10 +1,10 @@
 """A new push to a pull request stops the unfinished scorecards of its earlier commits."""
 
-from everdict.digests import content_digest
+from everdict.core.digests import content_digest
 from everdict.models import Workspace
 from everdict.schemas.scorecards import Origin
-from scorecards.execution import settlement
 from scorecards.models import Scorecard
+from scorecards.settlement import endings
 
 
 def supersede_key(card: Scorecard) -> str:
@@ -37,7 +37,7 @@ def supersede_older(card: Scorecard) -> list[str]:
         else:
             is_replaced = _was_pushed_before(origin, card.origin, commits)
         if is_replaced:
-            stopped += settlement.call_off(pk, "superseded", superseded_by=card.id)
+            stopped += endings.call_off(pk, "superseded", superseded_by=card.id)
     return stopped
 
 

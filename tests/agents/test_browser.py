@@ -13,7 +13,7 @@ from everdict.schemas.results import BrowserSnapshot
 from judges.graders.base import GradeContext
 from judges.graders.catalog import run_grader
 from judges.graders.pages import DomContains, UrlMatches
-from runners.harnesses.job import AgentRun
+from runners.job import AgentRun
 from tests.support.evals import an_eval
 from tests.support.mock_model import MockModel, Raw, a_judge
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from everdict.dot_paths import value_at
+from everdict.core.dot_paths import value_at
 from everdict.schemas.completions import Completion, Matcher
 from runners.failures import TrialError
 from runners.harnesses.service.replies import answer_in

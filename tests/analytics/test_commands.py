@@ -4,8 +4,8 @@ from typer.testing import CliRunner
 
 from everdict.cli import analytics, exporting
 from everdict.cli.commands import app
-from everdict.explanations import in_one_line, reasons
 from everdict.schemas.results import Findings
+from everdict.wording.explanations import in_one_line, reasons
 from tests.analytics.kit import scored, trace
 from tests.support.evals import cases
 

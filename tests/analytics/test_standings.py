@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scorecards.analytics.standings import Scale
-from scorecards.analytics.synopses import Reading
-from scorecards.statistics.rates import pass_rate
+from scorecards.rules.statistics.rates import pass_rate
+from scorecards.scores.synopses import Reading
 
 
 @given(st.integers(0, 300), st.integers(1, 300), st.integers(0, 300))

@@ -5,7 +5,7 @@ from django.core.management import call_command
 from openapi_spec_validator import validate
 
 from config.urls import OPERATIONS
-from everdict import limits
+from everdict.core import limits
 from everdict.errors import BadRequest, Forbidden, NotFound, Unauthenticated
 from everdict.models import ApiKey, Secret
 from everdict.workspaces.access import ACTIONS

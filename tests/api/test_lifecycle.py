@@ -5,8 +5,8 @@ import pytest
 from django.db import connection
 
 from everdict.errors import BadRequest, Conflict, NotFound
-from scorecards.execution.embedded import workers_in_process
 from scorecards.models import OutboxEntry, Receipt
+from scorecards.workers.embedded import workers_in_process
 from tests.support.evals import an_eval, held_at, starts
 from tests.support.processes import processes_with
 from tests.support.services import until
@@ -122,7 +122,7 @@ def test_a_worker_that_cannot_run_a_scorecard_fails_it_with_the_phase(idle_api):
 
 
 def test_concurrency_is_reached_and_never_passed_across_slices(api, monkeypatch, tmp_path):
-    monkeypatch.setattr("scorecards.execution.slices._LONG_SLICE_SEC", 0)
+    monkeypatch.setattr("scorecards.workers.slices._LONG_SLICE_SEC", 0)
     agent = f"mkdir {tmp_path}/{{{{case_id}}}}; sleep 0.1; ls {tmp_path} | wc -l; rmdir {tmp_path}/{{{{case_id}}}}"
     graders = [{"id": "text-metric", "config": {"pattern": r"\d+", "metric": "at_once"}}]
     card = api.run(an_eval(agent, 24, concurrency=3, graders=graders))

@@ -8,16 +8,16 @@ from tests.support.mock_model import MockModel, a_judge
 
 
 def test_runs_are_listed_by_the_runner_that_took_them(idle_api):
-    desk, mac = paired(idle_api), paired(idle_api, "mac")
-    single = idle_api.post("/runs", {"harness": {"command": "true"}, "case": {"task": "t"}, "runtime": "self:desk"})
+    batcher, mac = paired(idle_api), paired(idle_api, "mac")
+    single = idle_api.post("/runs", {"harness": {"command": "true"}, "case": {"task": "t"}, "runtime": "self:batcher"})
     idle_api.post("/scorecards", an_eval(runtime="self"))
-    [on_mac], on_desk = lease(mac, 1), lease(desk)
+    [on_mac], on_desk = lease(mac, 1), lease(batcher)
 
     def taken_by(runner, api=idle_api):
         return {run.id for run in api.client.runs(runner=runner)}
 
     assert taken_by("mac") == {on_mac["jobId"]}
-    assert taken_by("desk") == {single["id"], *(job["jobId"] for job in on_desk if job["caseId"] == "c1")}
+    assert taken_by("batcher") == {single["id"], *(job["jobId"] for job in on_desk if job["caseId"] == "c1")}
     ids = {runner["label"]: runner["id"] for runner in idle_api.get("/workspace/runners")["items"]}
     idle_api.client.request("DELETE", "/workspace/runners/mac")
     assert (taken_by(ids["mac"]), taken_by(ids["mac"], Api("others"))) == ({on_mac["jobId"]}, set())

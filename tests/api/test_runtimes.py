@@ -1,9 +1,9 @@
 import pytest
 
 from everdict.errors import BadRequest, Forbidden
-from scorecards.execution.closure import Closure
-from scorecards.execution.masking import Masker
 from scorecards.models import Scorecard
+from scorecards.trials.context import TrialContext
+from scorecards.trials.masking import Masker
 from tests.support.api import Api
 from tests.support.evals import an_eval, in_container
 from tests.support.services import until
@@ -31,7 +31,7 @@ def test_a_scorecard_keeps_the_runtime_that_it_was_submitted_to(idle_api):
     idle_api.post("/runtimes", CLUSTER)
     idle_api.post("/scorecards", in_container("cluster"))
     idle_api.post("/runtimes", CLUSTER | {"version": "2", "namespace": "other"})
-    assert Closure(Scorecard.objects.get()).runtime.spec.namespace == "evals"
+    assert TrialContext(Scorecard.objects.get()).runtime.spec.namespace == "evals"
 
 
 def test_a_registered_local_runtime_is_no_way_round_the_operator(idle_api, settings):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from everdict.cli.exits import outcome_of
 from everdict.cli.markdown import write_markdown
 from everdict.cli.terminal import say, say_data, say_table, warn
-from everdict.log_format import PlainLines
-from everdict.text import json_for_a_log, without_controls, without_log_commands
+from everdict.core.log_format import PlainLines
+from everdict.core.text import json_for_a_log, without_controls, without_log_commands
 from tests.support.evals import an_eval
 
 HOSTILE = "a\x1b[2J\x1b]0;title\x07b\u202ec\n  ::error::forged\r::stop-commands::x\nsee ##[error]forged"

@@ -5,11 +5,11 @@ from xml.etree import ElementTree
 import pytest
 
 from everdict.cli.exits import outcome_of
-from everdict.cli.figures import Figure, figures
 from everdict.cli.running import Output
 from everdict.cli.summary import print_summary
 from everdict.schemas.diffs import Delta, MetricDelta, TagDelta
-from everdict.schemas.gates import GateEvidence
+from everdict.schemas.gate_decisions import GateEvidence
+from everdict.wording.figures import Figure, figures
 from tests.analytics.kit import trace
 from tests.pages.conftest import Member
 

@@ -10,12 +10,12 @@ import psycopg
 import pytest
 
 from everdict.client import connect
-from everdict.ids import new_id
+from everdict.core.ids import new_id
 from everdict.models.installation import installation_id
 from everdict.schemas.runtimes import RuntimeSpec
 from runners.failures import Interrupted
-from scorecards.execution import orphans
 from scorecards.models import Run
+from scorecards.placement import orphans
 from tests.support.evals import in_container, running_run
 from tests.support.services import until
 from tests.support.testbed import BUSYBOX, assert_gone, call, inside, objects, open_gate, sandbox_on

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from everdict.ids import new_id
+from everdict.core.ids import new_id
 from tests.support.evals import in_container
 from tests.support.testbed import call
 

@@ -1,6 +1,6 @@
 import pytest
 
-from everdict.ids import new_id
+from everdict.core.ids import new_id
 from tests.support.evals import in_container
 from tests.support.services import until
 from tests.support.testbed import call

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from everdict.ids import new_id
+from everdict.core.ids import new_id
 from everdict.models.installation import installation_id
 from everdict.schemas.results import Evidence
 from everdict.schemas.trace import final_answer
 from runners.harnesses.service.harness import ServiceHarness
-from scorecards.execution import orphans
-from scorecards.execution.attempt import Attempt
-from scorecards.execution.closure import Closure
-from scorecards.execution.records import Claim
 from scorecards.models import Scorecard
+from scorecards.placement import orphans
+from scorecards.queue.claims import Claim
+from scorecards.trials.attempt import Attempt
+from scorecards.trials.context import TrialContext
 from tests.support import two_services
 from tests.support.evals import an_eval
 from tests.support.services import until
@@ -71,13 +71,13 @@ def test_workers_that_race_start_each_service_once(idle_api, kind):
     card, together = Scorecard.objects.select_related("harness", "dataset").get(), threading.Barrier(3)
     case = json.dumps({"id": "c", "task": "visit", "expected": "visit 1"})
 
-    def work(closure):
+    def work(context):
         together.wait()
-        return Attempt(closure, Claim(1, new_id(32), "c", 0, case_document=case), lambda claim: True).run()
+        return Attempt(context, Claim(1, new_id(32), "c", 0, case_document=case), lambda claim: True).run()
 
     try:
         with ThreadPoolExecutor(3) as pool:
-            results = list(pool.map(work, [Closure(card) for _ in range(3)]))
+            results = list(pool.map(work, [TrialContext(card) for _ in range(3)]))
         assert [result.outcome for result in results] == ["passed"] * 3, [result.failure for result in results]
         assert len({final_answer(Evidence.model_validate_json(result.evidence).trace) for result in results}) == 1
         orphans.clear_after(card)

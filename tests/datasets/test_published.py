@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from everdict import limits
+from everdict.core import limits
 from everdict.errors import BadRequest, TooLarge
 from tests.datasets.kit import read, read_rows
 

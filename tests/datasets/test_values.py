@@ -3,12 +3,12 @@
 import pytest
 from pydantic import ValidationError
 
-from everdict import limits
-from everdict.documents import parse_yaml
+from everdict.core import limits
+from everdict.core.documents import parse_yaml
 from everdict.errors import BadRequest
 from everdict.schemas.base import parse
 from everdict.schemas.cases import EvalCase
-from everdict.schemas.gates import GatePolicy
+from everdict.schemas.gate_decisions import GatePolicy
 from judges.graders.patterns import valid_pattern
 
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from everdict.schemas.ingestion import SourceSpec
+from everdict.schemas.platforms import SourceSpec
 from ingest.sources import catalog
 from judges.graders.catalog import GRADERS
 from tests.docs.kit import only_block

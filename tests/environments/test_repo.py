@@ -8,11 +8,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from everdict import limits
+from everdict.core import limits
 from everdict.errors import BadRequest, Forbidden
 from everdict.schemas.environments import RepoSource
+from runners.case_files import StoredCaseFiles
 from runners.failures import TrialError
-from runners.supplies import StoredSupplies
 from tests.support.evals import an_eval
 
 TOKEN = "made-up-token-4471"
@@ -142,7 +142,7 @@ def test_a_server_fetches_nothing_of_its_own_machine(idle_api, settings, upstrea
         with pytest.raises(BadRequest, match=r"env\.source\.git"):
             idle_api.post("/scorecards", in_repo("true", {"git": url}, harness={"image": "any"}))
     with pytest.raises(TrialError, match="private address"):
-        StoredSupplies("team", "team").checkout(RepoSource(git=private_url), lambda: None)
+        StoredCaseFiles("team", "team").checkout(RepoSource(git=private_url), lambda: None)
 
 
 @pytest.mark.parametrize(

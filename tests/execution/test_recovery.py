@@ -11,14 +11,16 @@ from django.core.files.storage import default_storage
 from django.db import DatabaseError, IntegrityError, OperationalError, connection
 from django.utils import timezone
 
-from scorecards.budgets.purse import Purse
-from scorecards.execution import control, outbox, reconciler, settlement, slots
-from scorecards.execution.desk import Desk
-from scorecards.execution.embedded import workers_in_process
-from scorecards.execution.faults import failing_scorecard
-from scorecards.execution.ledger import open_ledger
+from scorecards.budgets.spending import Spending
+from scorecards.lifecycle import control, outbox, reconciler
 from scorecards.models import OutboxEntry, Receipt, Run, Scorecard, Slot, Trial
-from scorecards.scoring import totals
+from scorecards.queue import slots
+from scorecards.queue.ledger import open_ledger
+from scorecards.scores import totals
+from scorecards.settlement import endings
+from scorecards.settlement.faults import failing_scorecard
+from scorecards.workers.batcher import WorkBatcher
+from scorecards.workers.embedded import workers_in_process
 from tests.support.evals import an_eval
 from tests.support.services import ON_POSTGRES
 
@@ -33,11 +35,11 @@ def submit(idle_api):
 
 
 def desk_for(card):
-    return Desk(card, "cases")
+    return WorkBatcher(card, "cases")
 
 
-def work_through(desk):
-    while desk.run_one():
+def work_through(batcher):
+    while batcher.run_one():
         pass
 
 
@@ -69,7 +71,7 @@ def test_a_result_from_a_lost_lease_does_not_count(submit, tmp_path):
     work_through(frozen)
     assert not Receipt.objects.exists()
     work_through(healthy)
-    assert settlement.finalize(card.id)
+    assert endings.finalize(card.id)
     assert (Scorecard.objects.get().totals.passed, Run.objects.count(), Trial.objects.get().retries_used) == (1, 2, 0)
 
 
@@ -79,7 +81,7 @@ def test_a_trial_that_keeps_losing_its_worker_ends_as_an_error(submit):
         with open_ledger(card.id) as ledger:
             assert ledger.lease(ledger.claimable(1), "doomed")
         expire(card)
-    assert settlement.finalize(card.id)
+    assert endings.finalize(card.id)
     assert Scorecard.objects.get().rollup.infra.by_code == {"LEASE_LOST": 1}
 
 
@@ -99,28 +101,28 @@ def test_a_message_delivered_twice_runs_its_slot_once(submit):
 def test_workers_never_claim_the_same_trial(submit, tmp_path):
     card = submit(f"mkdir {tmp_path}/{{{{case_id}}}} && echo {{{{task}}}}", 60)
     together(*[lambda: work_through(desk_for(card))] * 4)
-    assert settlement.finalize(card.id)
+    assert endings.finalize(card.id)
     assert (Scorecard.objects.get().totals.passed, Run.objects.count()) == (60, 60)
 
 
 def test_a_result_survives_a_database_outage(submit, monkeypatch):
-    desk = desk_for(submit(rows=1))
-    desk.run_one()
+    batcher = desk_for(submit(rows=1))
+    batcher.run_one()
     with monkeypatch.context() as outage, pytest.raises(OperationalError):
-        outage.setattr(Purse, "affordable", lambda *_: (_ for _ in ()).throw(OperationalError()))
-        desk.run_one()
+        outage.setattr(Spending, "affordable", lambda *_: (_ for _ in ()).throw(OperationalError()))
+        batcher.run_one()
     assert not Receipt.objects.exists()
-    work_through(desk)
+    work_through(batcher)
     assert (Receipt.objects.count(), Run.objects.count()) == (1, 1)
 
 
 def test_an_early_callback_settles_nothing_and_late_ones_settle_once(submit):
     card = submit()
-    desk = desk_for(card)
-    desk.run_one()
-    assert not settlement.finalize(card.id)
-    work_through(desk)
-    assert sum(together(*[lambda: settlement.finalize(card.id)] * 3)) == 1
+    batcher = desk_for(card)
+    batcher.run_one()
+    assert not endings.finalize(card.id)
+    work_through(batcher)
+    assert sum(together(*[lambda: endings.finalize(card.id)] * 3)) == 1
     assert (card.scoring.exclude(finished_at=None).count(), card.outbox.count()) == (1, 1)
 
 
@@ -128,8 +130,8 @@ def test_a_cancel_that_beats_the_finalizer_leaves_nothing_to_publish(submit, mon
     card = submit()
     work_through(desk_for(card))
     roll_up = totals.roll_up
-    monkeypatch.setattr(totals, "roll_up", lambda *args: (settlement.stop(card.id, "cancelled"), roll_up(*args))[1])
-    assert not settlement.finalize(card.id)
+    monkeypatch.setattr(totals, "roll_up", lambda *args: (endings.stop(card.id, "cancelled"), roll_up(*args))[1])
+    assert not endings.finalize(card.id)
     Scorecard.objects.update(updated_at=LONG_AGO)
     reconciler.reconcile()
     card.refresh_from_db()
@@ -177,7 +179,7 @@ def test_the_reconciler_sends_lost_messages_again(submit, idle_api):
 def test_a_failed_publication_stays_owed_and_is_then_made_once(submit, monkeypatch):
     card = submit()
     work_through(desk_for(card))
-    settlement.finalize(card.id)
+    endings.finalize(card.id)
     with monkeypatch.context() as full:
         full.setattr(default_storage, "save", lambda *_: (_ for _ in ()).throw(OSError("disk full")))
         outbox.drain()
@@ -195,23 +197,23 @@ def test_a_failed_publication_stays_owed_and_is_then_made_once(submit, monkeypat
 @pytest.mark.parametrize("seed", range(6))
 def test_any_order_of_events_ends_with_one_receipt_for_each_trial(submit, seed):
     rng, card = random.Random(seed), submit(rows=8, trials=2, retries=0)
-    desks = [desk_for(card) for _ in range(3)]
+    batchers = [desk_for(card) for _ in range(3)]
     for _ in range(25):
         index, event = rng.randrange(3), rng.choice(["run"] * 6 + ["die", "halt", "expire", "finalize"])
         if event == "run":
-            desks[index].run_one()
+            batchers[index].run_one()
         elif event == "halt":
-            desks[index].halt()
-            desks[index].run_one()
+            batchers[index].halt()
+            batchers[index].run_one()
         elif event == "expire":
             expire(card)
-        elif event == "finalize" and settlement.finalize(card.id):
+        elif event == "finalize" and endings.finalize(card.id):
             assert Receipt.objects.count() == 16
         if event in ("die", "halt"):
-            desks[index] = desk_for(card)
+            batchers[index] = desk_for(card)
     expire(card)
     work_through(desk_for(card))
-    settlement.finalize(card.id)
+    endings.finalize(card.id)
     card.refresh_from_db()
     assert (card.status, card.totals.passed, Receipt.objects.count()) == ("succeeded", 16, 16)
     assert not Run.objects.filter(status="running").exists()

@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from everdict.schemas.runtimes import RuntimeSpec
-from scorecards.execution import orphans, sites
 from scorecards.models import Site
+from scorecards.placement import orphans, sites
 
 KUBECONFIG = """
 current-context: gone

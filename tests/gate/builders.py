@@ -1,14 +1,14 @@
 """Sides written as text: "PF" is a case that passed and then failed. E is an error, C a crash, U unmeasured."""
 
-from everdict.schemas.gates import GateDecision, GatePolicy, GateStep
+from everdict.schemas.gate_decisions import GateDecision, GatePolicy, GateStep
 from everdict.schemas.policy import CriticalCase
 from everdict.schemas.results import Failure, Findings
 from everdict.schemas.scorecards import IDENTITY_VERSION, Manifest, SealedDataset, SealedHarness
 from everdict.schemas.scores import Score
-from scorecards.gate.planner import Planner, stored_gate
-from scorecards.gate.reruns import Batch
-from scorecards.gate.sides import Side, World
-from scorecards.verdicts.policy import LADDER, compose, stamp
+from scorecards.rules.gate.planner import Planner, stored_gate
+from scorecards.rules.gate.reruns import Batch
+from scorecards.rules.gate.sides import Side, World
+from scorecards.rules.verdicts.policy import LADDER, compose, stamp
 
 
 def score(metric, value, passed=None, **more):

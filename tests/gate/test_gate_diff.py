@@ -3,14 +3,14 @@ import time
 import pytest
 
 from everdict.schemas.diffs import ScorecardDiff, Significance
-from everdict.schemas.gates import GatePolicy
+from everdict.schemas.gate_decisions import GatePolicy
 from everdict.schemas.policy import Match, MetricRule
 from everdict.schemas.results import Findings
-from scorecards.gate.comparison import Comparison
-from scorecards.gate.diff import diff_sides
-from scorecards.gate.sides import World
-from scorecards.statistics.rollup import roll_up
-from scorecards.verdicts.policy import LADDER, compose
+from scorecards.rules.gate.comparison import Comparison
+from scorecards.rules.gate.diff import diff_sides
+from scorecards.rules.gate.sides import World
+from scorecards.rules.statistics.rollup import roll_up
+from scorecards.rules.verdicts.policy import LADDER, compose
 from tests.gate.builders import FINDINGS, UNMEASURED, manifest, named, score, side, suite
 
 

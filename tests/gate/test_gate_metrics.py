@@ -7,11 +7,11 @@ import pytest
 
 from everdict.errors import BadRequest
 from everdict.schemas.base import parse
-from everdict.schemas.gates import GatePolicy
+from everdict.schemas.gate_decisions import GatePolicy
 from everdict.schemas.results import Findings
-from scorecards.gate.metrics import Limit, as_passes
-from scorecards.gate.suite import anchors_to_raise, stratified_p
-from scorecards.gate.tallies import Tally
+from scorecards.rules.gate.metrics import Limit, as_passes
+from scorecards.rules.gate.suite import anchors_to_raise, stratified_p
+from scorecards.rules.gate.tallies import Tally
 from tests.gate.builders import FINDINGS, gate, kinds, score, side, suite
 
 

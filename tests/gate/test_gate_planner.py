@@ -4,11 +4,11 @@ import random
 import pytest
 
 from benchmarks import gate as benchmark
-from everdict.schemas.gates import GatePolicy
-from scorecards.gate.planner import Planner
-from scorecards.gate.reruns import Batch, Size
-from scorecards.gate.rounds import Group, ladders, suite_rounds, with_alphas
-from scorecards.gate.suspects import case_looks
+from everdict.schemas.gate_decisions import GatePolicy
+from scorecards.rules.gate.planner import Planner
+from scorecards.rules.gate.reruns import Batch, Size
+from scorecards.rules.gate.rounds import Group, ladders, suite_rounds, with_alphas
+from scorecards.rules.gate.suspects import case_looks
 from tests.gate.builders import confirm, critical, kinds, named, repeating, side, suite
 
 STORED = suite(100, "P" * 8)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from everdict.schemas.diffs import Significance
-from scorecards.gate.suite import SMALLEST_P, stratified_p, suite_test
-from scorecards.gate.tallies import Strata, Tally, case_tests, fdr_cutoff, fisher_two_sided, fisher_worse
+from scorecards.rules.gate.suite import SMALLEST_P, stratified_p, suite_test
+from scorecards.rules.gate.tallies import Strata, Tally, case_tests, fdr_cutoff, fisher_two_sided, fisher_worse
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 

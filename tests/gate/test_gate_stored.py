@@ -2,9 +2,9 @@ import pytest
 
 from everdict.errors import BadRequest
 from everdict.schemas.base import parse
-from everdict.schemas.gates import GateDecision, GatePolicy
+from everdict.schemas.gate_decisions import GateDecision, GatePolicy
 from everdict.schemas.results import Findings
-from scorecards.verdicts.policy import LADDER, stamp
+from scorecards.rules.verdicts.policy import LADDER, stamp
 from tests.gate.builders import FINDINGS, critical, gate, kinds, manifest, named, score, side, suite
 
 TEN = suite(10, "P")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from everdict.cli.summary import facts
-from everdict.explanations import in_one_line
+from everdict.wording.explanations import in_one_line
 from tests.support.evals import an_eval
 
 ANSWER = {"kind": "message", "role": "assistant", "text": "word0"}

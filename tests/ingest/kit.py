@@ -10,8 +10,8 @@ from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
 from everdict.schemas.base import parse
-from everdict.schemas.ingestion import ExportItem
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.platforms import ExportItem
 from ingest.files import read_traces
 
 TRACE = "ab" * 16

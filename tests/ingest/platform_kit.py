@@ -2,7 +2,7 @@ from contextlib import closing, contextmanager
 from datetime import timedelta
 from unittest import mock
 
-from everdict.schemas.ingestion import SinkSpec, SourceSpec
+from everdict.schemas.platforms import SinkSpec, SourceSpec
 from everdict.schemas.workspaces import SecretValue
 from everdict.workspaces.secrets import set_secret
 from ingest.sinks.export import export

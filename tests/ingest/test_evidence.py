@@ -4,7 +4,7 @@ import pytest
 
 from everdict.errors import BadRequest
 from everdict.outbound.http import Credential
-from everdict.schemas.ingestion import SourceSpec
+from everdict.schemas.platforms import SourceSpec
 from ingest import limits
 from ingest.evidence.artifacts import with_artifacts
 from ingest.evidence.slots import snapshot_of

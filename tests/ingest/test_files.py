@@ -11,10 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from everdict.errors import BadRequest, TooLarge
-from everdict.schemas.ingestion import Trace
-from ingest import limits
+from everdict.schemas.platforms import Trace
+from ingest import limits, records
 from ingest.files import read_trace, read_traces
-from ingest.formats import records
 from tests.ingest import kit, samples
 
 EXPORT = kit.export(kit.agent())
@@ -151,7 +150,7 @@ def test_the_limit_is_on_a_whole_transcript_and_not_on_a_file(monkeypatch, name)
 
 
 def test_a_record_of_too_many_values_is_refused_before_all_of_it_is_parsed(monkeypatch):
-    monkeypatch.setattr("everdict.limits.DOCUMENT_VALUES", 50)
+    monkeypatch.setattr("everdict.core.limits.DOCUMENT_VALUES", 50)
     monkeypatch.setattr(records, "_BUFFER_CHARS", 100)
     with pytest.raises(BadRequest, match=r"more than .* values"):
         kit.read({"messages": [[]] * 500})

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from everdict.errors import BadRequest, Forbidden
-from everdict.schemas.ingestion import SinkSpec
+from everdict.schemas.platforms import SinkSpec
 from everdict.schemas.workspaces import SecretValue
 from everdict.workspaces.secrets import set_secret
 from ingest import limits

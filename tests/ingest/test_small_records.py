@@ -4,7 +4,7 @@ import json
 import pytest
 
 from everdict.errors import BadRequest
-from ingest.formats import records
+from ingest import records
 
 
 def read(text):

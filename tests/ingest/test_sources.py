@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from everdict.errors import BadRequest, Forbidden
-from everdict.schemas.ingestion import SourceSpec, TraceQuery
+from everdict.schemas.platforms import SourceSpec, TraceQuery
 from ingest import limits
 from ingest.connection import UpstreamError
 from tests.ingest import kit

@@ -5,7 +5,7 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from everdict.schemas.ingestion import TraceQuery
+from everdict.schemas.platforms import TraceQuery
 from everdict.workspaces.members import ensure_workspace
 from ingest import limits
 from ingest.formats.otlp import spans_of

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from everdict import limits
+from everdict.core import limits
 from everdict.errors import BadRequest
 from tests.ingest.platform_kit import faked, seed
 from tests.pages.conftest import Member

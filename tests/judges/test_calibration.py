@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scorecards.statistics.calibration import JudgedRun, calibrate, corrected_rate, transferred_rate
+from scorecards.rules.statistics.calibration import JudgedRun, calibrate, corrected_rate, transferred_rate
 
 # The true pass rate, and the judge's sensitivity and specificity.
 WORLDS = [(0.7, 0.95, 0.9), (0.5, 0.65, 0.6), (0.95, 0.9, 0.5), (0.1, 0.99, 0.7), (0.6, 0.8, 0.2)]

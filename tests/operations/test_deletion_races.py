@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 import pytest
 from django.db import connection
 
-from scorecards.gating import promotion, stored
+from scorecards.gate import promotion, stored
 from scorecards.models.locks import kept_from_deletion
-from scorecards.scoring import labels
+from scorecards.records import labels
 from scorecards.submission import retry, submit
 from tests.support import services
 from tests.support.evals import an_eval

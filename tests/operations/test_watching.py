@@ -8,9 +8,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from everdict.errors import BadRequest, Conflict
 from everdict.workspaces.keys import caller_for_key, export_token
 from everdict.workspaces.secrets import sandbox_secrets
-from scorecards.execution.closure import Closure
 from scorecards.models import OutboxEntry, Scorecard, Trial
 from scorecards.operations.doctor import examine
+from scorecards.trials.context import TrialContext
 from tests.support.api import Api
 from tests.support.evals import an_eval
 
@@ -56,14 +56,18 @@ def test_stuck_trials_and_failing_deliveries_reach_the_admin_and_the_doctor(idle
 def test_rotating_the_key_loses_no_secret_token_or_running_agent(idle_api, settings):
     idle_api.put("/secrets/TOKEN", {"value": "made-up"})
     idle_api.post("/scorecards", an_eval(harness={"env": {"KEY": {"secretRef": "TOKEN"}}}))
-    old, token, [seal] = settings.SECRET_KEY, export_token("team", 60), Closure(Scorecard.objects.get()).secrets_seals
+    old, token, [seal] = (
+        settings.SECRET_KEY,
+        export_token("team", 60),
+        TrialContext(Scorecard.objects.get()).secrets_seals,
+    )
     settings.SECRET_KEY = "another made-up key, and a long one"
     assert troubles() == {"secrets": "broken"}
     with pytest.raises(Conflict, match="team/TOKEN"):
         call_command("rotate_secrets")
     settings.SECRET_KEY_FALLBACKS = [old]
     assert (troubles(), caller_for_key(token).workspace) == ({"secrets": "warning"}, "team")
-    assert seal in Closure(Scorecard.objects.get()).secrets_seals
+    assert seal in TrialContext(Scorecard.objects.get()).secrets_seals
     assert call_command("rotate_secrets").startswith("Encrypted 1 secret again.")
     settings.SECRET_KEY_FALLBACKS = []
     assert (troubles(), sandbox_secrets("team", ["TOKEN"])) == ({}, {"TOKEN": "made-up"})

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from everdict.pages.transcript import transcript_of
 from everdict.schemas.trace import ToolCall, ToolResult
-from scorecards.gating import previews
+from scorecards.gate import previews
 from scorecards.models import Scorecard
 from scorecards.pages.charts import round_bounds
-from scorecards.reading.grid import case_grid
+from scorecards.records.grid import case_grid
 from tests.analytics.kit import scored
 from tests.support.evals import an_eval, held_at
 from tests.support.mock_model import FAIL, MockModel, a_judge

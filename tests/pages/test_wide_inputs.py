@@ -7,12 +7,12 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from everdict import limits
-from everdict.explanations import in_one_line
+from everdict.core import limits
 from everdict.pages.transcript import Extent, transcript_of
-from everdict.paging import heavy_batches
 from everdict.schemas.calibration import NewLabel
 from everdict.schemas.trace import Message
+from everdict.storage.paging import heavy_batches
+from everdict.wording.explanations import in_one_line
 from scorecards.models import Scorecard, Trial
 from scorecards.pages import report
 from tests.support.evals import an_eval

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from everdict.schemas.runtimes import Resources, RuntimeSpec
 from runners.failures import failure
-from runners.placement import capacity, second_chances
-from runners.placement.breaker import Breaker
-from runners.placement.fairness import Demand, must_give_way, next_in_line
-from runners.placement.shards import next_shard, shard_weights
-from runners.placement.speculation import is_straggler
+from scorecards.rules.placement import capacity, second_chances
+from scorecards.rules.placement.breaker import Breaker
+from scorecards.rules.placement.fairness import Demand, must_give_way, next_in_line
+from scorecards.rules.placement.shards import next_shard, shard_weights
+from scorecards.rules.placement.speculation import is_straggler
 
 DOWN, LIMITED, OOM = (failure(code, "") for code in ("DRIVER_PROVISION_FAILED", "UPSTREAM_ERROR", "OOM_KILLED"))
 

@@ -9,7 +9,7 @@ from django.db.models import F
 
 from everdict.errors import BadRequest
 from runners.failures import Interrupted, TrialError
-from runners.hedging import HedgedSandbox
+from runners.runtimes.hedging import HedgedSandbox
 from scorecards.models import Run
 from tests.support.evals import an_eval, cases, held_at, in_container, starts
 from tests.support.services import until
@@ -155,7 +155,7 @@ def test_a_trial_that_ran_out_of_memory_gets_more_only_if_asked(api):
 
 @pytest.mark.containers
 def test_a_sandbox_that_does_not_start_is_raced_but_a_slow_agent_is_not(api, monkeypatch):
-    monkeypatch.setattr("runners.placement.speculation.LEAST_PATIENCE_SEC", 2)
+    monkeypatch.setattr("scorecards.rules.placement.speculation.LEAST_PATIENCE_SEC", 2)
     register(api, "crowded", "k8s", nodeSelector={"absent": "yes"})
     register(api, "roomy", "docker")
     card = api.run(in_container("auto", "sleep 4; echo {{task}}", 2))

@@ -6,9 +6,9 @@ from django.utils import timezone
 from everdict.errors import BadRequest, Conflict, Forbidden, Unauthenticated
 from everdict.models import Runner
 from runners.failures import failure
-from scorecards.execution import reconciler
-from scorecards.execution.records import ungraded
+from scorecards.lifecycle import reconciler
 from scorecards.models import Receipt, Scorecard, Trial
+from scorecards.queue.claims import ungraded
 from tests.support.api import Api
 from tests.support.evals import an_eval, cases, held_at, starts
 from tests.support.mock_model import MockModel, Raw
@@ -19,7 +19,7 @@ LONG_AGO = timezone.now() - timedelta(hours=1)
 PASSED = {"graderId": "answer-match", "metric": "answer_match", "value": 1, "pass": True}
 
 
-def paired(admin, label="desk", workspace="team"):
+def paired(admin, label="batcher", workspace="team"):
     runner = Api(workspace)
     runner.http.headers["Authorization"] = f"Bearer {admin.post('/runners', {'label': label})['token']}"
     return runner
@@ -35,27 +35,27 @@ def hand_in(runner, job, scores=(PASSED,)):
 
 
 def test_a_runner_gets_only_work_that_is_meant_for_it(idle_api):
-    desk, mac, stranger = paired(idle_api), paired(idle_api, "mac"), paired(Api("others"), workspace="others")
+    batcher, mac, stranger = paired(idle_api), paired(idle_api, "mac"), paired(Api("others"), workspace="others")
     idle_api.post("/scorecards", an_eval())
     idle_api.post("/scorecards", an_eval(rows=[{"id": "m", "task": "x", "expected": "x"}], runtime="self:ws:mac"))
     rows = [cases(1)[0] | {"id": "apple", "placement": {"os": "macos"}}, *cases(5)]
     idle_api.post("/scorecards", an_eval(rows=rows, runtime="self", concurrency=3))
     assert lease(stranger) == []
-    assert [job["caseId"] for job in lease(desk, 2)] == ["c0", "c1"]
+    assert [job["caseId"] for job in lease(batcher, 2)] == ["c0", "c1"]
     assert [job["caseId"] for job in lease(mac, os="macos")] == ["m", "apple"]
     with pytest.raises(BadRequest, match="operating system windows, which no runner has"):
         idle_api.post("/scorecards", an_eval(rows=[rows[0] | {"placement": {"os": "windows"}}], runtime="self"))
 
 
 def test_a_runners_token_is_good_for_nothing_else_and_can_be_revoked(idle_api):
-    desk = paired(idle_api)
+    batcher = paired(idle_api)
     with pytest.raises(Forbidden):
-        desk.get("/scorecards")
+        batcher.get("/scorecards")
     with pytest.raises(Conflict, match="different releases"):
-        desk.post("/runner/lease", {"protocol": 0})
-    idle_api.client.request("DELETE", "/runners/desk")
+        batcher.post("/runner/lease", {"protocol": 0})
+    idle_api.client.request("DELETE", "/runners/batcher")
     with pytest.raises(Unauthenticated):
-        lease(desk)
+        lease(batcher)
 
 
 def test_a_stale_or_borrowed_lease_cannot_commit(idle_api):
@@ -79,17 +79,17 @@ def test_a_stale_or_borrowed_lease_cannot_commit(idle_api):
 
 
 def test_a_runner_reads_only_the_files_of_its_job(idle_api):
-    desk, sent, private = paired(idle_api), idle_api.upload("a.sh", b"ours"), idle_api.upload("b", b"private")
+    batcher, sent, private = paired(idle_api), idle_api.upload("a.sh", b"ours"), idle_api.upload("b", b"private")
     idle_api.post("/scorecards", an_eval(rows=1, harness={"files": [sent]}, runtime="self"))
-    files = f"/runner/jobs/{lease(desk)[0]['jobId']}/files"
-    assert desk.http.get(f"{files}/{sent['blob']}").content == b"ours"
-    assert desk.http.get(f"{files}/{private['blob']}").status_code == 404
+    files = f"/runner/jobs/{lease(batcher)[0]['jobId']}/files"
+    assert batcher.http.get(f"{files}/{sent['blob']}").content == b"ours"
+    assert batcher.http.get(f"{files}/{private['blob']}").status_code == 404
 
 
 def test_a_scorecard_does_not_wait_for_ever_when_no_runner_is_online(idle_api):
-    desk = paired(idle_api)
+    batcher = paired(idle_api)
     card = idle_api.post("/scorecards", an_eval(runtime="self"))["id"]
-    lease(desk, 0)
+    lease(batcher, 0)
     Scorecard.objects.update(created_at=LONG_AGO)
     reconciler.reconcile()
     assert idle_api.get(f"/scorecards/{card}")["status"] == "queued"
@@ -103,7 +103,7 @@ def test_a_real_runner_runs_an_eval_and_stops_on_cancel(shell, tmp_path):
     shell.start("serve", "--port", port, EVERDICT_ALLOW_LOCAL_RUNTIME="0")
     until(lambda: listening(port))
     user = Shell(tmp_path / "user", EVERDICT_URL=f"http://127.0.0.1:{port}", EVERDICT_API_KEY=key)
-    token = user.run("runners", "pair", "desk").stdout.strip()
+    token = user.run("runners", "pair", "batcher").stdout.strip()
     unsafe = user.run("runner", expect=2, EVERDICT_RUNNER_TOKEN=token, EVERDICT_URL="http://everdict.invalid")
     assert "https://" in unsafe.stderr
     try:
@@ -119,7 +119,7 @@ def test_a_real_runner_runs_an_eval_and_stops_on_cancel(shell, tmp_path):
             )
             assert user.json("run", "eval.yaml")["casePass"]["pass"] == 1
         gate, mark = tmp_path / "gate", f"600.{port}"
-        user.write("eval.yaml", an_eval(held_at(gate, 0, mark), 5, runtime="self:desk"))
+        user.write("eval.yaml", an_eval(held_at(gate, 0, mark), 5, runtime="self:batcher"))
         held = user.run("run", "eval.yaml", "--detach").stdout.strip()
         until(lambda: len(processes_with(mark)) == 2)
         user.run("cancel", held)
@@ -149,7 +149,7 @@ def test_a_trial_leaves_a_sick_runner_for_a_sound_one(idle_api):
 
 
 def test_trials_that_no_runner_fits_do_not_block_those_behind(idle_api):
-    desk, rows = paired(idle_api), cases(300)
+    batcher, rows = paired(idle_api), cases(300)
     rows[:-1] = [row | {"placement": {"capabilities": ["browser"]}} for row in rows[:-1]]
     idle_api.post("/scorecards", an_eval(rows=rows, runtime="self"))
-    assert [job["caseId"] for job in until(lambda: lease(desk))] == ["c299"]
+    assert [job["caseId"] for job in until(lambda: lease(batcher))] == ["c299"]

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from everdict import limits
-from everdict.ids import new_id
+from everdict.core import limits
+from everdict.core.ids import new_id
 from runners.failures import Interrupted
 from runners.sandboxes.base import File
 from tests.support.services import until

@@ -10,7 +10,7 @@ from django.utils import timezone
 from everdict.errors import BadRequest, Conflict, Forbidden, NoBaseline, NotFound, Unavailable
 from everdict.models import ApiKey
 from ingest.sinks.webhooks import signature
-from scorecards.execution import outbox
+from scorecards.lifecycle import outbox
 from scorecards.models import Fire, OutboxEntry, Schedule, Scorecard
 from scorecards.operations import chores
 from scorecards.schedules import firing, templates

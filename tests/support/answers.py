@@ -4,7 +4,7 @@ from everdict.schemas.cases import EvalCase
 from judges.graders.answers import AnswerMatch
 from judges.graders.base import GradeContext
 from judges.graders.catalog import run_grader
-from runners.harnesses.job import AgentRun, Job
+from runners.job import AgentRun, Job
 
 
 def score(answer, expected, cut=False, task="t", choices=(), **config):

@@ -32,7 +32,7 @@ def environment():
 
 def sandbox_on(kind, sandbox_id, installation="tests", **needs):
     """With no database."""
-    from runners.container_runtimes import open_engine
+    from runners.runtimes.containers import open_engine
 
     requirements = Requirements(**needs)
     if kind == "local":

@@ -7,9 +7,9 @@ from everdict.schemas.results import Evidence, Findings
 from everdict.schemas.scores import Score
 from everdict.schemas.trace import Message
 from runners.failures import failure
-from scorecards.verdicts import policy as policies
-from scorecards.verdicts.evidence import evidence_status
-from scorecards.verdicts.ladder import Ladder
+from scorecards.rules.verdicts import policy as policies
+from scorecards.rules.verdicts.evidence import evidence_status
+from scorecards.rules.verdicts.ladder import Ladder
 
 CHECK = MetricRule(match=Match(metric="span"), authority="objective", veto=True)
 LADDER = Ladder(policies.compose([CHECK], []))

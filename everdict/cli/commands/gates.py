@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from everdict import limits
 from everdict.cli.commands.latest import or_latest
 from everdict.cli.commands.options import (
     Concurrency,
@@ -15,6 +14,7 @@ from everdict.cli.commands.options import (
     Markdown,
     Runtime,
 )
+from everdict.core import limits
 
 app = typer.Typer()
 baselines = typer.Typer(help="The scorecards that gates compare with.", no_args_is_help=True)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from everdict import limits
 from everdict.cli.commands.latest import or_latest
+from everdict.core import limits
 
 
 def _a_rate(value: float | None) -> float | None:

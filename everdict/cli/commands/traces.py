@@ -13,7 +13,7 @@ app = typer.Typer()
 def ingest(
     files: Annotated[list[Path] | None, Argument(metavar="[FILE]...", help="Trace files, or folders of them.")] = None,
     eval_file: Annotated[
-        Path | None, Option("--eval", metavar="EVAL", help="Supplies the dataset, the graders and the judges.")
+        Path | None, Option("--eval", metavar="EVAL", help="CaseFiles the dataset, the graders and the judges.")
     ] = None,
     source: Annotated[str | None, Option(metavar="NAME", help="Pull from this source in place of files.")] = None,
     hours: Annotated[float, Option(min=0.001, max=24 * 400, help="With --source: how far back to go.")] = 24,

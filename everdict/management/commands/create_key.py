@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from everdict import database
 from everdict.schemas.base import parse
 from everdict.schemas.workspaces import KeyRequest
+from everdict.storage import database
 from everdict.workspaces.keys import create_key
 from everdict.workspaces.members import ensure_workspace
 

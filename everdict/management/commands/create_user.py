@@ -5,9 +5,9 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from everdict import database
 from everdict.schemas.base import parse
 from everdict.schemas.workspaces import MemberRole
+from everdict.storage import database
 from everdict.workspaces.members import create_user
 
 

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from everdict import database
+from everdict.core.text import counted
 from everdict.errors import Conflict, listed
-from everdict.text import counted
+from everdict.storage import database
 from everdict.workspaces.secrets import encrypt_again, secrets_under_other_keys
 
 

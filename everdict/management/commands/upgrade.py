@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from everdict import database
+from everdict.storage import database
 
 
 class Command(BaseCommand):

@@ -11,14 +11,14 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
-from everdict.database import DATABASE_TROUBLE
-from everdict.digests import text_digest
+from everdict.core.digests import text_digest
 from everdict.errors import NotFound
 from everdict.models import Callback
 from everdict.schemas.completions import Completion
+from everdict.storage.database import DATABASE_TROUBLE
 from everdict.workspaces.secrets import decrypted, encrypted
-from runners.harnesses.base import Mailbox
-from runners.harnesses.exporting import CALLBACKS, loopback_receiver
+from runners.exporting import CALLBACKS, loopback_receiver
+from runners.job import Mailbox
 
 # Time that the agent may spend turning the request away.
 _GRACE = timedelta(minutes=10)

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import decode_output
 from everdict.outbound.errors import OutboundError
 from everdict.outbound.http import Outbound, Response
 from everdict.outbound.waits import retry_after
 from everdict.schemas.completions import Completion
-from everdict.text import decode_output
 from runners.failures import Interrupted, TrialError
-from runners.harnesses.job import Job
 from runners.harnesses.service.replies import Reply, reply_of
 from runners.harnesses.service.requests import Request
+from runners.job import Job
 
 _TURNED_AWAY_TRIES = 5
 _FIRST_WAIT_SEC = 1.0

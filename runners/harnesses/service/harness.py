@@ -6,17 +6,16 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from everdict.core.text import as_text
 from everdict.outbound.http import Outbound
 from everdict.outbound.policy import configured_policy
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec
-from everdict.schemas.ingestion import Trace
+from everdict.schemas.platforms import Trace
 from everdict.schemas.results import ExecutionManifest, Failure
 from everdict.schemas.trace import Error, Log, Message
-from everdict.text import as_text
 from runners.failures import TrialError, failure
-from runners.harnesses.base import Harness, Mailbox, Setting
-from runners.harnesses.job import AgentRun, Job
+from runners.harnesses.base import Harness
 from runners.harnesses.service import checks
 from runners.harnesses.service.exchange import Exchange
 from runners.harnesses.service.replies import (
@@ -29,6 +28,7 @@ from runners.harnesses.service.replies import (
     why_no_answer,
 )
 from runners.harnesses.service.requests import ISOLATION_KEYS, Templates
+from runners.job import AgentRun, HarnessContext, Job, Mailbox
 from runners.sandboxes.base import File
 from runners.topologies.order import front_door_of
 
@@ -41,12 +41,12 @@ _MAILBOX_SEC = 0.25
 class ServiceHarness(Harness):
     adoptable = False
 
-    def __init__(self, spec: HarnessSpec, setting: Setting | None = None) -> None:
-        super().__init__(spec, setting)
+    def __init__(self, spec: HarnessSpec, context: HarnessContext | None = None) -> None:
+        super().__init__(spec, context)
         checks.require_sound(spec)
         # With neither, the address is that of a registered model, which binding fills in.
         url = f"http://localhost:{front_door_of(spec).port}" if spec.services else spec.url or "http://localhost"
-        self._templates = Templates(spec, url, self.setting.model)
+        self._templates = Templates(spec, url, self.context.model)
         self.placeholders = checks.placeholders_of(spec, self._templates, self.known_placeholders)
         self._door = spec.front_door
         self._topologies: dict[str, Topology] = {}
@@ -63,13 +63,13 @@ class ServiceHarness(Harness):
         job.sandbox.put(files)
         if not self.spec.services:
             return ExecutionManifest(os="linux", os_resolved="defaulted", driver="http")
-        from runners.container_runtimes import ContainerRuntime
+        from runners.runtimes.containers import ContainerRuntime
         from runners.topologies.topology import Topology
 
         assert isinstance(job.runtime, ContainerRuntime)
         with self._lock:
             if (site := job.runtime.spec.to_json()) not in self._topologies:
-                self._topologies[site] = Topology(self.spec, job.runtime, self.setting, files)
+                self._topologies[site] = Topology(self.spec, job.runtime, self.context, files)
         job.services = self._topologies[site].up(job)
         return job.services.execution.model_copy()
 
@@ -92,8 +92,8 @@ class ServiceHarness(Harness):
     def _mailbox(self, job: Job, seconds: float) -> AbstractContextManager[Mailbox]:
         if self._door.completion.mode != "callback":
             return nullcontext(Mailbox("", lambda: None))
-        assert self.setting.callbacks
-        return self.setting.callbacks.open(job.run_id, self._door.completion, seconds)
+        assert self.context.callbacks
+        return self.context.callbacks.open(job.run_id, self._door.completion, seconds)
 
     def _converse(self, job: Job, exchange: Exchange, mailbox: Mailbox) -> tuple[Reply | Trace | Failure, str]:
         """What ended the run, and the id by which the agent knows it."""
@@ -181,7 +181,7 @@ class ServiceHarness(Harness):
             else:
                 found = traces.pull_for_run(job.workspace, job.tracing, trace_id, patient=run.failure is None)
                 traces.take(run, found, owed_as=trace_id)
-        elif call := model_call_in(reply, self.spec.model, self.setting.prices):
+        elif call := model_call_in(reply, self.spec.model, self.context.prices):
             call.latency_ms = run.duration_ms
             run.trace += [call, *tool_calls_in(reply)]
             run.cost_collected = True

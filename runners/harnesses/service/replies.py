@@ -3,14 +3,14 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from everdict.documents import parse_json
-from everdict.dot_paths import value_at
+from everdict.core.documents import parse_json
+from everdict.core.dot_paths import value_at
+from everdict.core.text import as_text
+from everdict.core.tokens import output_with_reasoning
 from everdict.errors import BadRequest, listed
 from everdict.schemas.completions import Completion, Matcher
 from everdict.schemas.model_specs import Prices
 from everdict.schemas.trace import Cost, LlmCall, ToolCall
-from everdict.text import as_text
-from everdict.tokens import output_with_reasoning
 from ingest.messages.endings import BadEnding, bad_ending
 from ingest.messages.exchanges import is_reply
 from ingest.messages.shapes import Turn

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode, urlsplit
 
+from everdict.core.text import as_text
 from everdict.errors import BadRequest
 from everdict.outbound.addresses import origin_of
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.model_specs import ModelSpec
-from everdict.text import as_text
 from runners.commands.placeholders import PLACEHOLDER, Values
 from runners.failures import TrialError
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import httpx2
 
+from everdict.core.text import as_text, storable
 from everdict.schemas.completions import Completion
-from everdict.text import as_text, storable
 from ingest.messages.streams import END_MARK, Stream
 from runners.failures import TrialError
 from runners.harnesses.service.replies import Reply, reply_of

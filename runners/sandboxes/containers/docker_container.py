@@ -6,7 +6,7 @@ from typing import Any
 from docker.errors import APIError, NotFound
 from docker.types import DeviceRequest, LogConfig
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.runtimes import Resources
 from runners.failures import TrialError
 from runners.sandboxes.base import Requirements

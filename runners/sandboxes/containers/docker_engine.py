@@ -16,7 +16,7 @@ from docker.errors import APIError, DockerException, NotFound
 from docker.utils.build import PatternMatcher
 from urllib3.exceptions import HTTPError
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.runtimes import RuntimeSpec
 from runners.failures import TrialError
 from runners.sandboxes.base import Build, File, Requirements

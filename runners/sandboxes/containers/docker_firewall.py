@@ -19,10 +19,10 @@ from urllib.parse import urlsplit
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
-from everdict.ids import new_id
+from everdict.core.ids import new_id
+from everdict.core.text import decode_output
 from everdict.outbound.addresses import port_of
 from everdict.outbound.routes import resolve
-from everdict.text import decode_output
 from runners.failures import TrialError
 from runners.sandboxes.base import Requirements
 from runners.sandboxes.containers.container import container_name

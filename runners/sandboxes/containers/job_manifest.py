@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Any
 
-from everdict import limits
+from everdict.core import limits
 from everdict.schemas.runtimes import Resources, RuntimeSpec
 from runners.sandboxes.base import Requirements
 from runners.sandboxes.containers.container import INSTALLATION_LABEL, SANDBOX_LABEL, container_name

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files as package_files
 from typing import NamedTuple
 
-from everdict import limits
+from everdict.core import limits
+from everdict.core.text import decode_output
 from everdict.schemas.results import ExecutionManifest
-from everdict.text import decode_output
 from runners.failures import Interrupted, TrialError
 from runners.sandboxes.base import Connection, Exit, File, Output, Requirements, Sandbox
 from runners.sandboxes.containers.container import Container, Started

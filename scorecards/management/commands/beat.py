@@ -5,8 +5,8 @@ from typing import Any
 from celery import signals
 from django.core.management import BaseCommand
 
-from scorecards.execution.worker import banner, make_beat, require_fleet
 from scorecards.operations.alive_file import reset_alive_file
+from scorecards.workers.celery_worker import banner, make_beat, require_fleet
 
 
 class Command(BaseCommand):

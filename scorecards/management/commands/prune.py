@@ -5,9 +5,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand
 
-from everdict import database
+from everdict.core.text import counted
 from everdict.errors import BadRequest
-from everdict.text import counted
+from everdict.storage import database
 from scorecards.operations import deletion, retention
 
 

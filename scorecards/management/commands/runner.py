@@ -6,17 +6,17 @@ import httpx2 as httpx
 from django.conf import settings
 from django.core.management import BaseCommand
 
-from everdict import database
 from everdict.cli.terminal import warn
+from everdict.core.locks import holding, is_held
+from everdict.core.signals import on_stop
 from everdict.errors import BadRequest, Conflict
-from everdict.locks import holding, is_held
 from everdict.schemas.base import parse
 from everdict.schemas.runners import Machine
 from everdict.schemas.runtimes import RuntimeSpec
-from everdict.signals import on_stop
-from runners.container_runtimes import ContainerRuntime
+from everdict.storage import database
 from runners.failures import TrialError
-from runners.runtimes import LocalRuntime, Runtime
+from runners.runtimes.base import LocalRuntime, Runtime
+from runners.runtimes.containers import ContainerRuntime
 from runners.sandboxes.local import HOST_OS
 from scorecards.self_hosted.runner import SelfHostedRunner
 

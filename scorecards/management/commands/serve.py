@@ -8,11 +8,11 @@ import uvicorn
 from django.conf import settings
 from django.core.management import BaseCommand
 
-from everdict import database
 from everdict.errors import BadRequest
 from everdict.pages.sessions import one_time_link
-from scorecards.execution.embedded import workers_in_process
-from scorecards.execution.worker import banner
+from everdict.storage import database
+from scorecards.workers.celery_worker import banner
+from scorecards.workers.embedded import workers_in_process
 
 # In a rolling upgrade, requests under way get this long to end.
 _DRAIN_SEC = 10

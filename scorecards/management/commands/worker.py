@@ -13,14 +13,14 @@ from celery.worker import state
 from django.conf import settings
 from django.core.management import BaseCommand
 
-from everdict import database
+from everdict.core.signals import on_stop
 from everdict.errors import BadRequest, EverdictError, suggest
-from everdict.signals import on_stop
-from scorecards.execution.keeper import keeper
-from scorecards.execution.usher import usher
-from scorecards.execution.worker import QUEUES, banner, make_worker, require_fleet
+from everdict.storage import database
 from scorecards.operations import presence
 from scorecards.operations.alive_file import reset_alive_file
+from scorecards.workers.celery_worker import QUEUES, banner, make_worker, require_fleet
+from scorecards.workers.fair_share import fair_share
+from scorecards.workers.heartbeat import heartbeat
 
 _CONTROL_THREADS = 4
 _COMPANION = "EVERDICT_WORKER_COMPANION"
@@ -78,7 +78,7 @@ class Command(BaseCommand):
         # With prefetch off, nothing else wakes the consumer when a thread becomes free.
         _repeat("tick", 0.02, lambda: None)
         announce = f"Worker ready: {threads} threads on the {queue} queue. Data: {settings.HOME_DIR}"
-        with presence.announced(queue, threads), keeper.running(), usher.sharing(queue, threads):
+        with presence.announced(queue, threads), heartbeat.running(), fair_share.sharing(queue, threads):
             make_worker([queue], threads, ready_callback=lambda _: banner.info(announce)).start()
 
 
@@ -92,7 +92,7 @@ def _take_share_of_connections(processes: int) -> int:
 def _shut_down(*_: object) -> None:
     # Celery's loop takes any value but None as the exit code to stop with.
     state.should_stop = 0  # type: ignore[assignment]
-    keeper.stop_agents()
+    heartbeat.stop_agents()
 
 
 def _shut_down_after(wait: Callable[[], object]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from everdict.ids import new_id
+from everdict.core.ids import new_id
 from tests.agents.live import model_api
 from tests.support.testbed import PYTHON, call
 

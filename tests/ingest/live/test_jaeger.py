@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from everdict.schemas.ingestion import SourceSpec, TraceQuery
+from everdict.schemas.platforms import SourceSpec, TraceQuery
 from ingest.sources.catalog import open_source
 from tests.ingest import kit
 from tests.support.services import free_port, until

@@ -9,12 +9,12 @@ from datetime import timedelta
 
 import pytest
 
-from everdict.schemas.ingestion import SinkSpec, SourceSpec, TraceQuery
+from everdict.schemas.platforms import SinkSpec, SourceSpec, TraceQuery
 from ingest.connection import Connection
 from ingest.sinks.export import export
 from ingest.sources.catalog import open_source
-from scorecards.execution import settlement
 from scorecards.models import OutboxEntry
+from scorecards.settlement import endings
 from tests.ingest import kit
 from tests.ingest.live.flows import pull_and_judge
 from tests.support.evals import an_eval
@@ -169,7 +169,7 @@ def test_a_drainer_killed_between_send_and_acknowledge_leaves_one_copy(mlflow, s
 
 
 def test_a_cancel_that_races_the_finalizer_publishes_all_or_nothing(mlflow, api, monkeypatch):
-    succeed, ended = settlement._succeed, Counter()
+    succeed, ended = endings._succeed, Counter()
     arrived, released = threading.Event(), threading.Event()
 
     def held(card):
@@ -177,7 +177,7 @@ def test_a_cancel_that_races_the_finalizer_publishes_all_or_nothing(mlflow, api,
         assert released.wait(30)
         return succeed(card)
 
-    monkeypatch.setattr(settlement, "_succeed", held)
+    monkeypatch.setattr(endings, "_succeed", held)
     for first in ("cancel", "finalizer", *["neither"] * 6):
         arrived.clear()
         released.clear()

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from everdict.schemas.ingestion import SinkSpec, SourceSpec, TraceQuery
+from everdict.schemas.platforms import SinkSpec, SourceSpec, TraceQuery
 from ingest.sinks.export import export
 from ingest.sources.catalog import open_source
 from tests.ingest import kit

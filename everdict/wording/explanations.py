@@ -1,0 +1,91 @@
+"""Results and rates in the same words for steps, the terminal and the admin."""
+
+from collections.abc import Iterator
+
+from everdict.core.metric_names import LATENCY, metric_label
+from everdict.core.text import as_text, one_line
+from everdict.schemas.results import Findings, ResultIdentity
+from everdict.schemas.scores import Score
+from everdict.schemas.summaries import VerdictSummary
+
+_MEASUREMENTS = ("usd", LATENCY, "tool_calls")
+
+
+def causes(findings: Findings, *, whole: bool = False) -> list[Score]:
+    """The scores that failed, then those that could not be measured.
+
+    Many traces carry no cost or timing. That matters only under a limit, so it is left out if there is another
+    cause, unless the `whole` is asked for.
+    """
+    failed = [score for score in findings.scores if score.passed is False and score.status == "measured"]
+    missing = [score for score in findings.scores if score.status != "measured" and score.metric != "error"]
+    telling = failed + [score for score in missing if score.metric not in _MEASUREMENTS]
+    if (telling or findings.failure) and not whole:
+        return telling
+    return telling + [score for score in missing if score.metric in _MEASUREMENTS]
+
+
+def reasons(findings: Findings, *, whole: bool = False) -> Iterator[tuple[str, str]]:
+    """Labelled facts, the most telling first."""
+    failure = findings.failure
+    if failure:
+        yield "error" if failure.fault != "agent" else "agent", failure.message
+        if failure.log_tail and failure.log_tail.strip():
+            yield "stderr", failure.log_tail.strip()
+    for score in causes(findings, whole=whole):
+        yield from _about(score)
+
+
+def _about(score: Score) -> Iterator[tuple[str, str]]:
+    name = metric_label(score.metric)
+    detail = score.detail if isinstance(score.detail, dict) else {}
+    problem = detail.get("problem") or (as_text(score.detail) if score.detail and not detail else None)
+    if score.status != "measured":
+        yield name, f"not measured: {problem or score.reason}"
+    elif "expected" in detail:
+        yield "expected", as_text(detail["expected"])
+        yield "actual", as_text(detail.get("extracted", detail.get("answer", ""))) or "(nothing)"
+        if problem:
+            yield name, as_text(problem)
+    elif "reason" in detail:
+        yield name, as_text(detail["reason"])
+    else:
+        facts = (
+            f"value {score.value:g}" if score.value or "exitCode" not in detail else f"exit code {detail['exitCode']}"
+        )
+        yield name, as_text(problem or f"failed, {facts}")
+    if score.status != "measured" and detail.get("reply"):
+        yield "reply", as_text(detail["reply"])
+    if detail.get("output"):
+        yield "output", as_text(detail["output"])
+    elif detail and not detail.keys() & {"problem", "expected", "exitCode", "reason"}:
+        yield "detail", as_text(detail)
+
+
+def in_one_line(findings: Findings) -> str:
+    facts = reasons(_what_decided(findings))
+    return one_line("; ".join(f"{label}: {one_line(text, 120)}" for label, text in facts), 300)
+
+
+def _what_decided(findings: Findings) -> Findings:
+    """A line has no room for a score that changed nothing, such as a judge's fail where a grader decides."""
+    if not isinstance(findings, ResultIdentity) or findings.outcome in ("passed", None):
+        return findings
+    if basis := findings.verdict_basis:
+        deciders = {(decider.grader_id, decider.metric) for decider in basis.deciders}
+        scores = [score for score in findings.scores if (score.grader_id, score.metric) in deciders]
+    else:
+        scores = [score for score in findings.scores if score.status != "measured"]
+    return Findings(scores=scores, failure=findings.failure)
+
+
+def rate_in_words(totals: VerdictSummary) -> str:
+    if totals.pass_rate is None or totals.interval is None:
+        return "none: no trial has a verdict"
+    interval = f"95% interval {totals.interval.low:.1%} to {totals.interval.high:.1%}"
+    return f"{percent(totals.pass_rate)} ({totals.passed:,} of {totals.verdicted:,}), {interval}"
+
+
+def percent(rate: float) -> str:
+    """Never rounded up to 100% or down to 0%, which would hide a failure or a pass."""
+    return f"{rate if rate in (0, 1) else min(max(rate, 0.001), 0.999):.1%}"

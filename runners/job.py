@@ -1,0 +1,193 @@
+"""One attempt at one case, and what came of it."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import IO, TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+from everdict.core.ids import new_id
+from everdict.core.text import as_text
+from everdict.schemas.cases import EvalCase
+from everdict.schemas.completions import Completion
+from everdict.schemas.environments import RepoSource
+from everdict.schemas.harnesses import HarnessSpec
+from everdict.schemas.judge_evidence import TraceEvidence
+from everdict.schemas.model_specs import ModelSpec, Prices
+from everdict.schemas.registry import UploadedFile
+from everdict.schemas.results import BrowserSnapshot, ExecutionManifest, Failure, RepoSnapshot
+from everdict.schemas.scorecards import Tracing
+from everdict.schemas.trace import TraceEvent
+from runners.sandboxes.base import Connection, File, Requirements, Sandbox
+
+if TYPE_CHECKING:
+    from everdict.outbound.http import Outbound
+
+
+class CaseFiles(Protocol):
+    """What a case's environment needs from outside the sandbox. Methods raise TrialError."""
+
+    def files(self, uploaded: list[UploadedFile]) -> list[File]: ...
+
+    def checkout(self, source: RepoSource, check: Callable[[], None]) -> tuple[str, IO[bytes]]:
+        """A commit's id, and a tar archive of its repository."""
+
+
+class AgentHost(Protocol):
+    """A place where an agent runs."""
+
+    scratch: str
+
+    def script(self, text: str, *arguments: str) -> str:
+        """What a short shell script prints."""
+
+    def dial(self, port: int) -> Connection: ...
+
+
+class Services(AgentHost, Protocol):
+    """An agent's own containers, all ready. As a venue, they are the one that takes the cases."""
+
+    http: "Outbound"
+    execution: ExecutionManifest
+
+    def breakdown(self) -> Failure | None: ...
+
+    def has_lost_one(self) -> bool:
+        """Cheap to call often, since it asks the engine only every few seconds."""
+
+
+@dataclass
+class Job:
+    run_id: str
+    trial: int
+    case: EvalCase
+    harness: HarnessSpec
+    sandbox: Sandbox
+    timeout_sec: float
+    root: str | None
+    secrets: dict[str, str]
+    case_files: CaseFiles | None = None
+    keeps_processes: bool = False
+    """What the agent leaves running stays for the graders, as Harbor's tests of a server need."""
+    new_sandbox: Callable[[Requirements, str], Sandbox] | None = None
+    """Another sandbox on the same runtime, told from this one by a suffix."""
+    check: Callable[[], None] = lambda: None
+    """Raises Interrupted if the trial has been."""
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Set when the trial is interrupted, for waits that no sandbox would end."""
+    at_end: Callable[[Callable[[], None]], object] = lambda undo: None
+    """Takes what must be undone, however the trial ends, outside its sandbox."""
+    runtime: object = None
+    """Where an agent's services run. Graders import this module, and so it cannot name the class."""
+    services: Services | None = None
+    """Set by the harness's `install`, if the agent has containers of its own."""
+    browser_url: str = ""
+    workspace: str = ""
+    tracing: Tracing | None = None
+
+    @property
+    def contained(self) -> bool:
+        return self.sandbox.handle is not None
+
+    @property
+    def traceparent(self) -> str:
+        return f"00-{self.run_id}-{self.run_id[16:]}-01"
+
+    def load(self, uploaded: list[UploadedFile]) -> list[File]:
+        assert self.case_files
+        return self.case_files.files(uploaded) if uploaded else []
+
+    @contextmanager
+    def elsewhere(self, requirements: Requirements) -> Iterator["Job"]:
+        """This job in a fresh sandbox, which the agent has never touched."""
+        assert self.new_sandbox
+        sandbox = self.new_sandbox(requirements, f"-{new_id(19)[-8:]}")
+        try:
+            sandbox.start()
+            yield replace(self, sandbox=sandbox)
+        finally:
+            sandbox.stop()
+
+    def value(self, name: str) -> str:
+        """The value of a placeholder that an agent may be given."""
+        match name:
+            case "task":
+                return self.case.prompt
+            case "task_file":
+                return self.hand_over("task.txt", self.case.prompt)
+            case "messages":
+                return as_text(self.case.conversation)
+            case "messages_file":
+                return self.hand_over("messages.json", self.value("messages"))
+            case "case_id":
+                return self.case.id
+            case "trial":
+                return str(self.trial)
+            case "run_id":
+                return self.run_id
+            case "model":
+                return self.harness.model or ""
+            case "root":
+                return self.root or ""
+            case "browser_cdp_url":
+                return self.browser_url
+        return self.case.vars[name[5:]] if name.startswith("vars.") else self.harness.params[name]
+
+    def hand_over(self, name: str, text: str) -> str:
+        """Writes a file outside the working directory, afresh each time, and returns its path."""
+        path = f"{self.sandbox.scratch}/{name}"
+        self.sandbox.put([File(path, text.encode())])
+        return path
+
+
+@dataclass
+class AgentRun:
+    trace: list[TraceEvent]
+    answer: str | None
+    """None if it is unknown, which is not the same as empty."""
+    answer_cut: bool = False
+    steps_collected: bool = False
+    """The trace holds the agent's own tool calls and model calls."""
+    cost_collected: bool = False
+    """The trace holds what the agent spent, even if not its steps."""
+    stdout_is_trace: bool = False
+    gaps: list[str] | None = None
+    failure: Failure | None = None
+    truncated: list[Literal["stdout", "stderr"]] = field(default_factory=list)
+    kept_processes: bool = False
+    snapshot: RepoSnapshot | None = None
+    duration_ms: float | None = None
+    traced_ms: float | None = None
+    """How long it worked by its own trace, which leaves out starting its process or container."""
+    slots: TraceEvidence | None = None
+    browser: BrowserSnapshot | None = None
+    source_trace_id: str | None = None
+    trace_owed: str | None = None
+    """The id of a trace that may yet arrive."""
+
+    @property
+    def gradeable(self) -> bool:
+        return self.failure is None or self.failure.fault == "agent" or self.failure.stage == "collect"
+
+
+class Mailbox(NamedTuple):
+    url: str
+    look: Callable[[], str | None]
+    """The callback that ended the run, once it has come."""
+
+
+class Callbacks(Protocol):
+    def open(self, run_id: str, completion: Completion, seconds: float) -> AbstractContextManager[Mailbox]: ...
+
+
+class HarnessContext(NamedTuple):
+    """What a harness needs of its scorecard in order to run. To be checked, it needs none of it."""
+
+    scorecard_id: str = ""
+    secrets_seal: str = ""
+    model: ModelSpec | None = None
+    callbacks: Callbacks | None = None
+
+    @property
+    def prices(self) -> Prices | None:
+        return self.model.prices if self.model else None

@@ -1,0 +1,77 @@
+"""What a scorecard has spent and may still spend. It is part of the ledger, and so held under the scorecard's lock."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from everdict.schemas.budgets import WorkspaceLimits, WorkspaceUsage
+from everdict.schemas.submissions import Budget
+from everdict.storage.database import add_to_row
+from scorecards.budgets import metering
+from scorecards.models import Meter
+
+_WorkspaceBudget = tuple[WorkspaceLimits, WorkspaceUsage]
+
+
+@dataclass
+class Spending:
+    scorecard_id: str
+    workspace_id: str
+    revision: int
+    runs_started: int
+    spent_usd: float
+    unpriced: int
+    changes: dict[str, float] = field(default_factory=dict)
+    """For the scorecard's row."""
+    _unmetered: dict[str, float] = field(default_factory=dict)
+
+    def spend(self, **used: float) -> None:
+        """The names are those of a Meter's columns."""
+        self.runs_started += int(used.get("runs", 0))
+        self.spent_usd += used.get("agent_usd", 0) + used.get("judge_usd", 0)
+        self.unpriced += int(used.get("agent_unpriced", 0) + used.get("judge_unpriced", 0))
+        self.changes = {"runs_started": self.runs_started, "spent_usd": self.spent_usd, "unpriced": self.unpriced}
+        for name, amount in used.items():
+            self._unmetered[name] = self._unmetered.get(name, 0) + amount
+
+    def update_meter(self) -> None:
+        add_to_row(Meter, self.scorecard_id, {name: amount for name, amount in self._unmetered.items() if amount})
+        self._unmetered.clear()
+
+    @cached_property
+    def workspace_limits(self) -> WorkspaceLimits | None:
+        return metering.limits_of(self.workspace_id)
+
+    def _workspace_budget(self) -> _WorkspaceBudget | None:
+        limits = self.workspace_limits
+        if limits is None or (limits.usd, limits.tokens, limits.runs) == (None, None, None):
+            return None
+        self.update_meter()
+        return limits, metering.usage_of_workspace(self.workspace_id)
+
+    def workspace_shortage(self) -> str | None:
+        shared = self._workspace_budget()
+        return shared and metering.reached(*shared, running_agents=True)
+
+    def out_of_money(self, budget: Budget | None) -> bool:
+        """Budgets hold until the first scoring is done. A later pass is checked only as it starts."""
+        return not self.revision and self._has_spent(budget, self._workspace_budget())
+
+    def _has_spent(self, budget: Budget | None, shared: _WorkspaceBudget | None) -> bool:
+        own = budget and budget.usd and round(self.spent_usd, 9) >= budget.usd
+        return bool(own or (shared and metering.reached(*shared, running_agents=False)))
+
+    def _runs_agents(self) -> bool:
+        return Meter.objects.filter(pk=self.scorecard_id, runs_agents=True).exists()
+
+    def affordable(self, runs: int, budget: Budget | None) -> int:
+        if not runs:
+            return 0
+        shared = self._workspace_budget()
+        if not self.revision and self._has_spent(budget, shared):
+            return 0
+        if budget and budget.runs:
+            runs = min(runs, budget.runs - self.runs_started)
+        limits, usage = shared or (None, None)
+        if limits and usage and limits.runs is not None and self._runs_agents():
+            runs = min(runs, limits.runs - usage.runs)
+        return max(0, runs)

@@ -1,1 +1,0 @@
-"""The database holds the work and Celery carries it; see docs/architecture.md."""

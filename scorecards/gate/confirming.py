@@ -1,0 +1,163 @@
+"""The gate that a submit asks for. Its extra trials are child scorecards, so they are as durable as any other."""
+
+from typing import NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from everdict.core.text import counted
+from everdict.schemas.gate_decisions import GateDecision, GatePolicy, GateReason, GateStep, TrialRequest
+from everdict.schemas.submissions import Budget
+from everdict.storage.paging import heavy_batches, scan
+from scorecards.budgets.metering import budget_of
+from scorecards.gate.measures import Measure
+from scorecards.gate.rejudging import child_of, is_judges_only, start_judging
+from scorecards.gate.sides import Pair, load_pair, load_side
+from scorecards.gate.stored_trials import RunLocation
+from scorecards.models import Gate, Scorecard, Step, Trial
+from scorecards.queue import slots
+from scorecards.queue.creation import store
+from scorecards.rules.gate.planner import Planner, stored_gate
+from scorecards.rules.gate.reruns import Batch
+from scorecards.scores.revisions import RevisionScores
+from scorecards.trials.context import agent_of
+
+
+class _Left(NamedTuple):
+    """What remains of the candidate's budget. None is no limit."""
+
+    runs: int | None
+    usd: float | None
+
+
+def advance(candidate: Scorecard) -> None:
+    """Decides, or starts the next trials. Call it once the candidate and all its children have ended."""
+    gate = candidate.gates.select_related("baseline", "baseline_scoring").get(submitted=True)
+    children = list(candidate.children.order_by("created_at", "pk"))
+    if any(child.rollup is None for child in children):
+        return
+    pair = load_pair(gate.baseline, candidate, gate.policy, gate.baseline_scoring.revision)
+    left = _budget_left(candidate, children)
+    can_spend = candidate.status == "succeeded" and not _is_broke(candidate, left)
+    judges_first = pair.unjudged and gate.confirm and can_spend and not children
+    step = None if judges_first else _next_step(gate, candidate, pair, children, left.runs if can_spend else 0)
+    with transaction.atomic():
+        locked = Scorecard.objects.select_for_update(no_key=True).filter(pk=candidate.pk, gating=True).first()
+        # Whoever else got here first has already acted on the same evidence.
+        if locked is None or candidate.children.count() != len(children):
+            return
+        if isinstance(step, GateDecision):
+            _record(gate, candidate, step)
+            return
+        if step is None:
+            started = [start_judging(gate, locked, pair.unjudged, left.usd)]
+            news = f"Judging the baseline's trials of {counted(len(pair.unjudged), 'case')} as the candidate's were."
+        else:
+            started = [_start_trials(gate, locked, request, step, left) for request in step.requests]
+            news = f"{counted(step.runs, 'more run')}, to {step.purpose}."
+        Gate.objects.filter(pk=gate.pk).update(status="confirming")
+        _note(candidate, "started", news)
+    for child in started:
+        slots.wake(child.id)
+
+
+def _next_step(
+    gate: Gate, candidate: Scorecard, pair: Pair, children: list[Scorecard], runs_left: int | None
+) -> GateDecision | GateStep:
+    answer: GateDecision | GateStep
+    if gate.confirm:
+        batches = _batches(children, gate.baseline)
+        budget = None if runs_left is None else sum(batch.request.runs for batch in batches) + max(runs_left, 0)
+        answer = _planner(gate.baseline, pair, gate.policy).step(batches, budget)
+    else:
+        answer = stored_gate(pair.baseline, pair.candidate, gate.policy, pair.anchor)
+    if candidate.status != "succeeded" and isinstance(answer, GateDecision):
+        return _unfinished(answer, candidate)
+    return answer
+
+
+def on_stored_trials(baseline: Scorecard, candidate: Scorecard, pair: Pair, policy: GatePolicy) -> GateDecision:
+    """Runs nothing. Extra trials that a gate has run for this pair count, so what they proved cannot be gated away."""
+    pins = {"baseline_scoring__revision": baseline.revision, "candidate_scoring__revision": candidate.revision}
+    if candidate.gates.filter(baseline=baseline, confirm=True, status="decided", **pins).exists():
+        batches = _batches(list(candidate.children.order_by("created_at", "pk")), baseline)
+        budget = sum(batch.request.runs for batch in batches) if batches else None
+        if isinstance(answer := _planner(baseline, pair, policy).step(batches, budget), GateDecision):
+            return answer
+    return stored_gate(pair.baseline, pair.candidate, policy, pair.anchor)
+
+
+def _planner(baseline: Scorecard, pair: Pair, policy: GatePolicy) -> Planner:
+    replayable = bool((agent := agent_of(baseline)) and agent.replayable)
+    return Planner(pair.baseline, pair.candidate, policy, replayable=replayable, anchor=pair.anchor)
+
+
+def _unfinished(decision: GateDecision, candidate: Scorecard) -> GateDecision:
+    """However much is missing and whatever the policy tolerates, a scorecard that was cut short does not pass."""
+    if decision.decision != "pass":
+        return decision
+    assert candidate.error
+    kind = "budget_exhausted" if candidate.error.code == "BUDGET_EXCEEDED" else "missing_verdicts"
+    reason = GateReason.model_validate({"kind": kind, "detail": candidate.error.message})
+    changes = {"decision": "blocked_missing", "summary": f"Could not tell. {reason.detail}"}
+    return decision.model_copy(update=changes | {"reasons": [reason, *decision.reasons]})
+
+
+def _budget_left(candidate: Scorecard, children: list[Scorecard]) -> _Left:
+    budget, spenders = candidate.orchestration.budget or Budget(), [candidate, *children]
+    runs = budget.runs and budget.runs - sum(card.runs_started for card in spenders)
+    usd = budget.usd and round(budget.usd - sum(card.spent_usd for card in spenders), 9)
+    return _Left(runs, usd)
+
+
+def _is_broke(candidate: Scorecard, left: _Left) -> bool:
+    return (left.usd is not None and left.usd <= 0) or bool(budget_of(candidate.workspace_id).exceeded)
+
+
+def _batches(children: list[Scorecard], baseline: Scorecard) -> list[Batch]:
+    return [_batch(child, baseline) for child in children if not is_judges_only(child)]
+
+
+def _batch(child: Scorecard, baseline: Scorecard) -> Batch:
+    request = child.gate_request
+    assert request
+    # A tag may since have moved to today's agent, which must not stand in for the baseline.
+    if request.side == "baseline" and not _images(child) <= _images(baseline):
+        return Batch(request, {})
+    side = load_side(Measure(RevisionScores(child)), only=set(request.case_ids))
+    verdicts = {case_id: [trial.verdict for trial in case.trials] for case_id, case in side.cases.items()}
+    return Batch(request, verdicts, {name: series.values for name, series in side.metrics.items()})
+
+
+def _images(card: Scorecard) -> set[str]:
+    if card.orchestration.runtime == "local":
+        return set()
+    stored = heavy_batches(card.runs.exclude(evidence=None), "evidence", size="size", at_once=200)
+    places = (RunLocation.model_validate_json(evidence).execution for batch in stored for _, evidence in batch)
+    return {place.image_digest for place in places if place and place.image_digest}
+
+
+def _start_trials(gate: Gate, candidate: Scorecard, request: TrialRequest, step: GateStep, left: _Left) -> Scorecard:
+    """A step's requests run at the same time, and share the candidate's concurrency and what is left of its budget."""
+    child, share = child_of(gate, candidate, request), request.runs / step.runs
+    child.orchestration.concurrency = max(1, int(candidate.orchestration.concurrency * share))
+    child.orchestration.budget = candidate.orchestration.budget and Budget(
+        runs=left.runs and max(request.runs, int(left.runs * share)), usd=left.usd and left.usd * share
+    )
+    wanted, numbers = set(request.case_ids), range(request.first_trial, request.first_trial + request.trials)
+    cases = [pk for pk, key in scan(candidate.dataset.cases.all(), "key") if key in wanted]
+    trials = ((pk, number, Trial.PENDING, None) for pk in cases for number in numbers)
+    store(child, trials, RevisionScores(candidate).row.panel, candidate.driver)
+    return child
+
+
+def _record(gate: Gate, candidate: Scorecard, decision: GateDecision) -> None:
+    gate.status, gate.decision, gate.ruling, gate.decided_at = "decided", decision, decision.decision, timezone.now()
+    gate.candidate_scoring = candidate.scoring.filter(revision=candidate.revision).first()
+    gate.save()
+    Scorecard.objects.filter(pk=candidate.pk).update(gating=False, paused=False, updated_at=timezone.now())
+    _note(candidate, "ok" if decision.decision == "pass" else "failed", decision.summary)
+
+
+def _note(candidate: Scorecard, status: str, message: str) -> None:
+    Step.objects.create(scorecard=candidate, ts=timezone.now(), phase="gate", status=status, message=message)

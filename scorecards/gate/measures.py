@@ -1,0 +1,148 @@
+"""What a change to an eval does to one case: to what its agent is given, and to how its trials are graded."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from everdict.core.digests import canonical_json, content_digest
+from everdict.errors import BadRequest
+from everdict.schemas.cases import EvalCase
+from everdict.schemas.judges import SealedJudge
+from judges.graders.base import Grader
+from judges.graders.commands import SandboxGrader
+from judges.graders.plans import GradingPlan
+from judges.graders.revisions import REVISIONS
+from judges.graders.script import Script
+from scorecards.scores.revisions import RevisionScores
+from scorecards.trials.context import agent_of
+
+_ANSWER_KEY = {"expected", "milestones"}
+_NOT_GIVEN = {*_ANSWER_KEY, "tags", "graders", "vars"}
+
+
+class Measure:
+    """How one scorecard grades, at one scoring revision."""
+
+    def __init__(self, scoring: RevisionScores) -> None:
+        self.scoring, self.card = scoring, scoring.card
+        self.judges = {judge.id: judge for judge in scoring.judges}
+        self.judge_digests = {judge.id: judge.digest for judge in scoring.judges}
+        revisions = self.card.orchestration.grader_revisions or {}
+        self.outdated = {kind for kind, revision in REVISIONS.items() if revisions.get(kind, 1) != revision}
+        """The kinds of grader whose code has changed since they scored it."""
+
+    def digest_of(self, own_graders: str) -> str:
+        """Stands for the graders of a case, given the digest of its own."""
+        if own_graders and self.card.orchestration.uses_case_graders:
+            return self._plan_digest + own_graders
+        return self._plan_digest
+
+    @cached_property
+    def _plan_digest(self) -> str:
+        return content_digest(self.card.orchestration.graders)
+
+    def graders(self, case: EvalCase) -> dict[str, list[Grader]] | None:
+        """By their ids. None if this release no longer accepts one of them."""
+        by_id: dict[str, list[Grader]] = {}
+        try:
+            for grader in self._plan.graders(case):
+                by_id.setdefault(grader.grader_id, []).append(grader)
+        except BadRequest:
+            return None
+        return by_id
+
+    @cached_property
+    def _plan(self) -> GradingPlan:
+        return GradingPlan.of(self.card.orchestration)
+
+    def agent_reads(self, column: str) -> bool:
+        return f"vars.{column}" in self._agent_text
+
+    @cached_property
+    def _agent_text(self) -> str:
+        agent = agent_of(self.card)
+        return agent.to_json() if agent else ""
+
+
+class Regrading(NamedTuple):
+    """What it takes to give a case's stored trials another scorecard's measure."""
+
+    case: EvalCase
+    stale: set[str]
+    """The ids of the graders whose stored scores no longer count. A judge's is its metric."""
+    graders: list[Grader]
+    judges: list[SealedJudge]
+    changed: set[str]
+    """The ids, among those graders and judges, that the stored trials had too, but with another meaning."""
+
+
+def is_given_the_same(old: EvalCase, new: EvalCase, source: Measure, target: Measure) -> bool:
+    if any(getattr(old, name) != getattr(new, name) for name in EvalCase.model_fields if name not in _NOT_GIVEN):
+        return False
+    return not any(source.agent_reads(name) or target.agent_reads(name) for name in _changed_columns(old, new))
+
+
+def _changed_columns(old: EvalCase, new: EvalCase) -> list[str]:
+    return [name for name in {*old.vars, *new.vars} if old.vars.get(name) != new.vars.get(name)]
+
+
+def regrading(old: EvalCase, new: EvalCase, source: Measure, target: Measure) -> Regrading | None:
+    """None if the graders of either side cannot be built."""
+    before, after = source.graders(old), target.graders(new)
+    if before is None or after is None:
+        return None
+    edit = _Edit(old, new)
+    plan = Regrading(new, set(before) | {judge.metric for judge in source.judges.values()}, [], [], set())
+    for grader_id, graders in after.items():
+        configs = [_config(grader) for grader in graders]
+        is_same = configs == [_config(grader) for grader in before.get(grader_id, [])]
+        if grader_id in before and (not is_same or any(map(edit.reaches_grader, graders))):
+            plan.changed.add(grader_id)
+        elif is_same and not any(grader.kind in source.outdated for grader in graders):
+            plan.stale.remove(grader_id)
+            continue
+        plan.stale.add(grader_id)
+        plan.graders.extend(graders)
+    for judge in target.judges.values():
+        is_same = source.judge_digests.get(judge.id) == target.judge_digests[judge.id]
+        if is_same and not edit.reaches_judge(judge):
+            plan.stale.remove(judge.metric)
+            continue
+        plan.judges.append(judge)
+        if judge.id in source.judges:
+            plan.changed.add(judge.metric)
+    return plan
+
+
+def _config(grader: Grader) -> tuple[str, dict[str, object]]:
+    return grader.kind, vars(grader)
+
+
+class _Edit:
+    """The parts of a case that changed, and which graders and judges read them."""
+
+    def __init__(self, old: EvalCase, new: EvalCase) -> None:
+        self._answer_key = any(getattr(old, name) != getattr(new, name) for name in _ANSWER_KEY)
+        columns = _changed_columns(old, new)
+        self._placeholders = [f"vars.{name}" for name in columns]
+        self._words = [*columns, "tags"] if old.tags != new.tags else columns
+
+    def reaches_grader(self, grader: Grader) -> bool:
+        if not isinstance(grader, SandboxGrader):
+            return self._answer_key
+        text = canonical_json(grader)
+        if isinstance(grader, Script):
+            return self._answer_key or self._is_named_in_code(text)
+        return (self._answer_key and "expected" in text) or any(name in text for name in self._placeholders)
+
+    def reaches_judge(self, judge: SealedJudge) -> bool:
+        if self._answer_key or not self._words:
+            return self._answer_key
+        text = canonical_json(judge)
+        if judge.spec.kind == "model":
+            return any(name in text for name in self._placeholders)
+        return self._is_named_in_code(text)
+
+    def _is_named_in_code(self, text: str) -> bool:
+        """Code is handed the whole case, and is taken to read the parts that it names."""
+        return any(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) for word in self._words)

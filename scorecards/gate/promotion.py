@@ -1,0 +1,142 @@
+"""Making a scorecard the baseline. The bar moves down only on purpose, which takes `force`."""
+
+from collections.abc import Iterator
+
+from everdict.core.text import counted
+from everdict.errors import BadRequest, Conflict
+from everdict.models import Workspace
+from everdict.schemas.gate_decisions import GateDecision, GatePolicy
+from everdict.workspaces.access import Caller
+from scorecards.gate.baselines import present_promotion
+from scorecards.gate.confirming import on_stored_trials
+from scorecards.gate.measures import Measure
+from scorecards.gate.sides import Pair, load_pair, load_side, require_comparable
+from scorecards.gate.top_ups import promotion_policy, why_no_top_up
+from scorecards.models import Anchor, Baseline, Scorecard
+from scorecards.models.locks import kept_from_deletion
+from scorecards.rules.gate.comparison import Comparison
+from scorecards.rules.gate.gaps import shows_no_drop
+from scorecards.rules.gate.suite import anchors_to_raise
+from scorecards.rules.gate.tallies import Tally
+from scorecards.scores.revisions import RevisionScores
+
+# These are faults of the present baseline, or of the new one in a way that has an objection of its own.
+_NO_OBJECTION = ("blind_baseline", "missing_verdicts", "unmeasured_evidence")
+
+
+def promote(caller: Caller, card: Scorecard, force: str | None) -> Baseline:
+    if force:
+        caller.require("gates:override")
+    require_comparable(card, "scorecard")
+    if not (card.totals and card.totals.verdicted):
+        raise BadRequest("No trial of this scorecard has a verdict, so there would be nothing to compare with.")
+    present, policy = present_promotion(card), promotion_policy(card)
+    objections, anchors = list(_own_faults(card, policy)), []
+    if present and present.scorecard_id == card.id:
+        anchors = [
+            Anchor(scorecard=a.scorecard, revision=a.revision, case_ids=a.case_ids) for a in present.anchors.all()
+        ]
+    elif present:
+        pair = load_pair(present.scorecard, card, policy)
+        # A baseline that was forced despite these would otherwise refuse every comparison with its successor.
+        pair.baseline.replaced_verdicts, pair.baseline.mixed_agents = 0, False
+        decision = on_stored_trials(present.scorecard, card, pair, policy)
+        if not (force or objections or decision.decision in ("block", "not_comparable")):
+            _ask_for_top_up(card, present.scorecard)
+        objections += _against_present(card, present.scorecard, decision)
+        anchors = _next_anchors(present, pair, policy)
+    if objections and not force:
+        raise Conflict(
+            f"{card.id} was not made the baseline: {'; '.join(objections)}. "
+            f"If it should be all the same: everdict baseline set {card.id} --force REASON"
+        )
+    return _store(caller, card, present, force or "", objections, [] if force else anchors)
+
+
+def _own_faults(card: Scorecard, policy: GatePolicy) -> Iterator[str]:
+    assert card.totals and card.rollup and card.rollup.infra
+    if card.subset:
+        yield f"it ran only {card.subset.selected:,} of {card.subset.total:,} cases"
+    if card.totals.errors:
+        yield f"it has {counted(card.totals.errors, 'trial')} with no verdict (see `everdict retry {card.id}`)"
+    if (crashes := card.rollup.infra.by_class.get("agent", 0)) > card.requested / 2:
+        yield f"its agent crashed in {crashes:,} of {counted(card.requested, 'trial')}"
+    if card.origin.replaced_verdicts:
+        yield "retries replaced some of its failing verdicts"
+    if card.origin.mixed_agents:
+        yield "files under {{root}} changed between its trials"
+    if card.totals.passed <= card.totals.verdicted / 2:
+        cases = load_side(Measure(RevisionScores(card))).cases.values()
+        if shows_no_drop([case.verdicts for case in cases if case.verdicts], policy):
+            share = f"{card.totals.passed:,} of {counted(card.totals.verdicted, 'trial')}"
+            yield f"it passed {share}, so no gate could see a drop from it"
+
+
+def _is_thinner(card: Scorecard, present: Scorecard) -> bool:
+    return card.orchestration.trials < present.orchestration.trials
+
+
+def _thinness(card: Scorecard, present: Scorecard) -> str:
+    trials = counted(card.orchestration.trials, "trial")
+    return f"it has {trials} of each case, and the present baseline has {present.orchestration.trials}"
+
+
+def _ask_for_top_up(card: Scorecard, present: Scorecard) -> None:
+    if _is_thinner(card, present) and not why_no_top_up(card):
+        raise Conflict(
+            f"{card.id} was not made the baseline: {_thinness(card, present)}. "
+            f"Run the rest with POST /scorecards/{card.id}/top-up, and promote the scorecard that it makes.",
+            {"topUp": True},
+        )
+
+
+def _against_present(card: Scorecard, present: Scorecard, decision: GateDecision) -> Iterator[str]:
+    if standing := [reason for reason in decision.reasons if not reason.waived and reason.kind not in _NO_OBJECTION]:
+        outcome = "would block it" if decision.decision == "block" else "cannot clear it"
+        yield f"the gate {outcome} against the present baseline {present.id}. {standing[0].detail.rstrip('.')}"
+    if _is_thinner(card, present):
+        why = why_no_top_up(card)
+        yield f"{_thinness(card, present)}, and {why}" if why else _thinness(card, present)
+
+
+def _next_anchors(present: Baseline, pair: Pair, policy: GatePolicy) -> list[Anchor]:
+    """Each case that was compared keeps its anchor, unless the new baseline is significantly better than that."""
+    older = pair.anchor.cases if pair.anchor else {}
+    tallies = {
+        case_id: Tally.of(
+            older.get(case_id, pair.baseline.cases[case_id]).verdicts, pair.candidate.cases[case_id].verdicts
+        )
+        for case_id in Comparison(pair.baseline, pair.candidate, policy).tallies
+    }
+    kept = tallies.keys() - set(anchors_to_raise(tallies))
+    sources = [(row.scorecard, row.revision, older.keys() & set(row.case_ids)) for row in present.anchors.all()]
+    sources.append((present.scorecard, present.revision, kept - older.keys()))
+    return [
+        Anchor(scorecard=scorecard, revision=revision, case_ids=sorted(cases & kept))
+        for scorecard, revision, cases in sources
+        if cases & kept
+    ]
+
+
+def _store(
+    caller: Caller, card: Scorecard, present: Baseline | None, force: str, despite: list[str], anchors: list[Anchor]
+) -> Baseline:
+    with kept_from_deletion(card, *(anchor.scorecard for anchor in anchors)):
+        # Without this lock, two promotions at once would each be gated against the baseline before both.
+        Workspace.objects.select_for_update(no_key=True).get(pk=card.workspace_id)
+        if present_promotion(card) != present:
+            raise Conflict(f"{card.id} was not made the baseline: another was promoted meanwhile. Try again.")
+        promotion = Baseline.objects.create(
+            scorecard=card,
+            revision=card.revision,
+            promoted_by=caller.subject,
+            forced=force,
+            despite=despite,
+            folder=card.origin.folder or (present.folder if present else ""),
+        )
+        for anchor in anchors:
+            anchor.promotion = promotion
+        Anchor.objects.bulk_create(anchors)
+        if present and present.folder == promotion.folder:
+            present.anchors.all().delete()
+    return promotion

@@ -1,0 +1,124 @@
+"""Reading a scorecard's trials for a comparison, a few whole cases at a time."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from pydantic import ConfigDict
+from pydantic_core import from_json
+
+from everdict.core.digests import SequenceDigest
+from everdict.core.metric_names import LATENCY
+from everdict.schemas.base import Shape
+from everdict.schemas.results import ExecutionManifest, Findings
+from everdict.storage.paging import heavy_batches
+from scorecards.models import Trial
+from scorecards.queue.claims import result_digest
+from scorecards.rules.gate.sides import TOKENS
+from scorecards.scores.revisions import RevisionScores, seal_scores, with_scores
+
+_AT_ONCE = 1000
+_FEW_CASES = 500
+_OF_THE_CASE = ("case__key", "case__digest", "case__grading_digest", "number")
+_OF_THE_RUN = tuple(f"receipt__run__{column}" for column in ("findings", "usd", "usage", "trace_ms"))
+_TO_VERIFY = ("receipt__result_digest", "receipt__run__evidence")
+
+
+class _Checkout(Shape):
+    model_config = ConfigDict(extra="ignore")
+
+    head_sha: str | None = None
+
+
+class RunLocation(Shape):
+    """The small parts of a run's evidence that a comparison reads."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    execution: ExecutionManifest | None = None
+    snapshot: _Checkout | None = None
+
+
+@dataclass(slots=True)
+class StoredTrial:
+    pk: int
+    number: int
+    findings: Findings
+    """Trials that are alike share one, so replace it and never change it."""
+    usage: dict[str, float | None]
+
+
+@dataclass(slots=True)
+class StoredCase:
+    id: str
+    content_digest: str
+    grading_digest: str
+    trials: list[StoredTrial]
+    """Those that have a result."""
+    requested: int = 0
+
+
+class TrialReader:
+    """Reading a whole scorecard also checks each result against its receipt, and all scores against their digest."""
+
+    def __init__(self, scoring: RevisionScores, only: Collection[str] | None = None) -> None:
+        self._scoring, self._only = scoring, only
+        model = scoring.card.orchestration.model
+        self._prices = model.spec.prices if model else None
+        self._scores = SequenceDigest()
+        self.matches_receipts = True
+        self.places: dict[tuple[str, str], None] = {}
+        """The operating system and the driver of each kind of sandbox."""
+        self.commits: dict[str, set[str]] = {}
+
+    def batches(self) -> Iterator[list[StoredCase]]:
+        scoring, only = self._scoring, self._only
+        rows = scoring.card.trials.all()
+        if only is not None and len(only) <= _FEW_CASES:
+            rows = rows.filter(case__key__in=only)
+        columns = (*_OF_THE_CASE, *_OF_THE_RUN, *(_TO_VERIFY if only is None else ()))
+        cases: list[StoredCase] = []
+        last_stored, findings = None, Findings(scores=[])
+        for batch in heavy_batches(rows, *columns, size=Trial.SIZE, at_once=_AT_ONCE):
+            judged = scoring.judge_scores([row[0] for row in batch])
+            for pk, case_id, content, grading, number, stored, usd, usage, trace_ms, *to_verify in batch:
+                if only is not None and case_id not in only:
+                    continue
+                if not cases or cases[-1].id != case_id:
+                    cases.append(StoredCase(case_id, content, grading, []))
+                cases[-1].requested += 1
+                if stored is None:
+                    continue
+                if judged or stored != last_stored:
+                    last_stored, findings = stored, with_scores(stored, judged.get(pk))
+                cases[-1].trials.append(StoredTrial(pk, number, findings, self._usage(usd, usage, trace_ms)))
+                if to_verify:
+                    seal_scores(self._scores, case_id, number, findings)
+                    self._read_evidence(case_id, stored, *to_verify)
+            if judged:
+                last_stored = None
+            # The last case may go on in the next batch.
+            yield cases[:-1]
+            cases = cases[-1:]
+        yield cases
+        if only is None and scoring.row.finished_at and str(self._scores) != scoring.row.score_plane_digest:
+            self.matches_receipts = False
+
+    def _usage(self, usd: float | None, usage: str | None, trace_ms: float | None) -> dict[str, float | None]:
+        # Every event of a trace with no clock is at 0.
+        trace_ms = trace_ms or None
+        if usage is None:
+            return {LATENCY: trace_ms}
+        used = from_json(usage)
+        if usd is not None and self._prices and self._prices.cached_input is not None:
+            # A baseline's repeats hit the provider's cache, which would make a single trial look dear beside them.
+            usd = max(usd, self._prices.usd(used["promptTokens"], 0, used["completionTokens"]))
+        return {LATENCY: trace_ms, "usd": usd, TOKENS: used["totalTokens"] or None}
+
+    def _read_evidence(self, case_id: str, stored: str, digest: str, evidence: str) -> None:
+        if result_digest(stored, evidence) != digest:
+            self.matches_receipts = False
+        where = RunLocation.model_validate_json(evidence)
+        if where.execution:
+            self.places[where.execution.os, where.execution.driver] = None
+        if where.snapshot and where.snapshot.head_sha:
+            self.commits.setdefault(case_id, set()).add(where.snapshot.head_sha)

@@ -1,0 +1,152 @@
+"""Every change to a pass's judgments. As with trials, all happen under the scorecard's row lock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import F, QuerySet
+
+from everdict.core.ids import new_id
+from everdict.schemas import judgments as shapes
+from everdict.schemas.judges import SealedJudge
+from everdict.schemas.results import Findings
+from everdict.storage.database import insert_rows, stored_time, update_rows
+from scorecards.budgets.metering import used_by
+from scorecards.models import Judgment, ModelTurnstile, Step, Trial
+from scorecards.queue.claims import step_for
+from scorecards.queue.ledger import MOST_LOST_LEASES, Ledger
+from scorecards.scores.revisions import RevisionScores, not_judged
+
+# For a model whose spec sets no `maxConcurrent`.
+DEFAULT_MODEL_CAP = 512
+
+_UNLEASED: dict[str, Any] = {"lease": None, "worker": None, "due_at": None, "model_key": None}
+
+
+@dataclass(slots=True)
+class JudgeClaim:
+    lease: str
+    pk: int
+    trial_id: int
+    judge: str
+    number: int
+    case_document: str
+    evidence: str
+
+
+@dataclass(slots=True)
+class Judged:
+    claim: JudgeClaim
+    judgment: shapes.Judgment
+
+
+def _sum(values: list[int | None]) -> int | None:
+    return sum(value or 0 for value in values) if any(value is not None for value in values) else None
+
+
+def model_key(workspace: str, judge: SealedJudge) -> str | None:
+    """Each workspace has its own keys at a provider, and so its own limits."""
+    return f"{workspace}/{judge.model_key}" if judge.model_key else None
+
+
+class JudgmentLedger:
+    def __init__(self, ledger: Ledger, scoring: RevisionScores) -> None:
+        self.ledger = ledger
+        self._scoring = scoring
+
+    def _in(self, state: str) -> QuerySet[Judgment]:
+        return Judgment.objects.filter(scorecard_id=self.ledger.scorecard_id, state=state)
+
+    def held(self, worker: str) -> set[str | None]:
+        return set(self._in(Judgment.LEASED).filter(worker=worker).values_list("lease", flat=True))
+
+    def renew(self, leases: list[str]) -> None:
+        self._in(Judgment.LEASED).filter(lease__in=leases).update(due_at=self.ledger.lease_end)
+
+    def has_pending(self) -> bool:
+        return self._in(Judgment.PENDING).exists()
+
+    def give_back(self, claims: Sequence[JudgeClaim]) -> None:
+        if claims:
+            Judgment.objects.filter(pk__in=[claim.pk for claim in claims]).update(state=Judgment.PENDING, **_UNLEASED)
+
+    def close_turnstile(self, key: str, seconds: float) -> None:
+        until = self.ledger.now + timedelta(seconds=seconds)
+        ModelTurnstile.objects.filter(pk=key).exclude(closed_until__gte=until).update(closed_until=until)
+
+    def claim(self, count: int, worker: str) -> list[JudgeClaim]:
+        keys = {judge.id: model_key(self._scoring.card.workspace_id, judge) for judge in self._scoring.judges}
+        room = self._room(keys, count)
+        ready = self._in(Judgment.PENDING).exclude(judge__in=[id for id, key in keys.items() if room[key] <= 0])
+        columns = ("trial_id", "judge", "trial__number", "trial__case__document", "trial__receipt__run__evidence")
+        claims = []
+        for row in ready.order_by("pk").values_list("pk", *columns)[: min(count, sum(room.values()))]:
+            if room[keys[row[2]]] > 0:
+                room[keys[row[2]]] -= 1
+                claims.append(JudgeClaim(new_id(32), *row))
+        until = stored_time(self.ledger.lease_end)
+        leases = ((Judgment.LEASED, claim.lease, worker, until, keys[claim.judge], claim.pk) for claim in claims)
+        update_rows(Judgment, ["state", *_UNLEASED], leases)
+        return claims
+
+    def _room(self, keys: dict[str, str | None], wanted: int) -> dict[str | None, int]:
+        """How many more calls each model may have. A lease is a place under the cap, so a dead worker's runs out."""
+        caps: dict[str | None, int] = {}
+        for judge in self._scoring.judges:
+            cap = judge.max_concurrent or DEFAULT_MODEL_CAP
+            caps[keys[judge.id]] = min(cap, caps.get(keys[judge.id], cap))
+        now = self.ledger.now
+        turnstiles = ModelTurnstile.objects.select_for_update().filter(pk__in=list(filter(None, caps))).order_by("pk")
+        for key, closed_until in turnstiles.values_list("pk", "closed_until"):
+            in_flight = Judgment.objects.filter(model_key=key, due_at__gt=now).count()
+            caps[key] = 0 if closed_until and closed_until > now else max(0, caps[key] - in_flight)
+        return caps | {None: wanted} if None in caps else caps
+
+    def commit(self, results: Sequence[Judged]) -> None:
+        if not results:
+            return
+        now = stored_time(self.ledger.now)
+        columns = ["state", "judged_at", "calls", "input_tokens", "output_tokens", "usd", "findings", "record"]
+        update_rows(Judgment, [*_UNLEASED, *columns], (_row(result, now) for result in results))
+        self.ledger.spending.spend(**used_by(result.judgment for result in results))
+        if self._scoring.row.revision == 1:
+            self._decide({result.claim.trial_id for result in results}, now)
+
+    def _decide(self, trial_ids: set[int], now: object) -> None:
+        """Gives an outcome to each trial that has all its judgments. A later revision does this only as it closes."""
+        ladder = self._scoring.ladder
+        if len(self._scoring.judges) > 1:
+            owed = Judgment.objects.filter(trial_id__in=trial_ids, findings=None)
+            trial_ids = trial_ids.difference(owed.values_list("trial_id", flat=True))
+        outcomes, steps = [], []
+        for pk, case_id, _, _, findings in self._scoring.trials(trial_ids):
+            assert ladder and findings
+            outcomes.append((ladder.decide(findings).outcome, pk))
+            steps.append((self.ledger.scorecard_id, now, "judges", case_id, *step_for(outcomes[-1][0], findings)))
+        update_rows(Trial, ["state"], outcomes)
+        insert_rows(Step, ["scorecard_id", "ts", "phase", "case_id", "status", "message"], steps)
+
+
+def _row(result: Judged, now: object) -> tuple[object, ...]:
+    judgment = result.judgment
+    tokens = _sum([call.input_tokens for call in judgment.calls]), _sum([call.output_tokens for call in judgment.calls])
+    stored = Findings(scores=judgment.scores).to_json(), judgment.model_copy(update={"scores": []}).to_json()
+    return *_UNLEASED.values(), Judgment.DONE, now, len(judgment.calls), *tokens, judgment.usd, *stored, result.claim.pk
+
+
+def expire_judgments(scorecard_id: str, before: datetime | None) -> None:
+    """Takes back the leases that ran out before a time or, with None, all of them."""
+    leased = Judgment.objects.filter(scorecard_id=scorecard_id, state=Judgment.LEASED)
+    if before is None:
+        leased.update(state=Judgment.PENDING, **_UNLEASED)
+        return
+    expired = leased.filter(due_at__lt=before)
+    for pk, judge in expired.filter(leases_lost__gte=MOST_LOST_LEASES - 1).values_list("pk", "judge"):
+        score = not_judged(judge, f"Its worker was lost {MOST_LOST_LEASES} times.").model_copy(
+            update={"retryable": True}
+        )
+        Judgment.objects.filter(pk=pk).update(
+            state=Judgment.DONE, findings=Findings(scores=[score]).to_json(), **_UNLEASED
+        )
+    expired.update(state=Judgment.PENDING, leases_lost=F("leases_lost") + 1, **_UNLEASED)

@@ -1,0 +1,89 @@
+"""Which runs get judged."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+
+from everdict.errors import BadRequest
+from everdict.schemas.cases import EvalCase
+from everdict.schemas.judges import JudgeChoice, SealedJudge
+from everdict.schemas.results import Failure, Findings
+from everdict.schemas.scorecards import Orchestration
+from everdict.storage.database import insert_rows
+from everdict.workspaces.access import Caller
+from judges.prompts.template import Instructions
+from judges.sealing import seal_judge
+from scorecards.judging.hosts import choose_host
+from scorecards.models import Judgment, Scorecard, Trial
+from scorecards.models.scoring import Panel
+from scorecards.scores.revisions import RevisionScores, not_judged
+
+
+def seal_panel(caller: Caller, choices: Sequence[JudgeChoice], plan: Orchestration, image: str | None) -> Panel:
+    """`plan` and `image` say where the cases run, which is also the default for judges that need a sandbox."""
+    ids = [choice.id for choice in choices]
+    for repeated in (name for name in ids if ids.count(name) > 1):
+        raise BadRequest(f"judges: {repeated!r} is given twice.")
+    judges = [seal_judge(caller, choice) for choice in choices]
+    hosts = {judge.id: choose_host(caller, judge, plan.runtime, plan.runtime_spec, image) for judge in judges}
+    return Panel(judges=judges, selected=ids, hosts={id: host for id, host in hosts.items() if host})
+
+
+def require_judged_values(panel: Panel, cases: Iterable[EvalCase]) -> None:
+    """Refuses a case that lacks a value for a rubric. The cases are read only if a rubric has placeholders."""
+    asked = {judge.id: Instructions.of(judge) for judge in panel.judges}
+    if not any(instructions.double_braces for instructions in asked.values()):
+        return
+    for case in cases:
+        for judge_id, instructions in asked.items():
+            try:
+                instructions.check_case(case)
+            except BadRequest as error:
+                raise BadRequest(f"In the judge {judge_id!r}: {error.message}") from None
+
+
+def is_judged(judge: SealedJudge, failure: Failure | None, outcome: str) -> bool:
+    """An error leaves nothing to judge, and a crash fails the trial whatever a judge might say.
+
+    But ground truth can pass a trial whose agent crashed, and a required judge must then still have its say.
+    """
+    if failure is None:
+        return True
+    if failure.fault == "agent":
+        return judge.spec.required and outcome != "failed"
+    return failure.stage in ("collect", "grade")
+
+
+def has_whole_evidence(failure: Failure | None) -> bool:
+    return failure is None or failure.fault == "agent"
+
+
+def queue_judgments(scorecard_id: str, revision: int, wanted: Iterable[tuple[int, str, Failure | None]]) -> None:
+    """`wanted` holds a judgeable trial's key, a judge's id, and the trial's failure."""
+
+    def row(trial_id: int, judge: str, failure: Failure | None) -> tuple[object, ...]:
+        if failure is None or has_whole_evidence(failure):
+            return scorecard_id, trial_id, revision, judge, Judgment.PENDING, None
+        score = not_judged(judge, f"Its evidence is incomplete. {failure.message}")
+        return scorecard_id, trial_id, revision, judge, Judgment.DONE, Findings(scores=[score]).to_json()
+
+    columns = ["scorecard_id", "trial_id", "revision", "judge", "state", "findings"]
+    insert_rows(Judgment, columns, (row(*item) for item in wanted))
+
+
+def inherit_judgments(scoring: RevisionScores, retry: Scorecard, heirs: Mapping[int, int]) -> None:
+    """Copies the judgments in force to the trials that inherit them. One to be judged again gets what it lacks."""
+    to_judge = set(retry.trials.filter(state=Trial.JUDGING).values_list("pk", flat=True))
+    inherited = iter(heirs.items())
+    while scoring.judges and (batch := list(islice(inherited, 200))):
+        in_force = scoring.judgments([old for old, _ in batch])
+        rows = Judgment.objects.in_bulk([pk for by_judge in in_force.values() for pk, _ in by_judge.values()])
+        copies = []
+        for old, new in batch:
+            for judge, (pk, stored) in in_force.get(old, {}).items():
+                copy = Judgment(scorecard=retry, trial_id=new, revision=1, judge=judge, state=Judgment.PENDING)
+                measured = stored and all(s.status == "measured" for s in Findings.model_validate_json(stored).scores)
+                if measured or (stored and new not in to_judge):
+                    copy.state, copy.findings = Judgment.DONE, stored
+                    copy.record, copy.judged_at = rows[pk].record, rows[pk].judged_at
+                copies.append(copy)
+        Judgment.objects.bulk_create(copies)

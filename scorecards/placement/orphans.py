@@ -1,0 +1,155 @@
+"""Removes this installation's containers and Jobs that no run owns any more."""
+
+import logging
+import threading
+import time
+from datetime import timedelta
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from everdict.core import limits
+from everdict.core.ids import age_sec
+from everdict.models.installation import installation_id
+from everdict.schemas.runtimes import RuntimeSpec
+from everdict.schemas.scorecards import UNSETTLED
+from runners.failures import TrialError
+from scorecards.models import Judgment, Run, Scorecard, Site, Trial
+from scorecards.placement import sites
+from scorecards.queue import owners as drivers
+
+if TYPE_CHECKING:
+    from runners.runtimes.containers import Engine
+
+logger = logging.getLogger(__name__)
+
+_FORGOTTEN_AFTER = timedelta(days=30)
+_RUN_ID_CHARS = 32
+_SCORECARD_ID_CHARS = 20
+
+_sweeping = threading.Lock()
+_used_here: set[str] = set()
+_with_services: set[str] = set()
+_next_sweep = 0.0
+
+
+def remember(spec: RuntimeSpec | None, *, services: bool = False) -> None:
+    """Call it before any sandbox is made on that runtime."""
+    if spec:
+        _used_here.add(site := spec.site.to_json())
+        _with_services.update([site] * services)
+        Site.objects.update_or_create(spec=site, defaults={"used_at": timezone.now()})
+
+
+def sweep() -> None:
+    """Cheap to call often. An embedded command looks only where it has itself been, since an SDK is slow to load."""
+    global _next_sweep
+    if time.monotonic() < _next_sweep or not _sweeping.acquire(blocking=False):
+        return
+    try:
+        recent = Site.objects.filter(used_at__gt=Now() - _FORGOTTEN_AFTER).values_list("spec", flat=True)
+        for site in filter(sites.is_worth_trying, list(_used_here if drivers.current() else recent)):
+            clear(RuntimeSpec.model_validate_json(site))
+            _next_sweep = time.monotonic() + settings.LEASE_SEC / 2
+    finally:
+        _sweeping.release()
+
+
+def sweep_in_background() -> None:
+    """For a worker that the reconciler never runs on, since it may have a Docker engine of its own."""
+
+    def work() -> None:
+        try:
+            sweep()
+        except Exception:
+            logger.exception("Cannot look for orphaned sandboxes.")
+        finally:
+            connection.close()
+
+    threading.Thread(target=work, name="orphans", daemon=True).start()
+
+
+def clear_after(card: Scorecard) -> None:
+    """For an embedded scorecard, which leaves no reconciler behind."""
+    hosts = [host.spec for row in card.scoring.all() for host in row.panel.hosts.values()]
+    hosts += [member.spec for member in card.orchestration.pool or () if member.spec.kind != "local"]
+    for spec in {spec.site.to_json(): spec for spec in (card.orchestration.runtime_spec, *hosts) if spec}.values():
+        clear(spec)
+
+
+def clear_at_exit() -> None:
+    """For an embedded command that was stopped, whose services no trial removes."""
+    for site in list(_with_services):
+        clear(RuntimeSpec.model_validate_json(site))
+    _with_services.clear()
+
+
+def clear(spec: RuntimeSpec) -> None:
+    site = spec.site.to_json()
+    engine = _engine(site, installation_id())
+    try:
+        # Listed first: a run is stored before its sandbox is made, so none that is found here can seem ownerless.
+        orphans = _orphans(engine.sandbox_ids())
+    except TrialError as error:
+        sites.note_unreachable(site, error)
+        return
+    sites.note_reached(site)
+    for sandbox_id in orphans:
+        try:
+            engine.remove(sandbox_id)
+        except TrialError as error:
+            logger.info("Cannot remove the sandbox %s yet: %s", sandbox_id, error)
+
+
+@lru_cache(maxsize=64)
+def _engine(site: str, installation: str) -> "Engine":
+    """Kept, since loading a kubeconfig may run a cloud's login program."""
+    from runners.runtimes.containers import open_engine
+
+    return open_engine(RuntimeSpec.model_validate_json(site), installation)
+
+
+def _orphans(sandbox_ids: list[str]) -> list[str]:
+    runs = Run.objects.filter(pk__in={sandbox_id[:_RUN_ID_CHARS] for sandbox_id in sandbox_ids})
+    owning = runs.filter(
+        # On a pause, a living worker removes its own, and would take their loss for a failure.
+        Q(scorecard__paused=False) | Q(trial__state=Trial.LEASED),
+        status="running",
+        scorecard__status__in=UNSETTLED,
+        trial__state__in=Trial.OPEN,
+        trial__due_at__gt=Now() - timedelta(seconds=limits.ADOPTION_SEC),
+    )
+    known, owners = set(runs.values_list("pk", flat=True)), set(owning.values_list("pk", flat=True))
+    judging = Judgment.objects.filter(
+        state=Judgment.LEASED, scorecard__in=Scorecard.objects.filter(Scorecard.UNFINISHED)
+    )
+    owners |= set(filter(None, judging.values_list("lease", flat=True)))
+
+    served = _running_scorecards({_scorecard_of(sandbox_id) for sandbox_id in sandbox_ids})
+
+    def is_orphan(sandbox_id: str) -> bool:
+        if scorecard_id := _scorecard_of(sandbox_id):
+            return scorecard_id not in served
+        owner = sandbox_id[:_RUN_ID_CHARS]
+        # A suffix marks the sandbox of a grader or a judge, so it did have an owner.
+        had_owner = owner in known or owner != sandbox_id
+        return owner not in owners and (had_owner or age_sec(owner) > limits.SPARE_SANDBOX_SEC)
+
+    return list(filter(is_orphan, sandbox_ids))
+
+
+def _scorecard_of(sandbox_id: str) -> str:
+    """An agent's services belong to their scorecard, and not to a run. Empty for any other sandbox."""
+    owner = sandbox_id.partition("-")[0]
+    return owner if len(owner) == _SCORECARD_ID_CHARS else ""
+
+
+def _running_scorecards(ids: set[str]) -> set[str]:
+    """A resume starts its services afresh, so those of an interrupted scorecard are not kept."""
+    cards = Scorecard.objects.filter(Scorecard.RUNNING, pk__in=ids - {""}, paused=False)
+    return {pk for pk, driver in cards.values_list("pk", "driver") if drivers.is_alive(driver)}

@@ -1,0 +1,104 @@
+"""A slot's life in the database, and the chord that carries it."""
+
+import logging
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from celery import chord, signature
+from django.conf import settings
+from django.db.models import F, Q
+from django.db.models.functions import Now
+
+from everdict.core import limits
+from scorecards.models import Judgment, Scorecard, Slot, Trial
+from scorecards.queue.ledger import Ledger, open_ledger
+
+logger = logging.getLogger(__name__)
+
+CASES, JUDGES = "cases", "judges"
+_LONGEST_BACKOFF = 4
+
+
+def _lease(times: float = 1) -> Any:
+    return Now() + timedelta(seconds=settings.LEASE_SEC * times)
+
+
+def create(card: Scorecard, queue: str, work: int) -> None:
+    Slot.objects.bulk_create(
+        Slot(scorecard=card, queue=queue) for _ in range(min(card.orchestration.concurrency, work))
+    )
+
+
+def begin(slot_id: int, seq: int) -> bool:
+    """Whether this message may run the slot. Of two that carry the same `seq`, one wins: that is the cap."""
+    rows = Slot.objects.filter(pk=slot_id, seq=seq)
+    return bool(rows.update(seq=seq + 1, state=Slot.State.RUNNING, due_at=_lease(), reissues=0))
+
+
+def end(slot_id: int, seq: int, *, more: bool) -> bool:
+    """False if the slot was given to someone else meanwhile."""
+    state = Slot.State.QUEUED if more else Slot.State.IDLE
+    return bool(Slot.objects.filter(pk=slot_id, seq=seq + 1).update(state=state, due_at=_lease(0.5)))
+
+
+def renew(slot_ids: list[int]) -> None:
+    Slot.objects.filter(pk__in=slot_ids, state=Slot.State.RUNNING).update(due_at=_lease())
+
+
+def task_for(scorecard_id: str, queue: str, slot_id: int, seq: int) -> Any:
+    return signature("scorecards.run_slot", args=(scorecard_id, queue, slot_id, seq), immutable=True, queue=queue)
+
+
+def wake(scorecard_id: str, *, queues: Sequence[str] = (CASES, JUDGES), skip_locked: bool = False) -> None:
+    """Sends out idle and lost slots, as a new chord, if work is waiting for them."""
+    with open_ledger(scorecard_id, Scorecard.UNFINISHED, skip_locked=skip_locked) as ledger:
+        slots = _reissue(ledger, queues) if ledger and not ledger.paused else []
+    if not slots:
+        return
+    members = [task_for(scorecard_id, slot.queue, slot.pk, slot.seq) for slot in slots]
+    send(chord(members, finalizer(scorecard_id)), scorecard_id)
+
+
+def finalizer(scorecard_id: str) -> Any:
+    return signature("scorecards.finalize", args=(scorecard_id,), immutable=True)
+
+
+def send(work: Any, scorecard_id: str) -> None:
+    try:
+        work.apply_async()
+    except Exception as error:
+        logger.warning("Cannot reach the broker (%s). The reconciler will send %s again.", error, scorecard_id)
+
+
+def _waiting(ledger: Ledger, queue: str, most: int) -> int:
+    plan = Scorecard.objects.only("orchestration").get(pk=ledger.scorecard_id).orchestration
+    if queue == JUDGES:
+        pending = Judgment.objects.filter(scorecard_id=ledger.scorecard_id, state=Judgment.PENDING)[:most].count()
+        return 0 if pending and ledger.spending.out_of_money(plan.budget) else pending
+    return ledger.spending.affordable(ledger.trials.filter(state=Trial.PENDING)[:most].count(), plan.budget)
+
+
+def _room(ledger: Ledger, queue: str) -> int:
+    """While a limit holds a scorecard back, one slot asks for it, and more would only be sent round for nothing."""
+    return max(1, ledger.headroom) if queue == CASES and ledger.headroom is not None else limits.CONCURRENCY
+
+
+def _reissue(ledger: Ledger, queues: Sequence[str]) -> list[Slot]:
+    free = Slot.objects.filter(Q(state=Slot.State.IDLE) | Q(due_at__lt=ledger.now), scorecard_id=ledger.scorecard_id)
+    candidates = list(free.filter(queue__in=queues).select_for_update().order_by("pk"))
+    slots: list[Slot] = []
+    for queue in queues:
+        if of_queue := [slot for slot in candidates if slot.queue == queue]:
+            slots += of_queue[: _waiting(ledger, queue, min(len(of_queue), _room(ledger, queue)))]
+    # A slot that waits in a busy queue looks lost too, so each time it is given longer.
+    for reissues in {slot.reissues for slot in slots}:
+        Slot.objects.filter(pk__in=[slot.pk for slot in slots if slot.reissues == reissues]).update(
+            seq=F("seq") + 1,
+            state=Slot.State.QUEUED,
+            due_at=_lease(2**reissues / 2),
+            reissues=min(reissues + 1, _LONGEST_BACKOFF),
+        )
+    for slot in slots:
+        slot.seq += 1
+    return slots

@@ -1,0 +1,105 @@
+"""What a diff and a decision both show: the pass rate, each metric and each tag, and the cases that changed."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic.alias_generators import to_camel
+
+from everdict.core import limits
+from everdict.schemas.diffs import Capped, CaseChanges, Delta, MetricDelta, NamedCase, TagDelta
+from scorecards.rules.gate.comparison import Comparison
+from scorecards.rules.gate.reruns import Reruns
+from scorecards.rules.gate.rounds import Group, GroupStanding, Reading, groups_of
+
+_MORE_THAN_CHANCE = 0.025
+
+ItemT = TypeVar("ItemT")
+CappedT = TypeVar("CappedT", bound=Capped)
+
+
+class Caps:
+    """Cuts the lists of one answer short, and remembers how long they were."""
+
+    def __init__(self) -> None:
+        self._totals: dict[str, int] = {}
+
+    def first(self, path: str, items: Sequence[ItemT], total: int | None = None) -> list[ItemT]:
+        self._totals[path] = len(items) if total is None else total
+        return list(items[: limits.INLINE_ITEMS])
+
+    def declare(self, shape: CappedT) -> CappedT:
+        shape.totals = self._totals
+        shape.truncated = [path for path, total in self._totals.items() if total > limits.INLINE_ITEMS]
+        return shape
+
+
+class Figures(NamedTuple):
+    pass_rate: Delta | None
+    metrics: list[MetricDelta]
+    tags: list[TagDelta]
+    changes: CaseChanges
+
+
+class _Row(NamedTuple):
+    group: Group
+    reading: Reading
+    blocks: bool
+
+
+def figures(
+    comparison: Comparison, caps: Caps, standings: Iterable[GroupStanding] = (), as_tested: bool = True
+) -> Figures:
+    """A row shows the trials that its last test read. Without a test or `as_tested`, it shows the first trials."""
+    tested = {(one.group.kind, one.group.name): one for one in standings if not one.group.from_anchor}
+    first_trials = Reruns(comparison)
+    rows: dict[str, list[_Row]] = {"suite": [], "tag": [], "metric": []}
+    for group in groups_of(comparison, comparison.tallies):
+        standing = tested.get((group.kind, group.name))
+        reading = standing.reading if standing and as_tested else Reading(group, first_trials, {})
+        rows[group.kind].append(_Row(group, reading, bool(standing and standing.blocks)))
+    rows["tag"].sort(key=lambda row: (not row.blocks, row.reading.after - row.reading.before))
+    rows["metric"].sort(key=lambda row: not row.blocks)
+    return Figures(
+        pass_rate=Delta(**_delta(rows["suite"][0])) if rows["suite"] else None,
+        metrics=[_metric_delta(row) for row in caps.first("metrics", rows["metric"])],
+        tags=[TagDelta(tag=row.group.name, **_delta(row)) for row in caps.first("tags", rows["tag"])],
+        changes=case_changes(comparison, caps),
+    )
+
+
+def _delta(row: _Row) -> dict[str, Any]:
+    group, reading, blocks = row
+    # The order of a sum moves its last digits.
+    delta = 0.0 if math.isclose(reading.before, reading.after) else reading.after - reading.before
+    is_worse = (delta > 0) == group.limit.higher_is_worse
+    if not delta:
+        word, p = "unchanged", None
+    elif is_worse:
+        word, p = "regressed", reading.p_worse
+    else:
+        word, p = "improved", reading.p_better
+    if delta and group.metric and group.metric.direction in (None, "neutral"):
+        word = "unknown"
+    means = {"baseline_mean": reading.before, "candidate_mean": reading.after, "delta": delta}
+    moved = blocks or (p is not None and p <= _MORE_THAN_CHANCE)
+    return means | {"reading": word, "cases": len(group.cases), "p": p, "moved": moved, "blocks": blocks}
+
+
+def _metric_delta(row: _Row) -> MetricDelta:
+    metric = row.group.metric
+    assert metric
+    return MetricDelta(metric=metric.name, direction=metric.direction, unit=metric.unit, **_delta(row))
+
+
+def case_changes(comparison: Comparison, caps: Caps) -> CaseChanges:
+    lists = {"added": comparison.only_in_candidate, "removed": comparison.removed}
+    lists |= {str(edit): cases for edit, cases in comparison.changed.items()}
+    named = {
+        name: [
+            NamedCase(case_id=case_id, task=comparison.task_of(case_id))
+            for case_id in caps.first(f"changes.{to_camel(name)}", cases)
+        ]
+        for name, cases in lists.items()
+    }
+    return CaseChanges(**named)

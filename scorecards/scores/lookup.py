@@ -1,0 +1,15 @@
+from django.db.models import QuerySet
+
+from everdict.errors import NotFound
+from everdict.workspaces.access import Caller
+from scorecards.models import Scorecard
+
+
+def visible_scorecards(caller: Caller) -> QuerySet[Scorecard]:
+    return Scorecard.objects.filter(workspace_id=caller.workspace).exclude(kind=Scorecard.Kind.RUN)
+
+
+def find_scorecard(caller: Caller, scorecard_id: str) -> Scorecard:
+    for card in visible_scorecards(caller).filter(pk=scorecard_id):
+        return card
+    raise NotFound(f"There is no scorecard {scorecard_id[:100]!r}.")

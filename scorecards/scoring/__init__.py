@@ -1,1 +1,0 @@
-"""Judging stored runs: passes, revisions, and the labels that calibrate a judge."""

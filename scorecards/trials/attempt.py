@@ -1,0 +1,269 @@
+"""One run of one trial: sandbox, agent, graders, result. It reaches the database only through `save`."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import ConfigDict
+
+from everdict.core.disk import disk_watch, require_room
+from everdict.errors import crash_message
+from everdict.schemas.base import Shape
+from everdict.schemas.cases import EvalCase
+from everdict.schemas.results import (
+    BrowserSnapshot,
+    Evidence,
+    ExecutionManifest,
+    Failure,
+    Findings,
+    RepoSnapshot,
+    TraceRef,
+)
+from everdict.schemas.scores import Score
+from judges.graders.base import GradeContext, Grader
+from judges.graders.catalog import run_grader
+from judges.graders.commands import SandboxGrader
+from runners.environments.base import BROWSER_PORT, Scene, needs_agents_processes, scene_for
+from runners.failures import Interrupted, TrialError, failure
+from runners.job import AgentRun, Job
+from runners.sandboxes.absent import AbsentSandbox
+from runners.sandboxes.base import Output, Requirements, Sandbox
+from scorecards.queue.claims import Claim, Finished, no_evidence, ungraded
+from scorecards.trials.context import TrialContext
+
+
+class Checkpoint(Shape):
+    """The agent's start and time limit are kept by its sandbox, whose clock is the same for every worker."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    handle: dict[str, str]
+    execution: ExecutionManifest
+    secrets_seal: str
+    """Tells whether the agent was given the secrets that this worker would mask."""
+    phase: Literal["agent", "grading"] = "agent"
+    mark: dict[str, str]
+    prepared: list[dict[str, bytes] | None]
+    snapshot: RepoSnapshot | None = None
+
+
+logger = logging.getLogger(__name__)
+
+_FULL_DISK_WAIT_SEC = 1
+
+
+class Attempt:
+    def __init__(self, context: TrialContext, claim: Claim, save: Callable[[Claim], bool]) -> None:
+        """`save` stores the claim's checkpoint, and says whether its lease is still held."""
+        self.claim = claim
+        self._context = context
+        self._save = save
+        self._execution: ExecutionManifest | None = None
+        self._interrupted = self._leave_running = False
+        self._stop = threading.Event()
+        self._to_undo = ExitStack()
+        self._sandboxes: list[Sandbox] = []
+
+    def interrupt(self, *, leave_running: bool = False) -> None:
+        """Any thread may call this. `leave_running` keeps a container for another worker to adopt."""
+        self._leave_running = leave_running and (self._leave_running or not self._interrupted)
+        self._interrupted = True
+        self._stop.set()
+        for sandbox in self._sandboxes[:]:
+            sandbox.interrupt()
+
+    def output(self) -> Output:
+        """What the agent has printed so far, masked. Any thread may call this."""
+        return Output(
+            *map(self._context.masker.mask_unfinished, self._sandboxes[0].output() if self._sandboxes else ())
+        )
+
+    def run(self) -> Finished | None:
+        """None if it was interrupted. The claim then has a checkpoint only if its sandbox still runs."""
+        started_at = datetime.now(UTC)
+        try:
+            findings, evidence = self._run_and_grade()
+            if disk_watch.started and not all(score.passed for score in findings.scores):
+                self._require_room()
+        except Interrupted:
+            self._let_go()
+            return None
+        except Exception as error:
+            if disk_watch.note(error):
+                # The trial goes back with no result. The wait keeps it from spinning until the command stops.
+                self._stop.wait(_FULL_DISK_WAIT_SEC)
+                self.interrupt()
+            if self._interrupted:
+                self._let_go()
+                return None
+            cause = _cause_of(error, self.claim.run_id)
+            findings, evidence = ungraded(cause), no_evidence(cause)
+        self._remove()
+        evidence.execution = self._execution
+        decision = self._context.ladder.decide(findings)
+        self._context.masker.make_storable(findings, evidence)
+        return Finished(self.claim, findings, evidence, decision, started_at)
+
+    def _require_room(self) -> None:
+        """An agent that could not write to its folder has not failed its case."""
+        if self._execution and self._execution.driver == "local":
+            require_room(self._sandboxes[0].workdir)
+
+    def _let_go(self) -> None:
+        if self._leave_running and self.claim.checkpoint and not self.claim.abandoned:
+            self._sandboxes[0].detach()
+        else:
+            self._remove()
+
+    def _remove(self) -> None:
+        self.claim.checkpoint = None
+        self._to_undo.close()
+        for sandbox in self._sandboxes[:1]:
+            sandbox.stop()
+
+    def _check(self) -> None:
+        if self._interrupted:
+            raise Interrupted
+
+    def _new_sandbox(self, requirements: Requirements, suffix: str = "") -> Sandbox:
+        runtime, sandbox_id = self._context.runtime, self.claim.run_id + suffix
+        sandbox = AbsentSandbox() if requirements.idle else runtime.sandbox(sandbox_id, requirements)
+        self._sandboxes.append(sandbox)
+        self._check()
+        return sandbox
+
+    def _run_and_grade(self) -> tuple[Findings, Evidence]:
+        context, harness = self._context, self._context.harness
+        case = EvalCase.model_validate_json(self.claim.case_document)
+        graders, scene = context.graders(case), scene_for(case)
+        job = self._job(case, context.requirements(case, graders))
+        saved, agent_started = self._adopt(job) if self.claim.checkpoint else (None, False)
+        prepared: list[Any]
+        if saved:
+            self._execution, mark, prepared = saved.execution, saved.mark, saved.prepared
+        else:
+            self._execution = job.sandbox.start()
+            scene.seed(job)
+            self._execution = harness.install(job, context.files) or self._execution
+            prepared, mark = [grader.prepare(job) for grader in graders], scene.mark(job)
+            if harness.adoptable and (handle := job.sandbox.handle):
+                saved = Checkpoint(
+                    handle=handle,
+                    execution=self._execution,
+                    secrets_seal=context.secrets_seals[0],
+                    mark=mark,
+                    prepared=prepared,
+                )
+                self._checkpoint(saved)
+
+        if BROWSER_PORT in mark:
+            job.browser_url = f"http://127.0.0.1:{mark[BROWSER_PORT]}"
+        job.keeps_processes |= scene.outlives_agent
+        run = harness.run(job, started=agent_started)
+        if run.kept_processes and not scene.outlives_agent:
+            self._execution.kept_processes = True
+        sealed = (run.failure is None or run.failure.fault == "agent") and (run.steps_collected or not job.tracing)
+        evidence = Evidence(trace=run.trace, trace_sealed=sealed, truncated=run.truncated or None)
+        evidence.traced_ms = run.traced_ms
+        if tracing := job.tracing:
+            evidence.evidence, evidence.source_trace_id = run.slots, run.source_trace_id
+            evidence.snapshot = run.browser or evidence.snapshot
+            if run.trace_owed:
+                evidence.trace_ref = TraceRef(
+                    kind=tracing.source.kind if tracing.source else "everdict", run_id=run.trace_owed
+                )
+        if run.failure and not run.gradeable:
+            return ungraded(run.failure), evidence
+        again = saved is not None and saved.phase == "grading"
+        if saved and again:
+            run.snapshot = saved.snapshot
+        else:
+            _take_snapshot(scene, job, mark, run)
+        evidence.snapshot = run.snapshot or run.browser or evidence.snapshot
+        if saved:
+            # Grading stops the processes that were kept for it, so it could not be done a second time.
+            repeatable = not (run.kept_processes or scene.outlives_agent) and all(
+                grader.repeatable for grader in graders
+            )
+            self._checkpoint(self._grading(saved, run.snapshot) if repeatable else None)
+        scores = [
+            _doubted(grader, score) if again else score
+            for grader, before in zip(graders, prepared, strict=True)
+            for score in run_grader(grader, GradeContext(job, run, before))
+        ]
+        return Findings(scores=scores, failure=run.failure), evidence
+
+    def _job(self, case: EvalCase, requirements: Requirements) -> Job:
+        context = self._context
+        return Job(
+            run_id=self.claim.run_id,
+            trial=self.claim.number,
+            case=case,
+            harness=context.harness.spec,
+            sandbox=self._new_sandbox(requirements),
+            timeout_sec=case.timeout_sec or context.plan.timeout_sec,
+            root=context.plan.root,
+            secrets=context.secrets,
+            case_files=context.case_files if case.env else None,
+            keeps_processes=context.plan.graders is None and needs_agents_processes(case),
+            new_sandbox=self._new_sandbox,
+            check=self._check,
+            stop=self._stop,
+            at_end=self._to_undo.callback,
+            runtime=context.runtime,
+            workspace=context.workspace,
+            tracing=context.plan.tracing,
+        )
+
+    def _adopt(self, job: Job) -> tuple[Checkpoint, bool]:
+        saved = Checkpoint.model_validate_json(self.claim.checkpoint or "")
+        if saved.secrets_seal not in self._context.secrets_seals:
+            self.claim.lost = "Its secrets have changed, so its output could not be masked."
+            raise Interrupted
+        try:
+            return saved, job.sandbox.attach(saved.handle)
+        except TrialError as error:
+            # Like any lost lease, this uses up none of the trial's retries.
+            self.claim.lost = f"Its sandbox could not be adopted. {error}"
+            raise Interrupted from error
+
+    def _grading(self, saved: Checkpoint, snapshot: RepoSnapshot | None) -> Checkpoint:
+        masked = snapshot and self._context.masker.masked_copy(snapshot)
+        return saved.model_copy(update={"phase": "grading", "snapshot": masked})
+
+    def _checkpoint(self, saved: Checkpoint | None) -> None:
+        earlier, self.claim.checkpoint = self.claim.checkpoint, saved.to_json() if saved else None
+        if not self._save(self.claim):
+            # Another worker may have adopted the sandbox, but only if it had a checkpoint to go by.
+            self.claim.checkpoint = earlier
+            self.interrupt(leave_running=True)
+            raise Interrupted
+
+
+def _take_snapshot(scene: Scene, job: Job, mark: dict[str, str], run: AgentRun) -> None:
+    snapshot = scene.snapshot(job, mark)
+    if isinstance(snapshot, BrowserSnapshot):
+        run.browser = snapshot
+    else:
+        run.snapshot = snapshot
+    if scene.outlives_agent:
+        job.sandbox.kill_processes()
+
+
+def _doubted(grader: Grader, score: Score) -> Score:
+    """A command may fail only because its first, cut-short run has changed the sandbox."""
+    if score.passed is not False or not isinstance(grader, SandboxGrader) or grader.own_sandbox:
+        return score
+    why = "It failed, but in a sandbox where a lost worker had already started it."
+    return grader.not_measured("grader_error", why).model_copy(update={"metric": score.metric})
+
+
+def _cause_of(error: Exception, run_id: str) -> Failure:
+    if not isinstance(error, TrialError):
+        logger.error("The run %s crashed.", run_id, exc_info=error)
+        return failure("INTERNAL", crash_message(error))
+    # A sandbox that runs out of memory blames the agent, but here the agent had not started.
+    return failure("HARNESS_INSTALL_FAILED", str(error)) if error.failure.fault == "agent" else error.failure
