@@ -52,7 +52,8 @@ def test_a_scripted_agent_is_graded_on_the_page_that_it_leaves(api, shop):
     assert [score["pass"] for score in ordered["scores"][:2]] == [True, True]
     # The words are in the page all along, but hidden.
     assert [score["pass"] for score in idle["scores"][:2]] == [False, False]
-    assert "Order placed" in idle["snapshot"]["dom"] and "Shop is new" in idle["snapshot"]["text"]
+    assert "Order placed" in idle["snapshot"]["dom"]
+    assert "Shop is new" in idle["snapshot"]["text"]
     screenshot = ordered["snapshot"]["screenshot"]
     assert base64.b64decode(screenshot).startswith(b"\x89PNG")
     assert any(screenshot in str(request.body) for request in model.requests)
@@ -71,13 +72,15 @@ def test_an_agent_behind_http_is_given_the_browser(api, shop):
     with MockModel(act) as agent:
         document = an_eval(rows=visits(shop, "teapot"), graders=GRADERS)
         result = api.only_result(document | {"harness": {"kind": "service", "url": agent.origin}})
-    assert result["verdict"] is True and "failure" not in result
+    assert result["verdict"] is True
+    assert "failure" not in result
 
 
 def test_a_browser_that_is_gone_gives_no_verdict(api, shop):
     close = 'kill -9 "$(cat "$EVERDICT_SANDBOX"-scratch/browser-*/pid)"'
     result = api.only_result(an_eval(close, visits(shop, "close"), graders=GRADERS))
-    assert (result["outcome"], result["evidenceStatus"]["snapshot"]) == ("unmeasured", "missing")
+    assert result["outcome"] == "unmeasured"
+    assert result["evidenceStatus"]["snapshot"] == "missing"
     assert "leave it open" in result["scores"][0]["detail"]
 
 

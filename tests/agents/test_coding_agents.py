@@ -68,7 +68,8 @@ def test_outside_a_container_it_only_edits_and_its_key_goes_to_no_other_endpoint
     [result] = replay(api, "claude-code", {"task": lines(INIT, SAID, RESULT)}, model="opus", env=env)
     *options, given, settings = next(event["text"] for event in result["trace"] if event["kind"] == "log").split()
     assert options[-2:] == ["--permission-mode=acceptEdits", "--model=opus"]
-    assert given == key and result["runId"] in settings
+    assert given == key
+    assert result["runId"] in settings
 
 
 @pytest.mark.parametrize(

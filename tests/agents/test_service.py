@@ -37,7 +37,8 @@ def test_each_mode_waits_for_the_answer(api, agent, mode):
     card = api.run(over(agent.harness(mode), "one", 'twö "2"', *["fail"] * (mode != "trace")))
     assert endings(card) == [("passed", None)] * 2 + [("failed", "AGENT_EXITED")] * (mode != "trace")
     result = card["scorecard"]["results"][0]
-    assert (card["runtime"], result["execution"]["driver"]) == ("http", "http")
+    assert card["runtime"] == "http"
+    assert result["execution"]["driver"] == "http"
     assert any(event.get("name") == "search" for event in result["trace"]) == (mode == "trace")
     assert not Callback.objects.exists()
 
@@ -81,13 +82,15 @@ def test_a_late_trace_is_fetched_by_a_retry_and_the_reply_stays_the_answer(api, 
     for spans in spans_for(agent.requests[0]._replace(body={"task": "a thought on the way"})):
         api.post("/v1/traces", spans)
     again = api.settled(api.post(f"/scorecards/{first['id']}/retry")["id"])
-    assert endings(again) == [("passed", None)] and len(agent.requests) == 1
+    assert endings(again) == [("passed", None)]
+    assert len(agent.requests) == 1
 
 
 def test_a_url_needs_no_local_runtime_but_does_need_the_allow_list(api, agent, settings):
     settings.ALLOW_LOCAL_RUNTIME = False
     refused = api.only_result(over(agent.harness(), "one"))
-    assert refused["failure"]["code"] == "REQUEST_REFUSED" and "OUTBOUND_ALLOW" in refused["failure"]["message"]
+    assert refused["failure"]["code"] == "REQUEST_REFUSED"
+    assert "OUTBOUND_ALLOW" in refused["failure"]["message"]
     assert agent.requests == []
     settings.OUTBOUND_ALLOW = [f"127.0.0.1:{agent.server_port}"]
     assert api.only_result(over(agent.harness(), "one"))["verdict"] is True
@@ -156,9 +159,13 @@ def test_values_stay_text_and_a_key_goes_only_where_it_may(api):
         card = api.run(document | {"concurrency": 1})
     sent, dots = server.requests
     assert sent.body == {"q": {"parts": [f"Say: {task}", 0.5, None]}, "session": card["caseRuns"][0]["runId"]}
-    assert sent.path.count("/") == 3 and "?" not in sent.path and dots.path == "/v2/ask/%2E%2E"
-    assert (sent.headers["x-case"], sent.headers["authorization"]) == ("c0", "Bearer made-up-key-123")
-    assert "made-up-key" not in json.dumps(card) and "***" in json.dumps(card)
+    assert sent.path.count("/") == 3
+    assert "?" not in sent.path
+    assert dots.path == "/v2/ask/%2E%2E"
+    assert sent.headers["x-case"] == "c0"
+    assert sent.headers["authorization"] == "Bearer made-up-key-123"
+    assert "made-up-key" not in json.dumps(card)
+    assert "***" in json.dumps(card)
 
 
 def test_a_trace_in_the_reply_serves_trace_checks(api):
@@ -175,7 +182,8 @@ def test_a_chat_endpoint_needs_only_its_url_and_model(api):
         card = api.run(over(at(server, "/v1", model="small"), "one", "down", "sly", concurrency=1))
     assert endings(card) == [("passed", None), ("error", "UPSTREAM_ERROR"), ("error", "UPSTREAM_ERROR")]
     sent = server.requests[0]
-    assert sent.path == "/v1/chat/completions" and "authorization" not in sent.headers
+    assert sent.path == "/v1/chat/completions"
+    assert "authorization" not in sent.headers
     assert sent.body == {"model": "small", "messages": [{"role": "user", "content": "one"}]}
 
 
@@ -191,7 +199,8 @@ def test_a_registered_model_brings_its_endpoint_key_and_prices(api):
         graders = [{"id": "answer-match"}, {"id": "cost"}, {"id": "steps"}]
         result = api.only_result(over(harness, "one", graders=graders, budget={"usd": 1}))
     assert [score.get("value") for score in result["scores"]] == [1, 0.003, None]
-    assert (server.requests[0].body["model"], server.requests[0].headers["authorization"]) == ("mock", "Bearer made-up")
+    assert server.requests[0].body["model"] == "mock"
+    assert server.requests[0].headers["authorization"] == "Bearer made-up"
 
 
 def service(name, **more):
@@ -234,7 +243,8 @@ def test_a_services_pin_and_model_are_sealed(idle_api):
         for more in ({}, {"pins": {"services": {"a": "y"}}})
     )
     assert plain["manifest"]["harness"]["serviceModels"] == {"a": "ours@1.0.0"}
-    assert plain["harness"] == pinned["harness"] and plain["manifest"]["harness"] != pinned["manifest"]["harness"]
+    assert plain["harness"] == pinned["harness"]
+    assert plain["manifest"]["harness"] != pinned["manifest"]["harness"]
     idle_api.post("/models", model | {"version": "2.0.0", "model": "other"})
     checks = idle_api.post(f"/scorecards/{pinned['id']}/verify-manifest")["checks"]
     assert [check["subject"] for check in checks if check["status"] != "match"] == ["harness:a:model"]
@@ -260,4 +270,5 @@ def test_a_draft_in_a_trace_with_no_root_is_not_graded(api):
 
     with HttpAgent(export_draft) as agent:
         result = api.only_result(over(agent.harness("trace"), "one", timeoutSec=1.5))
-    assert result["outcome"] == "unmeasured" and "its end is unknown" in result["failure"]["message"]
+    assert result["outcome"] == "unmeasured"
+    assert "its end is unknown" in result["failure"]["message"]

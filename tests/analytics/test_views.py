@@ -22,7 +22,8 @@ def test_a_trend_marks_every_fall_and_says_which_are_beyond_noise(api):
     ]
     assert trend.points[1].interval == api.client.scorecard(ids[1]).verdict_summary.interval
     [last] = api.client.analytics.trend(baseline="previous", limit=1).points
-    assert (last.delta_vs_baseline, last.regressed) == (pytest.approx(1 / 30), False)
+    assert last.delta_vs_baseline == pytest.approx(1 / 30)
+    assert last.regressed is False
     assert api.client.analytics.trend(baseline=ids[2]).points[0].delta_vs_baseline == pytest.approx(20 / 30)
     assert api.client.analytics.trend(end="2000-01-01", dataset="words").points == []
 
@@ -37,7 +38,9 @@ def test_nothing_unlike_mixes_in_and_all_that_is_left_out_is_counted(api):
     left_out = {"experiments": 1, "incomplete": 1, "subsets": 1, "otherVersions": 1, "otherGrading": 1}
     for view in ("trend", "leaderboard", "flake"):
         scope = api.get(f"/scorecards/{view}", dataset="words")["scope"]
-        assert (scope["shown"]["like"], scope["shown"]["scorecards"], scope["leftOut"]) == (whole, 1, left_out)
+        assert scope["shown"]["like"] == whole
+        assert scope["shown"]["scorecards"] == 1
+        assert scope["leftOut"] == left_out
     others = {other["like"]: other["differs"] for other in scope["others"]}
     assert others == {part: ["cases"], strict: ["grading"], old: ["datasetVersion"]}
     for like in others:
@@ -48,7 +51,8 @@ def test_nothing_unlike_mixes_in_and_all_that_is_left_out_is_counted(api):
         api.client.analytics.trend(baseline=part)
 
     pivot = api.client.analytics.pivot()
-    assert (pivot.total, pivot.rows[0].mixed) == (3, ["datasetVersion"])
+    assert pivot.total == 3
+    assert pivot.rows[0].mixed == ["datasetVersion"]
     assert pivot.left_out.in_words() == "1 ungraded, 1 still running or stopped early, 1 on a subset"
     assert api.client.analytics.pivot(include_subsets=True, include_incomplete=True).total == 5
 
@@ -73,7 +77,10 @@ def test_errors_are_no_way_to_the_top(api):
     scored(api, "P P P F", "finishes")
     scored(api, "P ? ? ?", "gives-up")
     first, second = api.client.analytics.leaderboard().rows
-    assert (first.harness.id, second.score, second.pass_rate, second.errors) == ("finishes", 0.25, 1, 3)
+    assert first.harness.id == "finishes"
+    assert second.score == 0.25
+    assert second.pass_rate == 1
+    assert second.errors == 3
     assert second.interval.high == 1
 
 
@@ -89,7 +96,8 @@ def test_a_crash_that_no_judge_saw_counts_against_the_judges_metric(api, setting
             for crashes in ("none", "c[01]", "*")
         )
     [judged] = [metric for metric in card["summary"] if metric["metric"] == "judge:right"]
-    assert (judged["count"], judged["unmeasured"]) == (1, 2)
+    assert judged["count"] == 1
+    assert judged["unmeasured"] == 2
     views = api.client.analytics
     rows = views.leaderboard(metric="judge:right").rows
     assert [(row.score, row.errors) for row in rows] == [(1, 0), (pytest.approx(1 / 3), 2), (None, 3)]
@@ -102,7 +110,8 @@ def test_failures_that_turn_into_errors_are_no_gain(api):
     scored(api, "PP " * 14 + "?? " * 16, "gives-up")
     views = api.client.analytics
     point = views.trend().points[1]
-    assert (point.delta_vs_baseline, point.significant) == (0.5, False)
+    assert point.delta_vs_baseline == 0.5
+    assert point.significant is False
     expected = [("finishes", 0.5), ("gives-up", pytest.approx(14 / 30))]
     assert [(row.labels[0], row.value) for row in views.pivot().rows] == expected
     assert [(row.harness.id, row.pass_hat_k) for row in views.leaderboard().rows] == expected
@@ -119,7 +128,8 @@ def test_ingests_that_other_uploaded_scores_decide_are_graded_differently(api):
         ingest({"metric": "is_correct", "pass": True}, {"metric": "length", "value": 2}),
     ]
     trend = api.client.analytics.trend()
-    assert ([point.scorecard_id for point in trend.points], trend.scope.left_out.other_grading) == (alike, 1)
+    assert [point.scorecard_id for point in trend.points] == alike
+    assert trend.scope.left_out.other_grading == 1
     assert api.client.analytics.pivot().mixed == ["grading"]
 
 
@@ -153,7 +163,8 @@ def test_a_flake_is_a_case_that_changes_while_the_agent_does_not(api):
         ("c0", 2, 2, 1, second),
         ("c1", 3, 1, 0.5, second),
     ]
-    assert (index.total, index.observed_keys) == (2, 3)
+    assert index.total == 2
+    assert index.observed_keys == 3
     assert api.client.analytics.flakes(like=first, last=1).entries == []
 
 
@@ -162,14 +173,18 @@ def test_a_retry_counts_once_and_a_biased_one_never(api, tmp_path):
     agent = f"case {{{{case_id}}}} in c0) [ -e {fixed} ] || exit 75;; c1) exit 1;; esac; echo {{{{task}}}}"
     source = api.run(an_eval(agent, 4, retries=0))["id"]
     report = api.client.analytics.ops_report()
-    assert (report.rates.infra_failure, report.rates.trace_complete, report.rates.unmeasured) == (0.25, 0.75, 0)
-    assert (report.batches.succeeded, sum(report.failure_codes.values())) == (1, 2)
+    assert report.rates.infra_failure == 0.25
+    assert report.rates.trace_complete == 0.75
+    assert report.rates.unmeasured == 0
+    assert report.batches.succeeded == 1
+    assert sum(report.failure_codes.values()) == 2
     fixed.touch()
     retried = api.settled(api.client.retry(source).id)["id"]
     api.settled(api.client.retry(retried, "agent").id)
     trend = api.client.analytics.trend()
     assert [(point.scorecard_id, point.score) for point in trend.points] == [(retried, 0.75)]
-    assert (trend.scope.left_out.retried, trend.scope.left_out.biased) == (1, 1)
+    assert trend.scope.left_out.retried == 1
+    assert trend.scope.left_out.biased == 1
     assert api.client.analytics.flakes().observed_keys == 0
 
 
@@ -182,7 +197,8 @@ def test_a_pivot_pools_trials_and_not_rates(api):
         (["agent"], 0.8, 2, 10, None),
         (["other"], 0.5, 1, 2, None),
     ]
-    assert (pivot.pivot_keys, pivot.mixed) == (["a", "b"], ["dataset"])
+    assert pivot.pivot_keys == ["a", "b"]
+    assert pivot.mixed == ["dataset"]
     assert [(cell.key, cell.value) for cell in pivot.rows[0].cells] == [("a", 1), ("b", 0)]
     assert api.client.analytics.pivot(measure="latest", filters={"harness": ["agent"]}).rows[0].value == 0
     assert api.client.analytics.pivot(search="ACME").total == 1
@@ -197,16 +213,22 @@ def test_a_pivot_pools_trials_and_not_rates(api):
 def test_an_unsettled_scorecard_is_counted_and_has_no_rate(idle_api):
     idle_api.post("/scorecards", an_eval())
     [row] = idle_api.client.analytics.pivot(group_by=["status"], include_incomplete=True).rows
-    assert (row.labels, row.count, row.value, row.missing, row.errors) == (["queued"], 1, None, 1, 0)
+    assert row.labels == ["queued"]
+    assert row.count == 1
+    assert row.value is None
+    assert row.missing == 1
+    assert row.errors == 0
     report = idle_api.get("/workspace/ops-report")
-    assert (report["batches"]["unsettled"], report["rates"]) == (1, {})
+    assert report["batches"]["unsettled"] == 1
+    assert report["rates"] == {}
 
 
 def test_a_policy_that_cannot_be_resolved_gives_no_rate(api):
     card = Scorecard.objects.get(pk=scored(api, "P"))
     Scorecard.objects.update(policy_stamp=card.policy_stamp.model_copy(update={"digest": "sha256:other"}))
     board = api.client.analytics.leaderboard()
-    assert (board.rows, board.scope.left_out.unresolvable) == ([], 1)
+    assert board.rows == []
+    assert board.scope.left_out.unresolvable == 1
     assert api.client.analytics.ops_report().cases.passed == 0
 
 

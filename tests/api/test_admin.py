@@ -26,7 +26,9 @@ def test_every_page_opens_and_keeps_users_text_as_text(card, admin_client):
         pages = [listing, f"{listing}?q=broken", *(f"{listing}{row.pk}/change/" for row in rows)]
         for path in pages:
             page = admin_client.get(path)
-            assert (page.status_code, MARKUP in page.text, "gAAAA" in page.text) == (200, False, False), path
+            assert page.status_code == 200, path
+            assert (MARKUP in page.text) is False, path
+            assert ("gAAAA" in page.text) is False, path
 
 
 def test_runs_and_steps_are_under_their_scorecard(card, admin_client):

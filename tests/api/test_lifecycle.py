@@ -20,10 +20,12 @@ def test_cancel_keeps_what_finished_stops_the_agents_and_publishes_nothing(api, 
     card = api.post("/scorecards", an_eval(held_at(tmp_path / "gate", 3, "61.5"), 20, concurrency=2))
     until(lambda: done(api, card) == 3 and len(processes_with("61.5")) == 2)
     cancelled = api.post(f"/scorecards/{card['id']}/cancel")
-    assert (cancelled["status"], cancelled["casePass"]) == ("cancelled", {"pass": 3, "total": 3})
+    assert cancelled["status"] == "cancelled"
+    assert cancelled["casePass"] == {"pass": 3, "total": 3}
     assert cancelled["outcomes"]["cancelled"] >= 2
     until(lambda: not processes_with("61.5"))
-    assert (len(starts(tmp_path / "gate")), OutboxEntry.objects.count()) == (5, 0)
+    assert len(starts(tmp_path / "gate")) == 5
+    assert OutboxEntry.objects.count() == 0
     assert "running" not in {run.status for run in api.client.runs(card["id"])}
     with pytest.raises(Conflict):
         api.post(f"/scorecards/{card['id']}/cancel")
@@ -51,7 +53,8 @@ def test_a_new_push_supersedes_only_the_same_eval_of_the_same_pull_request(idle_
     old, *others = push(), push(pr=8), push(repo="org/other"), push(harness={"id": "second"})
     new = push(repo="org/app", command="echo changed")
     cards = {card.id: card for card in idle_api.client.scorecards()}
-    assert (cards[old].status, cards[old].superseded_by) == ("superseded", new)
+    assert cards[old].status == "superseded"
+    assert cards[old].superseded_by == new
     assert {cards[other].status for other in [*others, new]} == {"queued"}
 
 
@@ -83,33 +86,41 @@ def test_retry_runs_only_errors_under_the_sealed_versions(api, tmp_path):
 
     second = api.settled(api.client.retry(first["id"]).id)
     assert starts(gate)[4:] == ["c0.1"]
-    assert (second["casePass"], second["origin"]["retryOf"]) == ({"pass": 2, "total": 4}, first["id"])
-    assert ("replacedVerdicts" in second["origin"], second["manifest"]) == (False, first["manifest"])
+    assert second["casePass"] == {"pass": 2, "total": 4}
+    assert second["origin"]["retryOf"] == first["id"]
+    assert ("replacedVerdicts" in second["origin"]) is False
+    assert second["manifest"] == first["manifest"]
     assert Receipt.objects.filter(trial__scorecard_id=second["id"], kind="inherited").count() == 3
     assert api.get(f"/scorecards/{first['id']}") == first
     with pytest.raises(BadRequest, match="nothing to retry"):
         api.client.retry(second["id"])
 
     third = api.settled(api.client.retry(second["id"], "agent").id)
-    assert (third["casePass"]["pass"], third["origin"]["replacedVerdicts"]) == (4, 2)
+    assert third["casePass"]["pass"] == 4
+    assert third["origin"]["replacedVerdicts"] == 2
 
 
 def test_a_budget_of_runs_is_exact_and_retry_takes_up_the_rest(api, tmp_path):
     card = api.run(an_eval(held_at(tmp_path / "gate", 99), 12, concurrency=4, budget={"runs": 7}))
-    assert (card["status"], card["error"]["code"], card["error"]["phase"]) == ("failed", "BUDGET_EXCEEDED", "dispatch")
-    assert (card["casePass"]["total"], len(starts(tmp_path / "gate"))) == (7, 7)
+    assert card["status"] == "failed"
+    assert card["error"]["code"] == "BUDGET_EXCEEDED"
+    assert card["error"]["phase"] == "dispatch"
+    assert card["casePass"]["total"] == 7
+    assert len(starts(tmp_path / "gate")) == 7
     assert api.settled(api.client.retry(card["id"]).id)["casePass"] == {"pass": 12, "total": 12}
 
 
 def test_a_budget_in_dollars_stops_new_cases(api):
     agent = """echo '{"kind": "llm_call", "cost": {"usd": 0.1}}' > everdict-trace.json; echo {{task}}"""
     card = api.run(an_eval(agent, 20, harness={"trace": {"kind": "file"}}, concurrency=1, budget={"usd": 0.8}))
-    assert (card["spent"], card["casePass"]["total"]) == ({"runs": 8, "usd": 0.8}, 8)
+    assert card["spent"] == {"runs": 8, "usd": 0.8}
+    assert card["casePass"]["total"] == 8
 
 
 def test_a_budget_in_dollars_stops_when_a_cost_is_unknown(api):
     card = api.run(an_eval(rows=20, harness={"trace": {"kind": "file"}}, concurrency=1, budget={"usd": 1}))
-    assert (card["error"]["code"], card["spent"]["runs"]) == ("COST_UNKNOWN", 1)
+    assert card["error"]["code"] == "COST_UNKNOWN"
+    assert card["spent"]["runs"] == 1
 
 
 def test_a_worker_that_cannot_run_a_scorecard_fails_it_with_the_phase(idle_api):
@@ -118,7 +129,8 @@ def test_a_worker_that_cannot_run_a_scorecard_fails_it_with_the_phase(idle_api):
     idle_api.client.request("DELETE", "/secrets/TOKEN")
     with workers_in_process():
         error = idle_api.settled(card["id"])["error"]
-    assert (error["phase"], "TOKEN is not set" in error["message"]) == ("dispatch", True)
+    assert error["phase"] == "dispatch"
+    assert ("TOKEN is not set" in error["message"]) is True
 
 
 def test_concurrency_is_reached_and_never_passed_across_slices(api, monkeypatch, tmp_path):

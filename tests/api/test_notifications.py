@@ -14,11 +14,13 @@ def test_a_submitter_is_told_once_of_each_thing_that_ended_and_can_mark_it_read(
     feed = until(lambda: len(items := api.get("/notifications")["items"]) >= 5 and items)
     kinds = ["schedule_completed", "run_failed", "scorecard_failed", "scorecard_completed", "scorecard_completed"]
     assert [item["kind"] for item in feed] == kinds
-    assert feed[3]["body"].startswith(blocked["gates"][0]["summary"]) and "100.0% (2 of 2)" in feed[4]["body"]
+    assert feed[3]["body"].startswith(blocked["gates"][0]["summary"])
+    assert "100.0% (2 of 2)" in feed[4]["body"]
     assert [api.get(item["link"])["id"] for item in feed] == [item["id"] for item in feed]
 
     colleague = Api()
-    assert (colleague.get("/notifications")["items"], colleague.post("/notifications/read", {})) == ([], {"read": 0})
+    assert colleague.get("/notifications")["items"] == []
+    assert colleague.post("/notifications/read", {}) == {"read": 0}
     assert api.post("/notifications/read", {"ids": [baseline["id"]]}) == {"read": 1}
     assert api.get("/notifications", unread=True)["items"] == feed[:4]
     assert api.post("/notifications/read", {}) == {"read": 4}

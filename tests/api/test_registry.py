@@ -81,7 +81,8 @@ def test_a_pin_changes_one_scorecard_and_makes_no_version(api):
     )
     body = an_eval(rows=1) | {"harness": {"id": "agent", "pins": {"model": "word0"}}}
     card = api.run(body)
-    assert (card["casePass"]["pass"], card["origin"]["pinOverrides"]) == (1, {"model": "word0"})
+    assert card["casePass"]["pass"] == 1
+    assert card["origin"]["pinOverrides"] == {"model": "word0"}
     assert card["harness"] == {"id": "agent", "version": "1"}
     assert card["manifest"]["harness"]["specDigest"] != api.get("/harnesses/agent/versions/1")["digest"]
     assert api.get("/harnesses/agent/1")["model"] == "old"

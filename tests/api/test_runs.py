@@ -20,7 +20,8 @@ def test_runs_are_listed_by_the_runner_that_took_them(idle_api):
     assert taken_by("batcher") == {single["id"], *(job["jobId"] for job in on_desk if job["caseId"] == "c1")}
     ids = {runner["label"]: runner["id"] for runner in idle_api.get("/workspace/runners")["items"]}
     idle_api.client.request("DELETE", "/workspace/runners/mac")
-    assert (taken_by(ids["mac"]), taken_by(ids["mac"], Api("others"))) == ({on_mac["jobId"]}, set())
+    assert taken_by(ids["mac"]) == {on_mac["jobId"]}
+    assert taken_by(ids["mac"], Api("others")) == set()
 
 
 def test_a_registered_judge_is_tried_by_its_id(idle_api):
@@ -30,7 +31,9 @@ def test_a_registered_judge_is_tried_by_its_id(idle_api):
             idle_api.post("/judges", a_judge(model) | {"version": version, "rubric": f"Rubric {version}"})
         newest = idle_api.post("/judges/right/try", {"evidence": evidence})
         older = idle_api.post("/judges/right/try", {"evidence": evidence, "version": "1.0.0"})
-    assert newest["scores"][0]["pass"] and "Rubric 2.0.0" in newest["prompt"] and "Rubric 1.0.0" in older["prompt"]
+    assert newest["scores"][0]["pass"]
+    assert "Rubric 2.0.0" in newest["prompt"]
+    assert "Rubric 1.0.0" in older["prompt"]
     with pytest.raises(NotFound):
         idle_api.post("/judges/absent/try", {"evidence": evidence})
 

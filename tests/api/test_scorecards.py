@@ -14,8 +14,11 @@ def test_totals_results_runs_and_steps_agree(api):
     accepted = api.http.post("/scorecards", json=an_eval(MIXED, 4, trials=4, criticalCases=[{"caseId": "c1"}]))
     assert accepted.status_code == 202
     card = api.settled(accepted.json()["id"])
-    assert (card["status"], card["casePass"], card["headlinePassRate"]) == ("succeeded", {"pass": 6, "total": 12}, 0.5)
-    assert (card["outcomes"]["infraFailed"], card["verdictSummary"]["errors"]) == (4, 4)
+    assert card["status"] == "succeeded"
+    assert card["casePass"] == {"pass": 6, "total": 12}
+    assert card["headlinePassRate"] == 0.5
+    assert card["outcomes"]["infraFailed"] == 4
+    assert card["verdictSummary"]["errors"] == 4
     assert card["summary"][0]["passRate"] == 0.5
     assert card["trialSummary"]["passHatK"] == pytest.approx([1 / 2, 7 / 18, 1 / 3, 1 / 3])
     assert card["trialSummary"]["flaky"] == [{"caseId": "c2", "passed": 2, "trials": 4}]
@@ -45,7 +48,9 @@ def test_totals_results_runs_and_steps_agree(api):
 
 def test_a_large_scorecard_says_what_it_left_out_and_pages_through_it(api):
     card = api.run(an_eval(rows=230, concurrency=8))
-    assert (len(card["scorecard"]["results"]), len(card["caseRuns"]), len(card["steps"])) == (200, 200, 200)
+    assert len(card["scorecard"]["results"]) == 200
+    assert len(card["caseRuns"]) == 200
+    assert len(card["steps"]) == 200
     assert card["truncated"] == ["results", "caseRuns", "steps", "manifest.cases"]
     first = api.get(f"/scorecards/{card['id']}/results", limit=150)
     rest = api.get(f"/scorecards/{card['id']}/results", cursor=first["nextCursor"])
@@ -70,7 +75,8 @@ def test_a_large_scorecard_says_what_it_left_out_and_pages_through_it(api):
 )
 def test_a_failure_says_whose_fault_it_was(api, command, options, outcome, code):
     result = api.only_result(an_eval(command, 1, **options))
-    assert (result["outcome"], result["failure"]["code"]) == (outcome, code)
+    assert result["outcome"] == outcome
+    assert result["failure"]["code"] == code
 
 
 def test_only_retryable_errors_are_tried_again_and_the_receipt_names_the_last_attempt(api, tmp_path):
@@ -88,7 +94,8 @@ def test_only_retryable_errors_are_tried_again_and_the_receipt_names_the_last_at
 def test_any_bytes_can_be_stored(api):
     rows = [{"id": "a\0b", "task": "t\0", "expected": "x", "k\0": "\ud800"}]
     result = api.only_result(an_eval(r"printf 'a\000b\377'; printf '\000' >&2; exit 1", rows))
-    assert (result["caseId"], result["scores"][0]["detail"]["extracted"]) == ("a\ufffdb", "a\ufffdb\ufffd")
+    assert result["caseId"] == "a\ufffdb"
+    assert result["scores"][0]["detail"]["extracted"] == "a\ufffdb\ufffd"
 
 
 def test_a_task_too_long_for_a_command_line_points_to_the_file(api):
@@ -104,7 +111,8 @@ def test_a_subset_is_stamped_and_the_plan_replaces_the_cases_graders(api):
     plans = ({"caseGraders": "replace"}, {"graders": None})
     planned, default = (api.run(an_eval(rows=rows, cases=selection) | plan) for plan in plans)
     assert planned["subset"] == selection | {"total": 8, "selected": 2}
-    assert (planned["casePass"]["pass"], default["casePass"]["pass"]) == (2, 0)
+    assert planned["casePass"]["pass"] == 2
+    assert default["casePass"]["pass"] == 0
     assert list(planned["manifest"]["cases"]) == ["c3", "c5"]
     assert planned["manifest"]["cases"] == default["manifest"]["cases"]
     assert planned["manifest"]["grading"] != default["manifest"]["grading"]
@@ -166,7 +174,9 @@ def test_an_experiment_grades_nothing(api):
     card = api.run(
         {"harness": {"command": "echo {{task}}; exit {{trial}}"}, "task": {"prompt": "hi"}, "trials": 2}, "/groups"
     )
-    assert (card["kind"], card["dataset"]["id"], card["outcomes"]["verdicted"]) == ("experiment", "_adhoc", 0)
+    assert card["kind"] == "experiment"
+    assert card["dataset"]["id"] == "_adhoc"
+    assert card["outcomes"]["verdicted"] == 0
     events = api.get(f"/runs/{card['caseRuns'][0]['runId']}/trajectory")["events"]
     assert [event["text"] for event in events if event["kind"] == "message"] == ["hi", "hi\n"]
     assert api.get(f"/groups/{card['id']}")["id"] == card["id"]
@@ -179,7 +189,8 @@ def test_a_single_run_is_graded_listed_and_can_be_cancelled(api, tmp_path):
 
     done, held = submit("echo {{task}}"), submit(held_at(tmp_path / "gate"))
     until(lambda: api.client.run(done).status == "succeeded" and starts(tmp_path / "gate"))
-    assert (api.client.run(done).result.verdict, api.client.run(held).status) == (True, "running")
+    assert api.client.run(done).result.verdict is True
+    assert api.client.run(held).status == "running"
     assert api.post(f"/runs/{held}/cancel")["error"]["code"] == "CANCELLED"
     with pytest.raises(Conflict):
         api.post(f"/runs/{done}/cancel")

@@ -72,7 +72,8 @@ def test_a_rerun_keeps_the_versions_cases_critical_cases_judges_and_gate(api):
     for part in ("manifest", "subset", "verdictPolicy", "casePass"):
         assert again[part] == source[part]
     assert again["orchestration"] == source["orchestration"] | {"retries": 3}
-    assert (again["origin"]["retryOf"], again["gate"]["baseline"]) == (source["id"], baseline["id"])
+    assert again["origin"]["retryOf"] == source["id"]
+    assert again["gate"]["baseline"] == baseline["id"]
     assert again["spent"]["runs"] == 1
     assert [len(api.get("/scorecards", judge=name)["items"]) for name in ("yes", "no")] == [3, 0]
 

@@ -23,7 +23,9 @@ def test_init_then_run_works_beside_a_users_own_modules(new_shell):
     assert (shell.folder / ".everdict/.gitignore").read_text() == "*\n"
     assert "would be overwritten" in shell.run("init", expect=2).stderr
     first, second = shell.json("list")["items"][0], shell.json("run", "eval.yaml", "--trials", 2, "--limit", 3)
-    assert (second["harness"], second["dataset"], second["requested"]) == (first["harness"], first["dataset"], 6)
+    assert second["harness"] == first["harness"]
+    assert second["dataset"] == first["dataset"]
+    assert second["requested"] == 6
     assert shell.json("show", second["id"]) == second
     assert first["id"] in shell.run("list").stdout
 
@@ -82,7 +84,8 @@ def test_the_callers_variable_is_a_secret_that_is_never_stored(shell):
     assert "Set the variable TOKEN" in shell.run("run", "eval.yaml", expect=2).stderr
     shown = shell.run("run", "eval.yaml", TOKEN="made-up-key", OTHER="made-up-other").stdout
     stored = b"".join(path.read_bytes() for path in (shell.folder / ".everdict").rglob("*") if path.is_file())
-    assert ("actual    ***" in shown, b"made-up" in stored) == (True, False)
+    assert ("actual    ***" in shown) is True
+    assert (b"made-up" in stored) is False
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "terminate", "cancel"])
@@ -120,7 +123,9 @@ def test_resume_finishes_after_kill_9(shell, tmp_path, janitor_dies_too):
     gate.touch()
     assert shell.json("resume")["casePass"] == shell.json("resume", card)["casePass"] == {"pass": 6, "total": 6}
     assert sorted(starts(gate)) == ["c0", "c1", "c2", "c3", "c4", "c4", "c5", "c5"]
-    assert (len(shell.results(card)), processes_with(mark), list(tmp_path.glob("everdict-*"))) == (6, [], [])
+    assert len(shell.results(card)) == 6
+    assert processes_with(mark) == []
+    assert list(tmp_path.glob("everdict-*")) == []
     assert "no unfinished scorecard" in shell.run("resume", expect=2).stderr
 
 
@@ -162,4 +167,5 @@ def test_the_python_client_runs_embedded(shell):
         "        print(sum(result.verdict for result in client.results(card.id)))\n"
     )
     done = shell.python(program)
-    assert (done.stdout, done.stderr) == ("4\n4\n", "")
+    assert done.stdout == "4\n4\n"
+    assert done.stderr == ""

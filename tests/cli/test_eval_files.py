@@ -38,11 +38,9 @@ def test_values_stay_as_typed(load):
     body = load(
         "dataset: {id: d, version: 1.10}\nharness: {command: x, env: {A: no, B: 007, C: true}, params: {t: 0.70}}"
     )
-    assert (body.dataset.version, body.harness.env, body.harness.params) == (
-        "1.10",
-        {"A": "no", "B": "007", "C": "true"},
-        {"t": "0.70"},
-    )
+    assert body.dataset.version == "1.10"
+    assert body.harness.env == {"A": "no", "B": "007", "C": "true"}
+    assert body.harness.params == {"t": "0.70"}
 
 
 @pytest.mark.parametrize(

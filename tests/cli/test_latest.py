@@ -23,7 +23,8 @@ def test_latest_is_the_newest_scorecard(api, everdict, monkeypatch):
     older, newer = (api.run(an_eval())["id"] for _ in range(2))
     monkeypatch.setenv("EVERDICT_URL", "http://test")
     shown = everdict("show", "latest")
-    assert f"Scorecard {newer}" in shown.stdout and newer in shown.stderr
+    assert f"Scorecard {newer}" in shown.stdout
+    assert newer in shown.stderr
     assert f"Scorecard {older}" in everdict("show", older).stdout
 
 

@@ -29,7 +29,9 @@ def test_rerun_runs_every_trial_again_and_exits_as_run_does(api, everdict):
     first = api.run(an_eval("echo word0", minPassRate=0.9))
     code, printed, _ = everdict("rerun", first["id"], "--concurrency", "1", "--json")
     card = json.loads(printed)
-    assert (code, card["origin"]["retryOf"], card["spent"]["runs"]) == (1, first["id"], 2)
+    assert code == 1
+    assert card["origin"]["retryOf"] == first["id"]
+    assert card["spent"]["runs"] == 2
     assert card["orchestration"]["concurrency"] == 1
     with pytest.raises(BadRequest, match="oomAutoBoost needs containers"):
         everdict("rerun", first["id"], "--oom-auto-boost")

@@ -40,7 +40,9 @@ def leased(fleet):
 
 def assert_ran_once(card, run):
     [result] = card["scorecard"]["results"]
-    assert (result["runId"], result["verdict"], card["spent"]["runs"]) == (run, True, 1)
+    assert result["runId"] == run
+    assert result["verdict"] is True
+    assert card["spent"]["runs"] == 1
     assert "started\nfinished\n" in [event.get("text") for event in result["trace"]]
     assert result["snapshot"]["changedFiles"] == ["starts"]
 
@@ -118,7 +120,8 @@ def test_an_agent_whose_secret_has_changed_is_not_adopted(shell):
     process.kill()
     process.wait()
     card = shell.json("resume", TOKEN="new-made-up-key")
-    assert card["scorecard"]["results"][0]["runId"] != run and "made-up-key" not in str(card)
+    assert card["scorecard"]["results"][0]["runId"] != run
+    assert "made-up-key" not in str(card)
     assert_gone("docker", run)
 
 
@@ -157,7 +160,8 @@ def test_a_worker_that_was_replaced_can_neither_use_nor_remove_the_sandbox(kind)
         assert new.wait(60)[:2] == (3, "done\n")
         # A worker that dies while grading leaves the agent's result for the next one, too.
         new.run(["true"], {}, 60)
-        assert third.attach(old.handle) and third.wait(60)[:2] == (3, "done\n")
+        assert third.attach(old.handle)
+        assert third.wait(60)[:2] == (3, "done\n")
     finally:
         for sandbox in (old, new, third):
             sandbox.stop()
@@ -171,7 +175,8 @@ def test_the_time_limit_holds_while_no_worker_is_attached():
         old.spawn_agent(["sleep", "777"], {}, 0.5)
         old.detach()
         until(lambda: "sleep 777" not in call("docker", "top", f"everdict-{run}"), every=0.3)
-        assert new.attach(old.handle) and new.wait(0.5).timed_out
+        assert new.attach(old.handle)
+        assert new.wait(0.5).timed_out
     finally:
         new.stop()
 

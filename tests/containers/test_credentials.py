@@ -31,6 +31,7 @@ def test_a_service_account_with_the_documented_role_is_enough(api, monkeypatch, 
             worker.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
             assert api.only_result(in_container("k8s")).get("verdict") is True
             refused = api.only_result(in_container({"kind": "k8s", "namespace": "default"}))["failure"]
-        assert refused["code"] == "SANDBOX_REFUSED" and "forbidden" in refused["message"]
+        assert refused["code"] == "SANDBOX_REFUSED"
+        assert "forbidden" in refused["message"]
     finally:
         call("kubectl", "delete", "namespace", namespace, "--wait=false")

@@ -21,7 +21,8 @@ def test_a_missing_image_is_retried_and_is_not_the_agents_fault(tidy_api, kind):
     [result] = card["scorecard"]["results"]
     assert cause(result) == ("error", "infra", "IMAGE_UNAVAILABLE")
     assert "testbed/absent:1" in result["failure"]["message"]
-    assert (card["spent"]["runs"], "execution" in result) == (2, False)
+    assert card["spent"]["runs"] == 2
+    assert ("execution" in result) is False
 
 
 def test_a_timeout_keeps_what_was_printed(tidy_api, kind):
@@ -78,7 +79,8 @@ def test_a_sandbox_that_dies_is_an_error_with_the_output_so_far(tidy_api, kind, 
 )
 def test_a_sandbox_that_cannot_be_placed_says_why(tidy_api, runtime, resources, code, words):
     result = tidy_api.only_result(in_container({"kind": "k8s"} | runtime, harness={"resources": resources}))
-    assert (result["outcome"], result["failure"]["code"]) == ("error", code)
+    assert result["outcome"] == "error"
+    assert result["failure"]["code"] == code
     assert words in result["failure"]["message"]
 
 
@@ -105,5 +107,6 @@ def test_a_flood_does_not_fill_the_containers_disk(tidy_api):
     shrunk = 'until [ "$(wc -c < /tmp/.everdict/agent.out)" -lt 3000000 ]; do sleep 0.2; done'
     agent = f"head -c 40000000 /dev/zero | tr '\\0' x; {shrunk}; echo; echo {{{{task}}}}"
     result = tidy_api.only_result(in_container("docker", agent, harness={"image": PYTHON}, timeoutSec=50))
-    assert (result["truncated"], result.get("failure")) == (["stdout"], None)
+    assert result["truncated"] == ["stdout"]
+    assert result.get("failure") is None
     assert result["trace"][1]["text"].endswith("xx\nword0\n")

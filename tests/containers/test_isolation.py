@@ -25,8 +25,11 @@ def test_a_secret_reaches_the_agent_and_nothing_else(tidy_api, kind):
     if kind == "docker":
         [container] = json.loads(call("docker", "inspect", f"everdict-{run}"))
         host = container["HostConfig"]
-        assert (host["Memory"], host["NanoCpus"], host["PidsLimit"]) == (64 << 20, 500_000_000, 2048)
-        assert (container["Mounts"], host["LogConfig"]["Type"]) == ([], "none")
+        assert host["Memory"] == 64 << 20
+        assert host["NanoCpus"] == 500_000_000
+        assert host["PidsLimit"] == 2048
+        assert container["Mounts"] == []
+        assert host["LogConfig"]["Type"] == "none"
         seen.append(str(container))
     else:
         pod = pod_of(run)
@@ -52,22 +55,26 @@ def test_a_registered_cluster_runtime_shapes_its_pods(tidy_api):
     pod = pod_of(running_run(tidy_api.client, card, "up"))
     tidy_api.client.cancel(card)
     spec = pod["spec"]
-    assert (spec["nodeSelector"], spec["imagePullSecrets"]) == (settings["nodeSelector"], [{"name": "registry"}])
+    assert spec["nodeSelector"] == settings["nodeSelector"]
+    assert spec["imagePullSecrets"] == [{"name": "registry"}]
     assert settings["tolerations"][0] in spec["tolerations"]
     assert spec["containers"][0]["resources"]["limits"] == {"memory": "4Gi"}
     policy = json.loads(call("kubectl", "get", "networkpolicy/everdict-no-network", "-ojson"))["spec"]
     assert policy["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
-    assert (policy["policyTypes"], "egress" in policy) == (["Ingress", "Egress"], False)
+    assert policy["policyTypes"] == ["Ingress", "Egress"]
+    assert ("egress" in policy) is False
 
 
 def test_the_probe_runs_a_command(tidy_api, kind):
     probe = tidy_api.post("/runtimes/probe", {"kind": kind, "image": "testbed/busybox"})
-    assert probe["ok"] and probe["message"].endswith("ran testbed/busybox.")
+    assert probe["ok"]
+    assert probe["message"].endswith("ran testbed/busybox.")
 
 
 def test_the_probe_names_what_is_wrong(tidy_api):
     probe = tidy_api.post("/runtimes/probe", {"kind": "k8s", "context": "absent"})
-    assert not probe["ok"] and "absent" in probe["message"]
+    assert not probe["ok"]
+    assert "absent" in probe["message"]
 
 
 def test_no_network_means_none(tidy_api):
@@ -109,7 +116,8 @@ def test_a_cheat_earns_nothing(tidy_api, kind):
 def test_an_agent_cannot_write_its_own_exit(tidy_api):
     forge = "for f in /tmp/.everdict/agent.code /proc/1/fd/0 /proc/1/fd/1 /proc/1/fd/2; do echo '0 0 0 0 0' > $f; done"
     result = tidy_api.only_result(in_container("docker", f"echo {{{{task}}}}; {forge}; sleep 600", timeoutSec=1))
-    assert (result["verdict"], result["failure"]["code"]) == (False, "TIMEOUT")
+    assert result["verdict"] is False
+    assert result["failure"]["code"] == "TIMEOUT"
 
 
 def test_a_script_in_its_own_image_sees_the_evidence_and_not_the_agents_sandbox(tidy_api, kind):

@@ -95,7 +95,8 @@ ENTRYPOINT ["sh", "-c", "touch entered; exec \\"$@\\"", "sh"]
     write_task(tmp_path, "built", "", check, files=context)
     write_task(tmp_path, "broken", "", files={"environment/Dockerfile": "FROM testbed/busybox\nRUN echo why; exit 7"})
     found = verdicts(results_of(tidy_api, harbor_eval(tmp_path)))
-    assert (found["built"], found["broken"]["code"]) == (True, "IMAGE_UNUSABLE")
+    assert found["built"] is True
+    assert found["broken"]["code"] == "IMAGE_UNUSABLE"
     assert "why" in found["broken"]["logTail"]
     with pytest.raises(BadRequest, match="docker_image"):
         tidy_api.client.submit(harbor_eval(tmp_path, runtime="k8s"))

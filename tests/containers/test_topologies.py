@@ -56,9 +56,11 @@ def test_fifty_cases_share_one_start_up(tidy_api, kind):
     # Each answer names the start of both services, and ends with the key.
     [only] = {answer(result) for result in results}
     assert only.endswith(" ***")
-    assert (hung["failure"]["code"], released["verdict"]) == ("TIMEOUT", True)
+    assert hung["failure"]["code"] == "TIMEOUT"
+    assert released["verdict"] is True
     execution = results[0]["execution"]
-    assert execution["driver"] == kind and execution["services"]["store"].startswith(f"{PYTHON}@sha256:")
+    assert execution["driver"] == kind
+    assert execution["services"]["store"].startswith(f"{PYTHON}@sha256:")
     orphans.clear_after(Scorecard.objects.get())
     assert on_docker(card["id"]) == []
 
@@ -86,7 +88,8 @@ def test_workers_that_race_start_each_service_once(idle_api, kind):
             settings = call("docker", "inspect", *call("docker", "ps", "-q", f"--filter=label={label}").split())
         else:
             settings = call("kubectl", "get", "jobs,pods", "-ojson", f"--selector={label}")
-        assert "-store-" in settings and "made-up-key" not in settings
+        assert "-store-" in settings
+        assert "made-up-key" not in settings
     finally:
         idle_api.post(f"/scorecards/{card.id}/cancel")
         orphans.clear_after(card)
@@ -96,9 +99,12 @@ def test_workers_that_race_start_each_service_once(idle_api, kind):
 def test_a_service_that_goes_down_is_an_error_and_is_started_again(api):
     card = api.run(two(api, [{}, {"task": "crash"}, {}], concurrency=1))
     before, crashed, after = card["scorecard"]["results"]
-    assert (crashed["outcome"], crashed["failure"]["code"]) == ("error", "SANDBOX_DIED")
-    assert "store" in crashed["failure"]["message"] and "out of order" in crashed["failure"]["logTail"]
-    assert after["verdict"] is True and answer(after) != answer(before)
+    assert crashed["outcome"] == "error"
+    assert crashed["failure"]["code"] == "SANDBOX_DIED"
+    assert "store" in crashed["failure"]["message"]
+    assert "out of order" in crashed["failure"]["logTail"]
+    assert after["verdict"] is True
+    assert answer(after) != answer(before)
     orphans.clear_after(Scorecard.objects.get())
     assert on_docker(card["id"]) == []
 

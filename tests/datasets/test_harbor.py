@@ -35,10 +35,14 @@ def test_a_task_becomes_a_case(idle_api, tmp_path):
     idle_api.put("/secrets/KEY", {"value": "made-up"})
     card = idle_api.client.submit(harbor_eval(tmp_path, dataset={"env": {"JUDGE_KEY": {"secretRef": "KEY"}}}))
     [case] = idle_api.get("/datasets/tasks/versions/latest/cases")["items"]
-    assert (case["id"], case["tags"], case["timeoutSec"]) == ("fix-git", ["git", "hard"], 750)
-    assert (case["resources"], case["network"]["mode"]) == ({"cpu": 1, "memoryMb": 2048}, "none")
+    assert case["id"] == "fix-git"
+    assert case["tags"] == ["git", "hard"]
+    assert case["timeoutSec"] == 750
+    assert case["resources"] == {"cpu": 1, "memoryMb": 2048}
+    assert case["network"]["mode"] == "none"
     assert case["graders"][0]["config"]["timeoutSec"] == 900
-    assert (card.runtime, card.orchestration.secrets) == ("docker", ["KEY"])
+    assert card.runtime == "docker"
+    assert card.orchestration.secrets == ["KEY"]
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,9 @@ def test_yaml_aliases_count_as_what_they_stand_for(content, message):
 
 def test_yaml_aliases_and_merges_are_read():
     cases = read("- &first {id: a, task: &task t, expected: x}\n- {<<: *first, id: b, note: *task}", "c.yaml")
-    assert (cases[1].id, cases[1].expected, cases[1].vars) == ("b", "x", {"note": "t"})
+    assert cases[1].id == "b"
+    assert cases[1].expected == "x"
+    assert cases[1].vars == {"note": "t"}
 
 
 # Each starts with a bad case, which would be the error if parsing came first.
@@ -227,14 +229,18 @@ def test_tags_are_a_list_however_it_was_printed(cell):
 
 def test_fields_choose_columns_and_the_rest_become_vars():
     [case] = read('Q,Best Answer,answer,tags\nx,y,z,"a, b"\n', task="q", expected="Best Answer")
-    assert (case.task, case.expected, case.vars, case.tags) == ("x", "y", {"answer": "z"}, ["a", "b"])
+    assert case.task == "x"
+    assert case.expected == "y"
+    assert case.vars == {"answer": "z"}
+    assert case.tags == ["a", "b"]
     with pytest.raises(BadRequest, match=r"no column 'gold' \(fields.expected\)"):
         read("task\nx\n", expected="gold")
 
 
 def test_a_list_item_is_never_split():
     [case] = read('{"task": "t", "tags": ["ls | wc, x"], "steps": ["ls | wc"]}', "c.jsonl")
-    assert (case.tags, json.loads(case.vars["steps"])) == (["ls | wc, x"], ["ls | wc"])
+    assert case.tags == ["ls | wc, x"]
+    assert json.loads(case.vars["steps"]) == ["ls | wc"]
 
 
 def test_a_derived_id_depends_on_neither_position_nor_expected_answer():

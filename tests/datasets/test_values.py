@@ -72,4 +72,5 @@ def test_the_length_of_a_text_is_given_in_characters():
 
 def test_a_share_in_a_gate_policy_may_end_in_zero():
     policy = parse(GatePolicy, parse_yaml("{minDelta: 0.10, maxMissingFraction: 0.20}", "policy.yaml"))
-    assert (policy.min_delta, policy.max_missing_fraction) == (0.1, 0.2)
+    assert policy.min_delta == 0.1
+    assert policy.max_missing_fraction == 0.2

@@ -42,4 +42,5 @@ def test_a_reader_gets_from_init_to_a_blocked_regression(shell, page):
                 assert line == "..." or reader.saw(line), reader.screen
             elif not line.startswith(NOT_TYPED):
                 reader.type(line)
-    assert 1 in reader.exits and "Gate: BLOCKED" in reader.screen
+    assert 1 in reader.exits
+    assert "Gate: BLOCKED" in reader.screen

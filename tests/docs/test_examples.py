@@ -61,7 +61,8 @@ def test_the_graders_pass_the_starters_agent(api, eval_with, holding, metric):
     text = only_block("graders-and-judges.md", "yaml", holding)
     card = api.settled(api.client.submit(load_eval(eval_with(text), cases={"limit": 1})).id)
     [result] = card["scorecard"]["results"]
-    assert (result["verdict"], [score["metric"] for score in result["scores"]]) == (True, [metric])
+    assert result["verdict"] is True
+    assert [score["metric"] for score in result["scores"]] == [metric]
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*/eval.yaml")), ids=lambda path: path.parent.name)

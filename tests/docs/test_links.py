@@ -26,7 +26,8 @@ def anchors(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_to_a_file_and_a_heading(page):
     for path, anchor in links(page):
-        assert path.exists() and path.is_relative_to(ROOT.resolve()), path
+        assert path.exists(), path
+        assert path.is_relative_to(ROOT.resolve()), path
         assert not anchor or anchor in anchors(path), f"{path}#{anchor}"
 
 
@@ -43,4 +44,5 @@ def test_every_page_that_the_source_names_exists():
     named = {
         name for path in [ROOT / "Makefile", *files] for name in re.findall(r"\bdocs/[\w-]+\.md", path.read_text())
     }
-    assert named and [name for name in named if not (ROOT / name).exists()] == []
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []

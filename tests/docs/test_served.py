@@ -73,7 +73,8 @@ def newest(api):
 
 def test_the_command_line(project, api):
     screen = type_page("cli-and-dashboard.md", api)
-    assert "100.0%" in screen and "multiply" in (project / "results.csv").read_text()
+    assert "100.0%" in screen
+    assert "multiply" in (project / "results.csv").read_text()
 
 
 def test_gating(project, api):
@@ -113,4 +114,5 @@ def test_the_api(project, api, capsys):
 def test_a_runtime_and_a_budget(project, api):
     type_page("runtimes.md", api)
     type_page("operations.md", api)
-    assert api.get("/runtimes/cluster/versions/1") and "20000" in str(api.get("/budget"))
+    assert api.get("/runtimes/cluster/versions/1")
+    assert "20000" in str(api.get("/budget"))

@@ -72,7 +72,8 @@ def test_the_diff_is_from_the_seeded_files_whatever_the_agent_does_to_git(api, e
     result = api.only_result(body)
     assert result["snapshot"]["changedFiles"] == [".gitignore", "dir/edited", "gone", "hidden"]
     assert "-old\n+new\n" in result["snapshot"]["diff"]
-    assert ("failure" in result, result["evidenceStatus"]["snapshot"]) == (False, "complete")
+    assert ("failure" in result) is False
+    assert result["evidenceStatus"]["snapshot"] == "complete"
 
 
 def test_odd_files_are_described_and_never_followed(api, tmp_path):
@@ -83,14 +84,16 @@ c'; echo x > ':(x)'; rm a; mkdir a; echo $KEY > a/key"""
     body = in_repo(work, {"files": {"a": "a"}}, harness={"env": {"KEY": {"secretRef": "KEY"}}})
     snapshot = api.only_result(body)["snapshot"]
     assert snapshot["changedFiles"] == [":(x)", "a", 'a"b\nc', "a/key", "binary", "link"]
-    assert "of the worker" not in snapshot["diff"] and "+***\n" in snapshot["diff"]
+    assert "of the worker" not in snapshot["diff"]
+    assert "+***\n" in snapshot["diff"]
 
 
 def test_a_diff_that_is_cut_says_so_and_passes_no_script(api, monkeypatch):
     monkeypatch.setattr(limits, "DIFF_BYTES", 200)
     graders = [{"id": "script", "config": {"code": "print('{\"pass\": true}')"}}]
     result = api.only_result(in_repo("seq 999 > a", {"files": {}}, graders=graders))
-    assert (result["outcome"], result["evidenceStatus"]["snapshot"]) == ("unmeasured", "missing")
+    assert result["outcome"] == "unmeasured"
+    assert result["evidenceStatus"]["snapshot"] == "missing"
     assert result["snapshot"]["changedFiles"] == ["a"]
 
 
@@ -99,7 +102,8 @@ def test_later_history_is_not_in_the_workspace(api, upstream):
     look = "set +e; cat link; git log --all --format=%s; git remote; "
     look += f"git cat-file -t {fix}; git status -s; grep -rl upstream ."
     result = api.only_result(in_repo(look, {"git": str(folder), "ref": bug}))
-    assert (answer(result), result["snapshot"]["headSha"]) == ("bug\nbug\n", bug)
+    assert answer(result) == "bug\nbug\n"
+    assert result["snapshot"]["headSha"] == bug
 
 
 def test_a_branch_that_has_moved_makes_another_experiment(api, upstream):
@@ -113,7 +117,8 @@ def test_a_branch_that_has_moved_makes_another_experiment(api, upstream):
 
     before, moved, again = run_at(bug), run_at(fix), run_at(fix)
     refusal = api.client.gate(before, moved)
-    assert (refusal.decision, "another commit" in refusal.summary) == ("not_comparable", True)
+    assert refusal.decision == "not_comparable"
+    assert ("another commit" in refusal.summary) is True
     assert api.client.gate(moved, again).decision == "pass"
 
 
@@ -126,7 +131,8 @@ def test_a_token_goes_to_its_own_origin_and_never_to_the_agent(api, private_url)
     look = "set +e; cat code; env | grep -i -e made-up -e authorization; grep -rli -e made-up -e authorization ."
     assert answer(api.only_result(in_repo(look, source))) == "fix\n"
     failure = api.only_result(in_repo("true", source | {"tokenSecret": None}))["failure"]
-    assert failure["code"] == "REPO_UNAVAILABLE" and "tokenSecret" in failure["message"]
+    assert failure["code"] == "REPO_UNAVAILABLE"
+    assert "tokenSecret" in failure["message"]
 
 
 def test_a_server_fetches_nothing_of_its_own_machine(idle_api, settings, upstream, private_url):
@@ -162,4 +168,6 @@ def test_a_bad_source_is_refused(idle_api, source, words):
 
 def test_a_failed_setup_is_an_error(api):
     result = api.only_result(in_repo("true", {"files": {}}, ["echo why >&2; exit 3"]))
-    assert (result["outcome"], result["failure"]["class"], result["failure"]["logTail"]) == ("error", "config", "why\n")
+    assert result["outcome"] == "error"
+    assert result["failure"]["class"] == "config"
+    assert result["failure"]["logTail"] == "why\n"

@@ -72,7 +72,9 @@ def test_a_result_from_a_lost_lease_does_not_count(submit, tmp_path):
     assert not Receipt.objects.exists()
     work_through(healthy)
     assert endings.finalize(card.id)
-    assert (Scorecard.objects.get().totals.passed, Run.objects.count(), Trial.objects.get().retries_used) == (1, 2, 0)
+    assert Scorecard.objects.get().totals.passed == 1
+    assert Run.objects.count() == 2
+    assert Trial.objects.get().retries_used == 0
 
 
 def test_a_trial_that_keeps_losing_its_worker_ends_as_an_error(submit):
@@ -102,7 +104,8 @@ def test_workers_never_claim_the_same_trial(submit, tmp_path):
     card = submit(f"mkdir {tmp_path}/{{{{case_id}}}} && echo {{{{task}}}}", 60)
     together(*[lambda: work_through(desk_for(card))] * 4)
     assert endings.finalize(card.id)
-    assert (Scorecard.objects.get().totals.passed, Run.objects.count()) == (60, 60)
+    assert Scorecard.objects.get().totals.passed == 60
+    assert Run.objects.count() == 60
 
 
 def test_a_result_survives_a_database_outage(submit, monkeypatch):
@@ -113,7 +116,8 @@ def test_a_result_survives_a_database_outage(submit, monkeypatch):
         batcher.run_one()
     assert not Receipt.objects.exists()
     work_through(batcher)
-    assert (Receipt.objects.count(), Run.objects.count()) == (1, 1)
+    assert Receipt.objects.count() == 1
+    assert Run.objects.count() == 1
 
 
 def test_an_early_callback_settles_nothing_and_late_ones_settle_once(submit):
@@ -123,7 +127,8 @@ def test_an_early_callback_settles_nothing_and_late_ones_settle_once(submit):
     assert not endings.finalize(card.id)
     work_through(batcher)
     assert sum(together(*[lambda: endings.finalize(card.id)] * 3)) == 1
-    assert (card.scoring.exclude(finished_at=None).count(), card.outbox.count()) == (1, 1)
+    assert card.scoring.exclude(finished_at=None).count() == 1
+    assert card.outbox.count() == 1
 
 
 def test_a_cancel_that_beats_the_finalizer_leaves_nothing_to_publish(submit, monkeypatch):
@@ -135,7 +140,9 @@ def test_a_cancel_that_beats_the_finalizer_leaves_nothing_to_publish(submit, mon
     Scorecard.objects.update(updated_at=LONG_AGO)
     reconciler.reconcile()
     card.refresh_from_db()
-    assert (card.status, card.totals.passed, card.outbox.count()) == ("cancelled", 2, 0)
+    assert card.status == "cancelled"
+    assert card.totals.passed == 2
+    assert card.outbox.count() == 0
 
 
 def test_the_reconciler_leaves_a_large_scorecard_longer_to_its_finalizer(submit, monkeypatch):
@@ -165,7 +172,8 @@ def test_the_reconciler_does_not_add_up_what_its_own_process_is_adding_up(submit
     monkeypatch.setattr(totals, "roll_up", slow_roll_up)
     control.finish(card.id)
     card.refresh_from_db()
-    assert (card.status, len(passes)) == ("succeeded", 1)
+    assert card.status == "succeeded"
+    assert len(passes) == 1
 
 
 def test_the_reconciler_sends_lost_messages_again(submit, idle_api):
@@ -185,12 +193,15 @@ def test_a_failed_publication_stays_owed_and_is_then_made_once(submit, monkeypat
         outbox.drain()
         outbox.drain()
     entry = OutboxEntry.objects.get()
-    assert (entry.attempts, entry.published_at, entry.last_error) == (1, None, "OSError: disk full")
+    assert entry.attempts == 1
+    assert entry.published_at is None
+    assert entry.last_error == "OSError: disk full"
     assert Scorecard.objects.get().status == "succeeded"
     OutboxEntry.objects.update(due_at=LONG_AGO)
     together(outbox.drain, outbox.drain)
     entry.refresh_from_db()
-    assert (entry.attempts, bool(entry.published_at)) == (2, True)
+    assert entry.attempts == 2
+    assert bool(entry.published_at) is True
     assert default_storage.exists(f"analyses/{card.id}.json")
 
 
@@ -215,7 +226,9 @@ def test_any_order_of_events_ends_with_one_receipt_for_each_trial(submit, seed):
     work_through(desk_for(card))
     endings.finalize(card.id)
     card.refresh_from_db()
-    assert (card.status, card.totals.passed, Receipt.objects.count()) == ("succeeded", 16, 16)
+    assert card.status == "succeeded"
+    assert card.totals.passed == 16
+    assert Receipt.objects.count() == 16
     assert not Run.objects.filter(status="running").exists()
 
 

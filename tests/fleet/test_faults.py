@@ -27,7 +27,8 @@ def assert_settled_once(fleet, client, card, trials):
         def count(rows):
             return database.execute(f"SELECT count(*) FROM scorecards_{rows}").fetchone()[0]
 
-        assert (count("receipt"), count("run WHERE status = 'running'")) == (trials, 0)
+        assert count("receipt") == trials
+        assert count("run WHERE status = 'running'") == 0
         until(lambda: count("outboxentry WHERE published_at IS NOT NULL") == 1)
 
 

@@ -40,22 +40,29 @@ def test_transitions_put_what_changed_first():
         ("c", "unmeasured"),
         ("a", "same"),
     ]
-    assert (named(diff.regressions), named(diff.improvements)) == (["d"], ["b"])
-    assert (diff.comparability, diff.missing.unscored_cases, diff.trials) == ("partial", ["c"], None)
+    assert named(diff.regressions) == ["d"]
+    assert named(diff.improvements) == ["b"]
+    assert diff.comparability == "partial"
+    assert diff.missing.unscored_cases == ["c"]
+    assert diff.trials is None
 
 
 def test_each_side_is_judged_under_its_own_policy():
     results = {"a": [passing(score("style", 0, False))]}
     lenient = compose([MetricRule(match=Match(metric="style"), authority="observational")], [])
     diff = diff_sides(side(results, lenient), side(results))
-    assert (diff.case_transitions[0].change, diff.comparability) == ("broke", "none")
+    assert diff.case_transitions[0].change == "broke"
+    assert diff.comparability == "none"
     assert diff.policy_mismatch
 
 
 def test_an_unresolvable_policy_withholds_the_transitions():
     diff = diff_sides(side({"a": "P"}, None), side({"a": "F"}))
-    assert (diff.case_transitions, diff.transitions_unavailable, diff.suite) == ([], True, None)
-    assert (diff.policy_unresolvable, diff.comparability) == (["baseline"], "none")
+    assert diff.case_transitions == []
+    assert diff.transitions_unavailable is True
+    assert diff.suite is None
+    assert diff.policy_unresolvable == ["baseline"]
+    assert diff.comparability == "none"
 
 
 def test_a_label_is_not_compared_with_a_number():
@@ -71,7 +78,9 @@ def test_neither_more_trials_nor_a_crash_is_lost_coverage():
 def test_fdr_marks_what_it_suppresses():
     old, new = side(suite(50, "PPPP")), side(suite(50, "PPPP", c007="FFFF"))
     first = diff_sides(old, new).trials.cases[0]
-    assert (first.case_id, first.significant, first.fdr_suppressed) == ("c007", False, True)
+    assert first.case_id == "c007"
+    assert first.significant is False
+    assert first.fdr_suppressed is True
     assert named(diff_sides(old, new, Significance(fdr_alpha=None)).trials.regressions) == ["c007"]
 
 

@@ -17,7 +17,9 @@ ONE_FAILS = suite(100, "P", c042="F")
 
 def test_a_clean_run_passes_at_no_further_cost():
     decision, batches = confirm(STORED, suite(100, "P"), repeating(), budget=0)
-    assert (decision.decision, batches, decision.evidence.extra_runs) == ("pass", [], 0)
+    assert decision.decision == "pass"
+    assert batches == []
+    assert decision.evidence.extra_runs == 0
 
 
 @pytest.mark.parametrize(("stored", "replayable"), [(8, False), (8, True), (3, True), (1, True), (3, False)])
@@ -32,18 +34,22 @@ def test_a_broken_case_blocks_and_is_named(stored, replayable, first_run):
 
 def test_a_case_that_passes_one_time_in_five_is_not_cleared():
     decision, _ = confirm(STORED, ONE_FAILS, repeating({"c042": "FPFFF"}))
-    assert (decision.decision, named(decision.evidence.broken)) == ("block", ["c042"])
+    assert decision.decision == "block"
+    assert named(decision.evidence.broken) == ["c042"]
 
 
 def test_a_flake_passes_and_is_set_apart():
     decision, _ = confirm(STORED, ONE_FAILS, repeating())
-    assert (decision.decision, named(decision.evidence.flaky), decision.evidence.suspects) == ("pass", ["c042"], [])
+    assert decision.decision == "pass"
+    assert named(decision.evidence.flaky) == ["c042"]
+    assert decision.evidence.suspects == []
 
 
 @pytest.mark.parametrize(("stored", "cases"), [(1, 100), (2, 100), (3, 2000)])
 def test_a_thin_baseline_never_passes_a_broken_case(stored, cases):
     decision, _ = confirm(suite(cases, "P" * stored), suite(cases, "P", c042="F"), repeating({"c042": "F"}))
-    assert (decision.decision, kinds(decision)) == ("blocked_missing", {"unconfirmed_regression"})
+    assert decision.decision == "blocked_missing"
+    assert kinds(decision) == {"unconfirmed_regression"}
     assert "everdict baseline record" in decision.summary
     assert decision.evidence.extra_runs < 16
 
@@ -57,7 +63,8 @@ def test_a_small_suite_that_broke_blocks_even_on_a_thin_baseline():
 @pytest.mark.parametrize("stored", ["P", "PF", "P" * 8])
 def test_an_agent_that_crashes_everywhere_blocks(cases, stored):
     decision, _ = confirm(suite(cases, stored), suite(cases, "C"), repeating(otherwise="F"))
-    assert (decision.decision, decision.reasons[0].kind) == ("block", "agent_crashed")
+    assert decision.decision == "block"
+    assert decision.reasons[0].kind == "agent_crashed"
     assert decision.evidence.extra_runs <= 16
 
 
@@ -69,13 +76,15 @@ def test_one_crash_in_a_tiny_suite_may_be_a_flake():
 def test_a_critical_case_is_rerun_and_blocks_if_it_never_passes(pattern, expected):
     baseline, candidate = STORED | {"c042": "PPFFFFFF"}, side(ONE_FAILS, critical("c042"))
     decision, batches = confirm(baseline, candidate, repeating({"c042": pattern}), max_regressions=5)
-    assert (decision.decision, bool(batches)) == (expected, True)
+    assert decision.decision == expected
+    assert bool(batches) is True
 
 
 def test_no_tolerance_covers_a_critical_case_that_rarely_passes():
     candidate = side(ONE_FAILS, critical("c042"))
     decision, _ = confirm(STORED, candidate, repeating({"c042": "FPFFF"}), max_regressions=5)
-    assert (decision.decision, kinds(decision)) == ("block", {"critical_case_failed"})
+    assert decision.decision == "block"
+    assert kinds(decision) == {"critical_case_failed"}
 
 
 def test_tolerated_regressions_pass():
@@ -94,12 +103,15 @@ def test_tolerated_regressions_pass():
 )
 def test_nothing_runs_where_no_run_could_help(candidate, expected):
     decision, batches = confirm(STORED, candidate, repeating())
-    assert (decision.decision, batches) == (expected, [])
+    assert decision.decision == expected
+    assert batches == []
 
 
 def test_an_outage_is_tried_three_times():
     decision, batches = confirm(STORED, ONE_FAILS, repeating(otherwise="E"))
-    assert (decision.decision, kinds(decision), len(batches)) == ("blocked_missing", {"reruns_failed"}, 3)
+    assert decision.decision == "blocked_missing"
+    assert kinds(decision) == {"reruns_failed"}
+    assert len(batches) == 3
 
 
 def test_trials_that_never_came_back_count_as_errors():
@@ -118,7 +130,8 @@ def test_a_baseline_that_no_longer_works_does_not_clear_a_case(cases):
     candidate = suite(cases, "P", c000="F")
     agent = repeating({"c000": "F"}, baseline=suite(cases, "F"))
     decision, _ = confirm(suite(cases, "P"), candidate, agent, replayable=True)
-    assert (decision.decision, kinds(decision)) == ("blocked_missing", {"baseline_not_reproduced"})
+    assert decision.decision == "blocked_missing"
+    assert kinds(decision) == {"baseline_not_reproduced"}
 
 
 def test_a_lucky_pass_in_a_working_baseline_is_no_regression():

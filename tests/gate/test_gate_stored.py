@@ -27,7 +27,8 @@ def ruling(decision):
 )
 def test_ordinary_comparisons_need_no_waiver(old, new):
     decision = gate(side(TEN, **old), side(TEN, **new))
-    assert (decision.decision, decision.reasons) == ("pass", [])
+    assert decision.decision == "pass"
+    assert decision.reasons == []
 
 
 @pytest.mark.parametrize(
@@ -60,7 +61,8 @@ def test_what_is_not_comparable_on_either_side_gets_no_figures(changes, kind):
 def test_a_waiver_passes_and_is_still_listed(changes, waiver):
     assert gate(TEN, side(TEN, **changes)).decision == "not_comparable"
     decision = gate(TEN, side(TEN, **changes), **waiver)
-    assert (decision.decision, [reason.waived for reason in decision.reasons]) == ("pass", [True])
+    assert decision.decision == "pass"
+    assert [reason.waived for reason in decision.reasons] == [True]
 
 
 def test_sides_with_no_case_in_common():
@@ -138,7 +140,9 @@ def test_lost_metrics_and_their_limits():
 @pytest.mark.parametrize("policy", [critical("c009"), critical(prefix="c009")])
 def test_a_critical_case_blocks_whatever_is_tolerated(candidate, policy):
     decision = gate(suite(10, "PPP", c009="PFF"), side(candidate, policy, subset=True), **EVERY_WAIVER)
-    assert (decision.decision, decision.reasons[0].case_id, decision.evidence.critical_failures) == ("block", "c009", 1)
+    assert decision.decision == "block"
+    assert decision.reasons[0].case_id == "c009"
+    assert decision.evidence.critical_failures == 1
 
 
 @pytest.mark.parametrize("policy", [critical("login"), critical(prefix="auth/")])
@@ -148,7 +152,8 @@ def test_a_critical_case_that_neither_side_ran_blocks(policy):
 
 def test_with_one_trial_a_flip_blocks_and_says_how_to_confirm_it():
     decision = gate(TEN, suite(10, "P", c004="F"))
-    assert (ruling(decision), named(decision.evidence.broken)) == (("block", {"regression"}), ["c004"])
+    assert ruling(decision) == ("block", {"regression"})
+    assert named(decision.evidence.broken) == ["c004"]
     assert "--baseline card" in decision.reasons[0].advice
 
 
@@ -163,21 +168,25 @@ def test_a_collapse_in_too_few_trials_is_unconfirmed():
     sides = suite(10, "PPP"), suite(10, "PPP", c004="FFF")
     assert ruling(gate(*sides)) == ("blocked_missing", {"unconfirmed_regression"})
     waived = gate(*sides, allow_unconfirmed=True)
-    assert (waived.decision, named(waived.evidence.suspects)) == ("pass", ["c004"])
+    assert waived.decision == "pass"
+    assert named(waived.evidence.suspects) == ["c004"]
 
 
 def test_a_thin_drop_over_the_suite_blocks_though_no_case_does():
     decision = gate(suite(100, "PPPP"), suite(100, "PPPP") | suite(10, "PPPF"))
     assert ruling(decision) == ("block", {"suite_regression"})
     assert decision.evidence.suite.difference == pytest.approx(-0.025)
-    assert (len(decision.evidence.suspects), decision.evidence.flaky) == (10, [])
+    assert len(decision.evidence.suspects) == 10
+    assert decision.evidence.flaky == []
 
 
 def test_fdr_is_on_unless_it_is_null_and_flaky_cases_are_set_apart():
     old, new = suite(50, "PPPPPFFF", a="P" * 8), suite(50, "PPPPPFFF", a="PPPFFFFF")
     decision = gate(old, new)
-    assert (decision.decision, decision.evidence.suppressed_by_fdr) == ("pass", 1)
-    assert (named(decision.evidence.suspects), len(decision.evidence.flaky)) == (["a"], 50)
+    assert decision.decision == "pass"
+    assert decision.evidence.suppressed_by_fdr == 1
+    assert named(decision.evidence.suspects) == ["a"]
+    assert len(decision.evidence.flaky) == 50
     assert ruling(gate(old, new, fdr_alpha=None)) == ("block", {"trial_regression"})
     assert gate(old, new, fdr_alpha=None, min_delta=0.7).decision == "pass"
 
@@ -191,7 +200,8 @@ def test_the_suite_test_does_not_undo_max_regressions():
 @pytest.mark.parametrize("cases", [1, 100])
 def test_an_agent_that_crashes_everywhere_blocks(cases):
     decision = gate(suite(cases, "PF"), suite(cases, "CC"), max_unmeasured_fraction=0)
-    assert (decision.decision, decision.reasons[0].kind) == ("block", "agent_crashed")
+    assert decision.decision == "block"
+    assert decision.reasons[0].kind == "agent_crashed"
 
 
 def test_a_decision_is_bounded_and_keeps_true_counts():
@@ -208,7 +218,8 @@ def test_a_stored_decision_reads_back_the_same(policy):
 
 
 def test_the_policy_splits_alpha_and_keeps_its_schema():
-    assert (GatePolicy(alpha=0.01).fdr_alpha, GatePolicy(alpha=0.01).suite_alpha) == (0.005, 0.005)
+    assert GatePolicy(alpha=0.01).fdr_alpha == 0.005
+    assert GatePolicy(alpha=0.01).suite_alpha == 0.005
     assert "fdrAlpha" in GatePolicy.model_json_schema(mode="serialization")["properties"]
     with pytest.raises(BadRequest, match="maxRegressions"):
         parse(GatePolicy, {"maxRegresions": 1})

@@ -46,16 +46,21 @@ def test_what_passes_and_what_never_does(user):
     write()
     assert "Gate: PASSED" in check(0, "--junit", "passed.xml").stdout
     suite = ElementTree.parse(user.folder / "passed.xml").getroot()[0]
-    assert (suite.get("failures"), int(suite.get("skipped")) > 0) == ("0", True)
+    assert suite.get("failures") == "0"
+    assert (int(suite.get("skipped")) > 0) is True
 
     write('[ $1 = word42 ] && echo "@team <b>|no" && exit\n' + FLAKY)
     shown = check(1, "--junit", "out/junit.xml", "--markdown", "out/summary.md").stdout
-    assert "Gate: BLOCKED" in shown and "c42" in shown.partition("Broken (1)")[2]
+    assert "Gate: BLOCKED" in shown
+    assert "c42" in shown.partition("Broken (1)")[2]
     summary = (user.folder / "out/summary.md").read_text()
-    assert summary.startswith("## ❌ Blocked") and "| c42 | 8/8 | 0/" in summary
-    assert "@team" not in summary and "<b>" not in summary
+    assert summary.startswith("## ❌ Blocked")
+    assert "| c42 | 8/8 | 0/" in summary
+    assert "@team" not in summary
+    assert "<b>" not in summary
     tests = {test.get("name"): test for test in ElementTree.parse(user.folder / "out/junit.xml").iter("testcase")}
-    assert (len(tests), tests["c42"][0].text) == (101, "expected: word42\nactual: @team <b>|no")
+    assert len(tests) == 101
+    assert tests["c42"][0].text == "expected: word42\nactual: @team <b>|no"
     assert tests["gate"][0].tag == "failure"
 
     red = user.json("list")["items"][0]["id"]

@@ -33,7 +33,8 @@ def test_a_baseline_is_never_inferred(api):
 def test_extra_trials_are_child_scorecards_that_enter_no_rate(api, tmp_path):
     baseline(api)
     card, decision, _ = gated(api, f"echo {{{{case_id}}}}.{{{{trial}}}} >> {tmp_path}/gate.log; {C1_BROKEN}")
-    assert (decision, card["casePass"]) == ("block", {"pass": 5, "total": 6})
+    assert decision == "block"
+    assert card["casePass"] == {"pass": 5, "total": 6}
     assert [case["caseId"] for case in card["gates"][0]["evidence"]["broken"]] == ["c1"]
     runs = starts(tmp_path / "gate")
     assert len(runs) == len(set(runs)) == 6 + card["gates"][0]["evidence"]["extraRuns"]
@@ -73,7 +74,8 @@ def test_running_out_of_budget_never_passes(api, runs):
     baseline(api)
     lenient = {"policy": {"comparability": "allow_partial", "maxUnmeasuredFraction": 1}}
     _, decision, kinds = gated(api, GOOD if runs == 3 else C1_BROKEN, budget={"runs": runs}, gate=lenient)
-    assert (decision, "budget_exhausted" in kinds) == ("blocked_missing", True)
+    assert decision == "blocked_missing"
+    assert ("budget_exhausted" in kinds) is True
     assert sum(Scorecard.objects.exclude(requested=48).values_list("runs_started", flat=True)) <= runs
 
 
@@ -90,7 +92,8 @@ def test_a_retry_keeps_the_gate(api, tmp_path):
 def test_what_extra_trials_proved_cannot_be_gated_or_promoted_away(api):
     old = baseline(api, "[ {{case_id}}.{{trial}} = c1.3 ] || echo {{task}}")
     card, decision, _ = gated(api, C1_BROKEN, gate={"policy": {"maxUnmeasuredFraction": 0.01}})
-    assert (decision, api.client.gate(old["id"], card["id"]).decision) == ("block", "block")
+    assert decision == "block"
+    assert api.client.gate(old["id"], card["id"]).decision == "block"
     with pytest.raises(Conflict, match="would block it"):
         api.client.set_baseline(card["id"])
 
@@ -137,10 +140,8 @@ def test_a_stored_decision_is_pinned_overridden_once_and_audited(api):
     old, new = api.run(an_eval(GOOD)), api.run(an_eval(C1_BROKEN))
     ci = Api(role="ci")
     decision = ci.client.gate(old["id"], new["id"])
-    assert (decision.decision, decision.candidate_scoring.score_plane_digest) == (
-        "block",
-        new["scoring"][0]["scorePlaneDigest"],
-    )
+    assert decision.decision == "block"
+    assert decision.candidate_scoring.score_plane_digest == new["scoring"][0]["scorePlaneDigest"]
     assert api.client.diff(old["id"], new["id"]).transition_counts["broke"] == 1
     path, body = f"/scorecards/{new['id']}/gate/override", {"decisionId": decision.id, "reason": "Known."}
     with pytest.raises(Forbidden):
@@ -151,11 +152,9 @@ def test_a_stored_decision_is_pinned_overridden_once_and_audited(api):
     with pytest.raises(BadRequest, match="same scorecard"):
         api.client.gate(new["id"], new["id"])
     audit = api.get("/workspace/audit/gates")
-    assert (audit["decisions"]["block"], audit["overrideRate"], audit["overrides"]["entries"][0]["reason"]) == (
-        1,
-        1,
-        "Known.",
-    )
+    assert audit["decisions"]["block"] == 1
+    assert audit["overrideRate"] == 1
+    assert audit["overrides"]["entries"][0]["reason"] == "Known."
     assert api.get("/workspace/audit/gates", to="2001-01-01")["decisions"]["total"] == 0
 
 
@@ -192,7 +191,8 @@ def test_tampering_shows_in_the_manifest_check_and_never_passes(api):
     assert faults() == {}
     passing = Run.objects.get(scorecard=new["id"], trial__case__key="c0").findings
     Run.objects.filter(scorecard=new["id"]).update(findings=passing)
-    assert (faults(), api.client.gate(old["id"], new["id"]).decision) == ({"results": "drifted"}, "not_comparable")
+    assert faults() == {"results": "drifted"}
+    assert api.client.gate(old["id"], new["id"]).decision == "not_comparable"
 
     stored = Scorecard.objects.get(pk=new["id"])
     stored.manifest.verdict_policy.critical_cases = []

@@ -45,7 +45,8 @@ def test_seeded_hooks_are_restored_and_other_edits_are_kept(api):
     setup = ["echo seeded > conftest.py; echo '[project]' > pyproject.toml"]
     agent = "rm conftest.py; echo 'name = \"x\"' >> pyproject.toml"
     result = graded(api, agent, "tests-pass", {"setup": setup}, cmd="grep seeded conftest.py && grep x pyproject.toml")
-    assert (result["verdict"], result["scores"][0]["detail"]["restoredHooks"]) == (True, ["conftest.py"])
+    assert result["verdict"] is True
+    assert result["scores"][0]["detail"]["restoredHooks"] == ["conftest.py"]
 
 
 def test_a_background_process_cannot_act_during_grading(api):
@@ -141,15 +142,19 @@ def test_a_trace_file_gives_the_answer_steps_and_cost_and_a_check_can_veto(api):
     card = api.run(an_eval("echo noise; echo {{events}} > everdict-trace.json", 1, harness=harness, graders=graders))
     [result] = card["scorecard"]["results"]
     values = {score["metric"]: score["value"] for score in result["scores"]}
-    assert (values["answer_match"], values["usd"], values["tool_calls"]) == (1, 0.25, 3)
+    assert values["answer_match"] == 1
+    assert values["usd"] == 0.25
+    assert values["tool_calls"] == 3
     assert 0 < values["span"] < 60_000
-    assert (result["verdict"], result["verdictBasis"]["authority"]) == (False, "trace_check")
+    assert result["verdict"] is False
+    assert result["verdictBasis"]["authority"] == "trace_check"
     assert api.get(f"/runs/{result['runId']}")["usage"]["totalTokens"] == 12
 
 
 def test_a_broken_trace_file_leaves_the_answer_unknown(api):
     result = graded(api, "echo {{task}}; echo '{' > everdict-trace.json", "answer-match", {"trace": {"kind": "file"}})
-    assert (result["outcome"], result["failure"]["stage"]) == ("unmeasured", "collect")
+    assert result["outcome"] == "unmeasured"
+    assert result["failure"]["stage"] == "collect"
     assert result["evidenceStatus"]["trace"] == "partial"
 
 

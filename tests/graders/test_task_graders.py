@@ -38,7 +38,8 @@ def test_only_a_well_formed_reward_decides(api, script, outcome):
 )
 def test_what_the_agent_planted_is_cleared(api, plant):
     result = api.only_result(rewarding("ls -A t", f"mkdir t; touch t/conftest.py t/.hook; {plant}"))
-    assert (result["outcome"], result["scores"][0]["detail"]["output"]) == ("unmeasured", "test.sh")
+    assert result["outcome"] == "unmeasured"
+    assert result["scores"][0]["detail"]["output"] == "test.sh"
 
 
 @pytest.mark.parametrize("folder, words", [("/tests", "a container"), ("..", "its own"), (".", "its own")])
@@ -86,4 +87,5 @@ def test_swe_bench_is_resolved_only_by_a_real_fix(api):
 
 def test_a_test_patch_that_does_not_fit_is_not_the_agents_failure(api):
     result = api.only_result(swe_bench(["fixes it"], testPatch=PATCH.replace("lib.OLD", "other")))
-    assert result["outcome"] == "unmeasured" and "does not fit" in result["scores"][0]["detail"]
+    assert result["outcome"] == "unmeasured"
+    assert "does not fit" in result["scores"][0]["detail"]

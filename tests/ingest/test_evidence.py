@@ -25,7 +25,8 @@ def test_the_first_selector_with_a_value_wins_and_reaches_inside_json():
     inside = {"key": "state", "path": "steps[0].action.name"}
     slots = {"last": ["absent", inside], "first": {**inside, "pick": "first"}, "none": {**inside, "path": "steps[5]"}}
     trace = evidence_of({"evidence": slots}, *steps)
-    assert (trace.evidence.custom, snapshot_of(trace.evidence)) == ({"last": "close", "first": "open"}, None)
+    assert trace.evidence.custom == {"last": "close", "first": "open"}
+    assert snapshot_of(trace.evidence) is None
     assert trace.warnings == ["No span has a value for the slot none."]
 
 
@@ -63,15 +64,19 @@ def test_the_sources_own_artifacts_are_fetched_with_its_key_and_no_other_private
         source = SourceSpec(kind="mlflow", endpoint=own.url, artifact_base_url=f"{own.url}/files")
         trace = evidence_of(SLOTS, {"dom": f"{own.url}/page", "shot": "1/a.png", "notes": f"{other.url}/notes"})
         found = with_artifacts(trace, source, Credential(own.url, {"authorization": "Bearer made-up"}))
-        assert (found.evidence.dom, found.evidence.screenshot) == ("<p>", BASE64)
-        assert (found.evidence.custom, "private address" in found.warnings[0]) == (trace.evidence.custom, True)
+        assert found.evidence.dom == "<p>"
+        assert found.evidence.screenshot == BASE64
+        assert found.evidence.custom == trace.evidence.custom
+        assert ("private address" in found.warnings[0]) is True
         assert with_artifacts(trace).evidence == trace.evidence
     asked = [(request.path, request.headers["authorization"]) for request in own.requests]
-    assert (asked, other.requests) == ([("/files/1/a.png", "Bearer made-up"), ("/page", "Bearer made-up")], [])
+    assert asked == [("/files/1/a.png", "Bearer made-up"), ("/page", "Bearer made-up")]
+    assert other.requests == []
 
 
 def test_what_is_too_large_or_of_the_wrong_type_stays_a_reference():
     with kit.Server(artifacts) as own:
         trace = evidence_of(SLOTS, {"dom": f"{own.url}/huge", "shot": f"{own.url}/login", "notes": f"{own.url}/a.png"})
         found = with_artifacts(trace, SourceSpec(kind="mlflow", endpoint=own.url))
-    assert (found.evidence, len(found.warnings)) == (trace.evidence, 3)
+    assert found.evidence == trace.evidence
+    assert len(found.warnings) == 3

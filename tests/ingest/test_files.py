@@ -30,7 +30,10 @@ def test_each_format_is_known_by_its_content_however_it_was_saved(name):
     pretty = "\r\n".join(json.dumps(record, indent=1, sort_keys=True) for record in samples.ALL[name])
     for content in (text, f"\n{pretty}", text.encode("utf-8-sig"), gzip.compress(text.encode())):
         trace = kit.one(content)
-        assert (trace.format, kit.gist(trace), trace.failure, trace.gaps) == (name, kit.GIST, None, None)
+        assert trace.format == name
+        assert kit.gist(trace) == kit.GIST
+        assert trace.failure is None
+        assert trace.gaps is None
 
 
 def test_a_trace_is_joined_across_lines_files_and_encodings():
@@ -118,7 +121,8 @@ def test_bad_input_names_its_place_and_cause(content, message):
 def test_a_saved_reply_that_has_a_next_page_is_not_whole():
     [reply] = samples.ALL["phoenix"]
     first, last = {"data": reply["data"][2:], "next_cursor": "more"}, {"data": reply["data"][:2], "next_cursor": None}
-    assert ("ends with a cursor" in kit.one(first).gaps[0], kit.one(kit.lines(first, last)).gaps) == (True, None)
+    assert ("ends with a cursor" in kit.one(first).gaps[0]) is True
+    assert kit.one(kit.lines(first, last)).gaps is None
 
 
 def test_the_output_of_one_run_is_one_trace():

@@ -16,8 +16,11 @@ def test_every_sample_trace_gives_what_the_model_served(real_data):
         trace = kit.one(content)
         assert trace == kit.one(gzip.compress(content)), name
         assert [(call.name, call.args) for call in kit.of_kind(trace, "tool_call")] == calls, name
-        assert (trace.task, [trace.model]) == (truth["about"]["question"], truth["about"]["models"]), name
-        assert (trace.failure, trace.gaps, trace.warnings) == (None, None, None), name
+        assert trace.task == truth["about"]["question"], name
+        assert [trace.model] == truth["about"]["models"], name
+        assert trace.failure is None, name
+        assert trace.gaps is None, name
+        assert trace.warnings is None, name
         found = {
             "trace_id": trace.trace_id,
             "final_answer": trace.answer,
@@ -44,13 +47,18 @@ def test_every_sample_trace_gives_what_the_model_served(real_data):
 def test_agents_transcripts(real_data, name, answer, tools, prompt, completion, usd):
     [trace] = read_traces([real_data / "transcripts" / name])
     said, called, *tokens = kit.gist(trace)
-    assert (said[: len(answer)], len(called), tokens, trace.failure) == (answer, tools, [prompt, completion], None)
+    assert said[: len(answer)] == answer
+    assert len(called) == tools
+    assert tokens == [prompt, completion]
+    assert trace.failure is None
     assert trace.usage.usd == pytest.approx(usd)
 
 
 def test_a_trajectory_and_its_continuation_are_one_attempt(real_data):
     [trace] = read_traces(sorted((real_data / "transcripts").glob("atif_harbor_terminus2_continuation*")))
-    assert (len(kit.of_kind(trace, "llm_call")), kit.gist(trace)[2:], trace.gaps) == (7, (7802, 1030), None)
+    assert len(kit.of_kind(trace, "llm_call")) == 7
+    assert kit.gist(trace)[2:] == (7802, 1030)
+    assert trace.gaps is None
     assert "Yes, confirming" in trace.answer
 
 

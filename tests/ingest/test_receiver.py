@@ -35,12 +35,14 @@ def test_the_opentelemetry_exporter(idle_api, live_server, compression):
             tracer.start_span("step", attributes=plain).end()
     provider.shutdown()
     trace = stored("run-1")
-    assert (kit.gist(trace), trace.failure) == (kit.GIST, None)
+    assert kit.gist(trace) == kit.GIST
+    assert trace.failure is None
 
 
 def test_the_reply_is_in_the_requests_encoding_and_counts_what_was_refused(idle_api):
     reply = idle_api.http.post("/v1/traces", content=gzip.compress(json.dumps(kit.export(kit.agent("a\0"))).encode()))
-    assert (reply.json(), stored().answer) == ({}, "a\ufffd")
+    assert reply.json() == {}
+    assert stored().answer == "a\ufffd"
     late = kit.export([kit.span(9)])
     assert idle_api.http.post("/v1/traces", json=late).json()["partialSuccess"]["rejectedSpans"] == "1"
     reply = idle_api.http.post("/v1/traces", content=kit.protobuf(late))
@@ -66,4 +68,5 @@ def test_bad_exports_are_refused_whole(idle_api, monkeypatch):
 def test_it_needs_a_key_that_may_write(idle_api):
     assert idle_api.http.post("/v1/traces", json=EXPORT, headers={"Authorization": ""}).status_code == 401
     assert Api(role="viewer").http.post("/v1/traces", json=EXPORT).status_code == 403
-    assert (Api("other", "ci").http.post("/v1/traces", json=EXPORT).status_code, stored()) == (200, None)
+    assert Api("other", "ci").http.post("/v1/traces", json=EXPORT).status_code == 200
+    assert stored() is None

@@ -24,7 +24,8 @@ def test_only_an_admin_registers_and_nothing_crosses_workspaces(idle_api, role):
     idle_api.put(every, PLATFORM)
     idle_api.put(every, PLATFORM | {"project": "p"})
     assert [(row["endpoint"], row["project"]) for row in member.get(every)["items"]] == [("https://mlflow.test", "p")]
-    assert (other.get(every)["items"], other.http.put(use, json={"name": "prod"}).status_code) == ([], 404)
+    assert other.get(every)["items"] == []
+    assert other.http.put(use, json={"name": "prod"}).status_code == 404
     assert "Did you mean 'prod'?" in member.http.put(use, json={"name": "prd"}).text
     assert member.put(use, {"name": "prod"}) == {role: "prod"}
     assert idle_api.http.delete(f"{every}/prod").status_code == 409
@@ -35,7 +36,8 @@ def test_only_an_admin_registers_and_nothing_crosses_workspaces(idle_api, role):
 def test_reserved_names_and_addresses_with_passwords_are_refused(idle_api):
     for change, cause in [({"name": "everdict"}, "reserved"), ({"endpoint": "https://a:b@mlflow.test"}, "no password")]:
         reply = idle_api.http.put("/workspace/trace-sources", json=PLATFORM | change)
-        assert (reply.status_code, cause in reply.text) == (400, True)
+        assert reply.status_code == 400
+        assert (cause in reply.text) is True
 
 
 def test_the_overlay_replaces_the_declared_mapping(idle_api):
@@ -55,15 +57,18 @@ def test_a_registered_source_is_listed_and_its_faults_are_a_502(idle_api):
             "/workspace/trace-sources/prod/traces", since="2026-01-01T00:00:00Z", until="2026-01-02T00:00:00Z"
         )["items"]
         fake.faults["/sessions"] = [(500, {})]
-        assert (row["traceId"], idle_api.http.get("/workspace/trace-sources/prod/traces").status_code) == (id, 502)
+        assert row["traceId"] == id
+        assert idle_api.http.get("/workspace/trace-sources/prod/traces").status_code == 502
 
 
 def test_inspecting_tries_a_mapping_and_seals_nothing(idle_api):
     idle_api.post("/v1/traces", kit.export(kit.agent(root={"page": "<p>"})))
     path = "/workspace/trace-sources/everdict/traces/{}/inspect"
     found = idle_api.post(path.format(kit.TRACE), {"mapping": {"dom": "page"}})
-    assert (found["evidence"]["dom"], found["rawAttributes"][-1]["attributes"]) == ("<p>", {"page": "<p>"})
-    assert (Trajectory.objects.get().sealed_at, idle_api.http.post(path.format("gone")).status_code) == (None, 404)
+    assert found["evidence"]["dom"] == "<p>"
+    assert found["rawAttributes"][-1]["attributes"] == {"page": "<p>"}
+    assert Trajectory.objects.get().sealed_at is None
+    assert idle_api.http.post(path.format("gone")).status_code == 404
 
 
 def test_admin_pages_open_and_keep_users_text_as_text(idle_api, admin_client):
@@ -74,11 +79,9 @@ def test_admin_pages_open_and_keep_users_text_as_text(idle_api, admin_client):
     for model in (Trajectory, TraceSource, TraceSink, HarnessSettings):
         listing = f"/admin/ingest/{model._meta.model_name}/"
         page = admin_client.get(f"{listing}{model.objects.get().pk}/change/").text
-        assert (admin_client.get(f"{listing}?q=a").status_code, MARKUP in page, "alert(1)" in page) == (
-            200,
-            False,
-            True,
-        )
+        assert admin_client.get(f"{listing}?q=a").status_code == 200
+        assert (MARKUP in page) is False
+        assert ("alert(1)" in page) is True
 
 
 def test_the_routes_make_a_valid_openapi_document():

@@ -52,7 +52,8 @@ def test_scores_attach_to_the_original_trace_and_a_rescore_replaces_them(kind, c
             [outcome] = export(
                 "team", fake.sink, [kit.item(value=value, attachTo=original.external_id, attachProject="evals")]
             )
-        assert (outcome.external_id, fake.copies()) == (original.external_id, (1, [("answer_match", 0), UNMEASURED]))
+        assert outcome.external_id == original.external_id
+        assert fake.copies() == (1, [("answer_match", 0), UNMEASURED])
 
 
 @pytest.mark.parametrize(
@@ -67,14 +68,17 @@ def test_what_is_refused_in_part_fails_its_own_item_only(path, faults):
     with faked("langfuse") as fake:
         fake.faults[path] = list(faults)
         refused, taken = export("team", fake.sink, [kit.item("a"), kit.item("b")])
-        assert ("too long" in refused.error, refused.external_id, taken.error) == (True, None, None)
+        assert ("too long" in refused.error) is True
+        assert refused.external_id is None
+        assert taken.error is None
 
 
 def test_a_late_run_and_a_rate_limit_are_waited_out(waits):
     with faked("langsmith") as fake:
         fake.faults["/feedback"] = [(404, {}), (429, {}, {"Retry-After": 3})]
         seed(fake)
-        assert (fake.copies(), waits) == ((1, [("answer_match", 1), UNMEASURED]), [0.5, 3])
+        assert fake.copies() == (1, [("answer_match", 1), UNMEASURED])
+        assert waits == [0.5, 3]
 
 
 def test_a_platform_that_is_down_is_not_asked_again_for_each_item():
@@ -87,7 +91,8 @@ def test_a_platform_that_is_down_is_not_asked_again_for_each_item():
 def test_a_missing_secret_is_an_outcome():
     with kit.Server(lambda request: (200, {})) as server:
         [outcome] = export("team", SinkSpec(kind="mlflow", endpoint=server.url, auth_secret_name="GONE"), [kit.item()])
-    assert ("GONE is not set" in outcome.error, server.requests) == (True, [])
+    assert ("GONE is not set" in outcome.error) is True
+    assert server.requests == []
 
 
 def test_the_signature_matches_the_example_of_standard_webhooks():

@@ -19,7 +19,9 @@ def test_a_trace_is_read_through_all_its_pages_by_id_or_by_tag(kind, current):
         [id] = seed(fake)
         fake.tag("everdict.run_id", "run-1")
         trace = source.fetch(id)
-        assert (kit.gist(trace), trace.task, trace.failure) == (kit.GIST, "Capital of France?", None)
+        assert kit.gist(trace) == kit.GIST
+        assert trace.task == "Capital of France?"
+        assert trace.failure is None
         assert source.fetch("run-1", correlate="tag").events == trace.events
         assert source.fetch("cd" * 16) is source.fetch("run-2", correlate="tag") is None
 
@@ -37,12 +39,14 @@ def test_a_rate_limit_is_waited_out_but_not_for_ever(kind, waits):
     with faked(kind) as fake, source_of(fake.spec) as source:
         [id] = seed(fake)
         fake.faults[READS[kind]] = [(429, {}, {"Retry-After": 7}), (503, {})]
-        assert (kit.gist(source.fetch(id)), waits) == (kit.GIST, [7, 1])
+        assert kit.gist(source.fetch(id)) == kit.GIST
+        assert waits == [7, 1]
         for faults in ([(429, {})] * limits.TRIES, [(429, {}, {"Retry-After": 3600})]):
             fake.faults[READS[kind]] = faults
             with pytest.raises(UpstreamError, match="answered 429") as refusal:
                 source.fetch(id)
-            assert (refusal.value.retryable, faults) == (True, [])
+            assert refusal.value.retryable is True
+            assert faults == []
 
 
 @pytest.mark.parametrize("kind", READS)
@@ -60,7 +64,8 @@ def test_a_trace_whose_root_is_late_fails_and_is_collected_once_it_comes(monkeyp
         [id] = seed(fake)
         key, root = fake.rows.popitem()
         failure = source.fetch(id).failure
-        assert (failure.code, failure.retryable) == ("TRACE_COLLECT_FAILED", True)
+        assert failure.code == "TRACE_COLLECT_FAILED"
+        assert failure.retryable is True
         monkeypatch.setattr("ingest.sources.base.sleep", lambda seconds: fake.rows.update({key: root}))
         assert source.collect(id).failure is None
 
@@ -73,7 +78,8 @@ def test_a_secret_goes_only_to_its_origin_and_never_into_an_error(kind):
         fake.answer = other.answer
         with source_of(fake.spec) as source, pytest.raises(UpstreamError, match=r"401.*\*\*\*") as refusal:
             source.fetch(kit.TRACE)
-        assert ("made-up" in refusal.value.message, other.requests) == (False, [])
+        assert ("made-up" in refusal.value.message) is False
+        assert other.requests == []
 
 
 def test_a_self_hosted_langsmith_has_version_2_beside_version_1():
@@ -92,7 +98,9 @@ def test_a_jaeger_without_the_old_search_is_searched_through_version_3():
         source_of(SourceSpec(kind="otel", endpoint=server.url, service="agent")) as source,
     ):
         [row] = source.list_traces(TraceQuery(since=kit.START)).items
-        assert (row.trace_id, row.input_tokens, row.status) == (kit.TRACE, 30, "ok")
+        assert row.trace_id == kit.TRACE
+        assert row.input_tokens == 30
+        assert row.status == "ok"
         del replies["/api/v3/traces"]
         assert source.list_traces(TraceQuery()).items == []
         replies.clear()

@@ -48,7 +48,9 @@ def test_cached_and_reasoning_tokens_count_once(attributes):
 def test_a_parent_that_repeats_its_childrens_figures_adds_nothing_but_what_they_lack(parent):
     totals = chat(None, 300, 4) | parent | {"gen_ai.usage.cost": 0.5}
     usage = trace_of(span(1, totals), span(2), span(3, chat(None, 100), 2), span(4, chat(None, 200))).usage
-    assert (usage.prompt_tokens, usage.calls, usage.usd) == (300, 2, 0.5)
+    assert usage.prompt_tokens == 300
+    assert usage.calls == 2
+    assert usage.usd == 0.5
     assert trace_of(span(1, totals)).usage.prompt_tokens == 300
 
 
@@ -116,7 +118,8 @@ def test_without_tool_spans_calls_and_results_come_from_the_messages():
     trace = trace_of(span(1), span(2, first), span(3, second), span(4, third))
     assert [(result.id, result.output) for result in kit.of_kind(trace, "tool_result")] == [("c1", "Paris is.")]
     texts = ["Capital of France?", "Let me look.", "Paris", "Sure?", '{"sure":  true}']
-    assert ([message.text for message in kit.of_kind(trace, "message")], kit.gist(trace)[1]) == (texts, ["search"])
+    assert [message.text for message in kit.of_kind(trace, "message")] == texts
+    assert kit.gist(trace)[1] == ["search"]
 
 
 def test_a_reply_that_was_cut_short_is_a_gap():
@@ -144,7 +147,8 @@ def test_messages_in_span_events():
         {"name": "gen_ai.choice", "attributes": kit.pairs({"message": [{"text": "Paris"}]})},
     ]
     trace = trace_of(span(1, chat(), events=events))
-    assert (trace.task, trace.answer) == ("Capital?", "Paris")
+    assert trace.task == "Capital?"
+    assert trace.answer == "Paris"
 
 
 def test_the_root_answers_only_if_the_last_model_call_does_not():
@@ -158,8 +162,10 @@ def test_a_failed_tool_is_an_event_and_a_failed_root_is_a_failure():
         "events": [{"name": "exception", "attributes": kit.pairs({"exception.message": "boom"})}],
     }
     trace = trace_of(span(1), span(2, tool(), **broken))
-    assert (kit.of_kind(trace, "tool_result")[0].ok, kit.of_kind(trace, "error")[0].message) == (False, "boom")
-    assert (trace.failure, trace_of(span(1, **broken), span(2, chat("Paris"))).failure.fault) == (None, "agent")
+    assert kit.of_kind(trace, "tool_result")[0].ok is False
+    assert kit.of_kind(trace, "error")[0].message == "boom"
+    assert trace.failure is None
+    assert trace_of(span(1, **broken), span(2, chat("Paris"))).failure.fault == "agent"
     assert trace_of(span(1, status={"code": 2, "message": "RateLimitError"})).failure.retryable
 
 
@@ -177,19 +183,18 @@ def test_a_failed_tool_is_an_event_and_a_failed_root_is_a_failure():
 )
 def test_a_trace_says_whether_all_of_it_is_there(spans, gap, unfinished):
     trace = trace_of(*spans)
-    assert (bool(trace.gaps), trace.unfinished) == (gap, unfinished)
+    assert bool(trace.gaps) == gap
+    assert trace.unfinished == unfinished
 
 
 def test_facts_structure_and_artifacts_are_kept():
     facts = {"everdict.case_id": 7, "everdict.trial": "2", "everdict.expected": "Paris", "everdict.run_id": "r"}
     trace = kit.one(kit.export([span(1), span(2, {"artifact.uri": "s3://b/k", "artifact.role": "report"})], facts))
-    assert (trace.case_id, trace.trial, trace.expected, trace.run_id, trace.started_at) == (
-        "7",
-        2,
-        "Paris",
-        "r",
-        kit.START,
-    )
+    assert trace.case_id == "7"
+    assert trace.trial == 2
+    assert trace.expected == "Paris"
+    assert trace.run_id == "r"
+    assert trace.started_at == kit.START
     assert [event.name for event in kit.of_kind(trace, "span")] == ["span 1", "span 2"]
     assert [(event.ref, event.role) for event in kit.of_kind(trace, "artifact")] == [("s3://b/k", "report")]
     assert trace.events[-1].t == trace.duration_ms == 1000

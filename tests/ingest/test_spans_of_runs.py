@@ -18,7 +18,8 @@ def test_spans_are_stored_encrypted_and_only_their_run_reads_them(idle_api, sett
     headers = {"Authorization": f"Bearer {export_token('team', 60)}"}
     assert idle_api.http.post("/v1/traces", json=kit.export(kit.agent(SECRET, trace=RUN)), headers=headers).is_success
     stored = "".join(ReceivedSpan.objects.values_list("document", flat=True))
-    assert stored and SECRET not in stored
+    assert stored
+    assert SECRET not in stored
     source = "/workspace/trace-sources/everdict/traces"
     assert idle_api.get(source)["items"] == []
     assert idle_api.http.post(f"{source}/{RUN}/inspect", json={}).status_code == 404

@@ -28,11 +28,13 @@ def test_the_first_import_under_a_key_wins(own):
     paris, rome = (kit.one(kit.export(kit.agent(answer))) for answer in ("Paris", "Rome"))
     assert list(seal("team", [("a", paris), ("a", rome)])) == [("a", paris), ("a", paris)]
     assert list(seal("team", [("a", rome), ("b", rome)])) == [("a", paris), ("b", rome)]
-    assert (own.fetch("a"), sealed("other", "a")) == (paris, None)
+    assert own.fetch("a") == paris
+    assert sealed("other", "a") is None
     assert [len(own.list_traces(TraceQuery(scope=scope)).items) for scope in (None, "import")] == [0, 2]
     discard("team", "a")
     discard("team", "B")
-    assert (sealed("team", "a"), sealed("team", "b")) == (None, rome)
+    assert sealed("team", "a") is None
+    assert sealed("team", "b") == rome
 
 
 def test_spans_are_joined_until_the_trace_is_judged(own):
@@ -41,7 +43,8 @@ def test_spans_are_joined_until_the_trace_is_judged(own):
     assert own.fetch(kit.TRACE).failure.retryable
     assert not send([root]) + send(kit.agent("Rome"))
     judged = own.fetch(kit.TRACE)
-    assert (kit.gist(judged), judged.failure) == (kit.GIST, None)
+    assert kit.gist(judged) == kit.GIST
+    assert judged.failure is None
     assert send([root, kit.span(9, kit.chat("Rome"))]).total() == 1
     assert own.fetch(kit.TRACE) == judged
 

@@ -22,7 +22,9 @@ def failure_of(*records):
 def test_claude_codes_rate_limit_dressed_as_success_is_retryable_and_no_answer(flags, marked):
     said = claude("assistant", {"type": "text", "text": LIMIT}, **marked)
     trace = kit.one(kit.lines(CLAUDE[0], said, CLAUDE_RESULT | {"result": LIMIT} | flags))
-    assert (trace.failure.code, trace.failure.fault, trace.failure.retryable) == ("RATE_LIMITED", "infra", True)
+    assert trace.failure.code == "RATE_LIMITED"
+    assert trace.failure.fault == "infra"
+    assert trace.failure.retryable is True
     assert trace.answer is None
 
 
@@ -49,13 +51,15 @@ def test_an_answer_about_rate_limits_and_a_limit_that_passed_are_no_failure():
     trace = kit.one(
         kit.lines(CLAUDE[0], refused, notice, *CLAUDE[1:-1], CLAUDE_RESULT | {"result": "429 is a rate limit"})
     )
-    assert (trace.failure, trace.answer) == (None, "429 is a rate limit")
+    assert trace.failure is None
+    assert trace.answer == "429 is a rate limit"
 
 
 def test_a_subagents_words_are_not_the_answer_and_every_call_has_a_price():
     aside = claude("assistant", {"type": "text", "text": "Rome"}, id="m3", parent_tool_use_id="c1")
     trace = kit.one(kit.lines(*CLAUDE[:-1], aside, CLAUDE_RESULT))
-    assert (trace.answer, [call.cost.usd for call in kit.of_kind(trace, "llm_call")]) == ("Paris", [0, 0, 0.5])
+    assert trace.answer == "Paris"
+    assert [call.cost.usd for call in kit.of_kind(trace, "llm_call")] == [0, 0, 0.5]
 
 
 def test_sessions_in_one_file_are_separate_traces():
@@ -66,10 +70,8 @@ def test_sessions_in_one_file_are_separate_traces():
 def test_codex_counts_a_threads_tokens_once_and_sees_a_failed_command():
     again = {"type": "turn.completed", "usage": {"input_tokens": 70, "output_tokens": 9}}
     trace = kit.one(kit.lines(*CODEX, {"type": "turn.started"}, codex("command_execution", exit_code=1), again))
-    assert (kit.gist(trace)[2:], [result.ok for result in kit.of_kind(trace, "tool_result")]) == (
-        (70, 9),
-        [True, False],
-    )
+    assert kit.gist(trace)[2:] == (70, 9)
+    assert [result.ok for result in kit.of_kind(trace, "tool_result")] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +82,8 @@ def test_codex_counts_a_threads_tokens_once_and_sees_a_failed_command():
 def test_bare_chat_messages(content, count):
     traces = kit.read(content)
     assert [(trace.task, *kit.gist(trace)[:2]) for trace in traces] == [("Capital of France?", *kit.GIST[:2])] * count
-    assert (kit.of_kind(traces[0], "tool_call")[0].args, traces[0].duration_ms) == ({"q": "capital"}, None)
+    assert kit.of_kind(traces[0], "tool_call")[0].args == {"q": "capital"}
+    assert traces[0].duration_ms is None
 
 
 def test_a_zstandard_inspect_archive_with_its_case_trial_target_and_score():
@@ -89,7 +92,10 @@ def test_a_zstandard_inspect_archive_with_its_case_trial_target_and_score():
         archive.writestr("samples/7_epoch_2.json", json.dumps(INSPECT_SAMPLE))
         archive.writestr("header.json", json.dumps(INSPECT_LOG))
     trace = kit.one(content.getvalue())
-    assert (kit.gist(trace), trace.case_id, trace.trial, trace.expected) == (kit.GIST, "7", 1, "Paris")
+    assert kit.gist(trace) == kit.GIST
+    assert trace.case_id == "7"
+    assert trace.trial == 1
+    assert trace.expected == "Paris"
     assert [(score.name, score.value) for score in trace.scores] == [("match", 1)]
 
 
@@ -98,7 +104,8 @@ def test_atif_counts_a_subagents_calls_and_not_copied_context():
     steps = [{**step, "is_copied_context": True} for step in base["steps"]] + [{"source": "agent", "message": "Rome"}]
     trace = kit.one(base | {"steps": steps, "subagent_trajectories": [base], "continued_trajectory_ref": "next.json"})
     assert kit.gist(trace) == ("Rome", ["search"], 30, 5)
-    assert "goes on in next.json" in trace.gaps[0] and "continues an earlier one" in trace.gaps[1]
+    assert "goes on in next.json" in trace.gaps[0]
+    assert "continues an earlier one" in trace.gaps[1]
 
 
 @pytest.mark.parametrize("mark", [{"is_copied_context": True}, {}])
@@ -111,7 +118,8 @@ def test_the_files_of_one_atif_attempt_are_one_trace_that_counts_each_step_once(
     own = {"source": "agent", "message": "Rome", "tool_calls": [{"tool_call_id": "c2", "function_name": "book"}]}
     rest = base | {"session_id": session, "steps": [*(step | mark for step in steps), own]}
     trace = kit.one(rest | {"final_metrics": {"total_prompt_tokens": 70}}, start, base)
-    assert (kit.gist(trace), trace.gaps) == (("Rome", ["search", "search", "book"], 70, 10), None)
+    assert kit.gist(trace) == ("Rome", ["search", "search", "book"], 70, 10)
+    assert trace.gaps is None
 
 
 def test_atif_files_that_continue_each_other_are_refused():
@@ -123,5 +131,7 @@ def test_atif_files_that_continue_each_other_are_refused():
 def test_our_own_records_name_their_case_and_mix_clocks():
     record = {"caseId": "a", "trial": 2, "trace": ALL["everdict"], "snapshot": {"kind": "browser", "dom": "<p>"}}
     for trace in kit.read({"traces": [record]}, record):
-        assert (trace.case_id, trace.trial, trace.evidence.dom) == ("a", 2, "<p>")
+        assert trace.case_id == "a"
+        assert trace.trial == 2
+        assert trace.evidence.dom == "<p>"
         assert [event.t for event in trace.events] == [0, 7, 9]

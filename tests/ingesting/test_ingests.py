@@ -30,9 +30,11 @@ def results(card):
 def test_repeats_become_trials_and_strays_are_reported(api):
     card = push(api, said("no", "c1"), said("word0", task="word0"), said("word1", "c1"), said("x", "c9"))
     assert results(card) == [("c0", 0, True), ("c1", 0, False), ("c1", 1, True)]
-    assert (card["orchestration"]["ingest"]["firstUnmatched"], card["subset"]) == (["c9"], {"total": 3, "selected": 2})
+    assert card["orchestration"]["ingest"]["firstUnmatched"] == ["c9"]
+    assert card["subset"] == {"total": 3, "selected": 2}
     first = card["scorecard"]["results"][0]
-    assert (first["evidenceStatus"]["trace"], "execution" in first) == ("partial", False)
+    assert first["evidenceStatus"]["trace"] == "partial"
+    assert ("execution" in first) is False
     measured = {score["metric"]: score.get("value") for score in first["scores"]}
     assert measured == {"answer_match": 1, "tool_calls": 0, "usd": None, "span": None}
     assert {check.status for check in api.client.verify(card["id"]).checks} == {"match"}
@@ -60,7 +62,8 @@ def test_an_uploaded_score_can_veto_but_never_outranks_a_judge(api):
             for text in ("hi", "rude", "odd")
         ]
         card = push(api, *traces, dataset=None, graders=None, judges=[a_judge(model)])
-    assert (card["dataset"]["id"], [verdict for *_, verdict in results(card)]) == ("_traces", [True, False, False])
+    assert card["dataset"]["id"] == "_traces"
+    assert [verdict for *_, verdict in results(card)] == [True, False, False]
 
 
 def test_a_trace_never_passes_for_want_of_tests_or_of_an_end(api):
@@ -84,7 +87,8 @@ def test_a_gate_gives_an_ingest_advice_that_it_can_follow(api):
     old = push(api, said("word0", "c0"), said("word1", "c1"))["id"]
     fewer, worse = push(api, said("word0", "c0"))["id"], push(api, said("no", "c0"), said("word1", "c1"))["id"]
     refused, blocked = (api.client.gate(old, new).to_json() for new in (fewer, worse))
-    assert "everdict baseline set" in refused and "ingest several traces" in blocked
+    assert "everdict baseline set" in refused
+    assert "ingest several traces" in blocked
     assert "EVAL" not in refused + blocked
 
 
@@ -188,7 +192,8 @@ def test_an_agents_exported_spans_are_attached_to_its_run(shell):
     harness = {"files": ["agent.py"], "trace": {"kind": "everdict"}, "env": {"KEY": {"secretRef": "TOKEN"}}}
     document = an_eval(f"{sys.executable} agent.py", 1, harness=harness, graders=[*MATCH, {"id": "steps"}])
     [result] = shell.json("run", shell.write("eval.yaml", document), TOKEN="made-up-key")["scorecard"]["results"]
-    assert ([score["value"] for score in result["scores"]], result["evidenceStatus"]["trace"]) == ([1, 1], "complete")
+    assert [score["value"] for score in result["scores"]] == [1, 1]
+    assert result["evidenceStatus"]["trace"] == "complete"
     assert [event["args"] for event in result["trace"] if event["kind"] == "tool_call"] == ["***"]
 
 
@@ -212,7 +217,8 @@ def test_a_late_trace_is_fetched_by_a_retry_that_does_not_run_the_agent(api, tmp
     agent = f"echo {{{{run_id}}}} >> {tmp_path}/gate.log; echo printed"
     card = api.run(an_eval(agent, 1, harness={"trace": {"kind": "everdict"}}))
     [result] = card["scorecard"]["results"]
-    assert (result["outcome"], result["evidenceStatus"]["trace"]) == ("unmeasured", "deferred")
+    assert result["outcome"] == "unmeasured"
+    assert result["evidenceStatus"]["trace"] == "deferred"
     api.http.post("/v1/traces", json=kit.export(kit.agent("word0", trace=result["runId"])))
     assert results(api.settled(api.client.retry(card["id"]).id)) == [("c0", 0, True)]
     assert len(starts(tmp_path / "gate")) == 1
@@ -228,7 +234,8 @@ def test_the_cli_scores_files_of_any_format_against_an_eval(shell):
         )
     shell.write("traces/other.jsonl", json.dumps(said("x", "c9")))
     shown = shell.run("ingest", "traces", "--eval", "eval.yaml", "--min-pass-rate", 0.5, expect=1).stdout
-    assert "33.3% (1 of 3)" in shown and "1 trace of no case in the dataset: c9" in shown
+    assert "33.3% (1 of 3)" in shown
+    assert "1 trace of no case in the dataset: c9" in shown
     assert "cases.csv" in shell.run("ingest", shell.write("cases.csv", "task\nx\n"), expect=2).stderr
 
 

@@ -60,7 +60,9 @@ def test_a_sink_that_is_down_never_fails_the_scorecard(api, monkeypatch):
     api.put("/harnesses/agent/trace-sink", {"name": "team"})
     card = api.run(an_eval())
     export = until(lambda: (export := api.get(f"/scorecards/{card['id']}")["export"])["status"] != "pending" and export)
-    assert (card["status"], export["status"], bool(export["message"])) == ("succeeded", "failed", True)
+    assert card["status"] == "succeeded"
+    assert export["status"] == "failed"
+    assert bool(export["message"]) is True
     assert "export" not in api.run(an_eval(traceSink="none"))
     with pytest.raises(BadRequest, match="ABSENT"):
         api.post("/scorecards", an_eval(webhook={"url": "https://example.com", "secret": "ABSENT"}))

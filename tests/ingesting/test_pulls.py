@@ -58,7 +58,8 @@ def test_no_request_waits_for_a_source_that_is_down(idle_api, monkeypatch):
         replies = [idle_api.http.post(PULL, json={"source": {"name": "down"}} | traces) for traces in which]
         replies.append(idle_api.http.get("/workspace/trace-sources/down/traces"))
     assert [(reply.status_code, "Cannot reach" in reply.text) for reply in replies] == [(502, True)] * 3
-    assert (waits, idle_api.get("/scorecards")["items"]) == ([], [])
+    assert waits == []
+    assert idle_api.get("/scorecards")["items"] == []
 
 
 def test_a_scope_replaces_the_project_of_a_pull_and_of_a_schedule(api):
@@ -84,7 +85,8 @@ def test_traces_that_were_picked_in_another_project_are_pulled_from_it(idle_api)
         idle_api.put("/workspace/trace-sources", fake.spec.model_dump() | {"name": "prod", "project": "absent"})
         member = Member()
         page = member.html("scorecards/new?mode=traces&source=prod&scope=evals")
-        assert id in page and '<input type="hidden" name="scope" value="evals">' in page
+        assert id in page
+        assert '<input type="hidden" name="scope" value="evals">' in page
         card = idle_api.get("/scorecards/" + member.started("scorecards/pull", source="prod", scope="evals", trace=id))
     assert card["orchestration"]["tracing"]["source"]["project"] == "evals"
 

@@ -40,7 +40,10 @@ def test_a_worked_example():
     assert [figure.value for figure in figures] == pytest.approx([0.7, 0.4, 2 / 3, 0.75, 0.6])
     # The large-sample interval for this table is 0.15 to 0.65.
     assert (report.kappa.interval.low, report.kappa.interval.high) == pytest.approx((0.15, 0.65), abs=0.06)
-    assert (report.judged, report.labelled, report.confusion.false_pass, report.warnings) == (100, 50, 5, [])
+    assert report.judged == 100
+    assert report.labelled == 50
+    assert report.confusion.false_pass == 5
+    assert report.warnings == []
 
 
 @pytest.mark.parametrize("world", WORLDS)
@@ -68,7 +71,9 @@ def test_labelling_mostly_the_judges_failures_does_not_bias_the_corrected_rate()
 
 def test_a_judge_that_passes_everything_is_exposed():
     report = calibrate(table(15, 15, 0, 0, [True] * 70))
-    assert (report.judge_pass_rate.value, report.corrected_pass_rate.value, report.kappa.value) == (1, 0.5, 0)
+    assert report.judge_pass_rate.value == 1
+    assert report.corrected_pass_rate.value == 0.5
+    assert report.kappa.value == 0
     assert "better than chance" in report.warnings[0]
 
 
@@ -98,4 +103,5 @@ def test_llmbar_gives_its_published_accuracies(real_data):
             for row in rows
             if row["judge"] == judge
         ]
-        assert (len(runs), calibrate(runs).agreement.value) == (200, pytest.approx(published))
+        assert len(runs) == 200
+        assert calibrate(runs).agreement.value == pytest.approx(published)

@@ -46,8 +46,12 @@ def judged(runner, model):
 
 def problem(judgment, reason="grader_error"):
     [score] = judgment.scores
-    assert (score.metric, score.status, score.reason) == ("judge:q", "unmeasured", reason)
-    assert (score.value, score.passed, score.retryable) == (None, None, True)
+    assert score.metric == "judge:q"
+    assert score.status == "unmeasured"
+    assert score.reason == reason
+    assert score.value is None
+    assert score.passed is None
+    assert score.retryable is True
     return score.detail["problem"]
 
 
@@ -62,7 +66,8 @@ def test_one_call_scores_the_criteria_and_the_milestones(runner, model):
         ("judge:q:milestone:login", False),
     ]
     [request] = model.requests
-    assert "Logs in first" in request.prompt and "authorization" not in request.headers
+    assert "Logs in first" in request.prompt
+    assert "authorization" not in request.headers
 
 
 def test_an_unreadable_reply_is_asked_for_again_then_kept(judged):
@@ -114,7 +119,9 @@ def test_rate_limits_back_off_outside_the_permit_and_give_one_verdict(runner, mo
 )
 def test_tries_are_bounded(judged, reply, calls):
     judgment = judged(reply)
-    assert problem(judgment) and len(judgment.calls) == calls and judgment.usd is None
+    assert problem(judgment)
+    assert len(judgment.calls) == calls
+    assert judgment.usd is None
 
 
 def test_an_endpoint_that_is_down_or_silent_is_unmeasured(judged):
@@ -160,7 +167,8 @@ def test_cost_is_from_prices_or_the_provider_or_else_unknown(judged):
     openai = Said(PASS, usage={"prompt_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 900}})
     anthropic = Said(PASS, usage={"cache_read_input_tokens": 900})
     for judgment in (judged(openai, prices=prices), judged(anthropic, prices=prices, provider="anthropic")):
-        assert (judgment.calls[0].input_tokens, judgment.usd) == (1000, pytest.approx(0.0012))
+        assert judgment.calls[0].input_tokens == 1000
+        assert judgment.usd == pytest.approx(0.0012)
     assert judged(Said(PASS, usage={"cost": 0.5})).usd == 0.5
     assert judged(PASS).usd is None
     assert judged(Said(PASS, usage={"prompt_tokens": None}), prices=prices).usd is None
@@ -170,7 +178,9 @@ def test_the_key_is_sent_and_never_stored(judged, model):
     store_secret("K", origins=[model.origin])
     for reply in (Raw(401, {"error": f"bad key {KEY}"}), json.dumps({"pass": True, "reason": f"{KEY}\0\ud800"})):
         stored = judged(reply, apiKeySecret="K").to_json()
-        assert KEY not in stored and "***" in stored and "\\u0000" not in stored.replace("\\\\u0000", "")
+        assert KEY not in stored
+        assert "***" in stored
+        assert "\\u0000" not in stored.replace("\\\\u0000", "")
     assert model.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
 
@@ -211,7 +221,8 @@ def test_threads_get_their_own_verdicts_over_kept_connections(runner, model):
 def test_a_temperature_for_anthropic_takes_the_last_version_that_has_one(judged, model):
     judged(PASS, provider="anthropic", params={"temperature": 0})
     [request] = model.requests
-    assert (request.body["temperature"], request.headers["anthropic-version"]) == (0, "2023-06-01")
+    assert request.body["temperature"] == 0
+    assert request.headers["anthropic-version"] == "2023-06-01"
 
 
 def test_the_anthropic_request_is_the_one_that_its_sdk_sends(runner, model):
@@ -231,7 +242,10 @@ def test_the_anthropic_request_is_the_one_that_its_sdk_sends(runner, model):
             output_config={"format": {"type": "json_schema", "schema": anthropic.transform_schema(schema)}},
         )
     ours, theirs = model.requests
-    assert (ours.method, ours.path, ours.body) == (theirs.method, theirs.path, theirs.body)
+    assert ours.method == theirs.method
+    assert ours.path == theirs.path
+    assert ours.body == theirs.body
     for name in {"authorization", "content-type", "host"} | {name for name in theirs.headers if "anthropic" in name}:
         assert ours.headers[name] == theirs.headers[name]
-    assert (judgment.reply, judgment.calls[0].input_tokens) == (message.content[0].text, message.usage.input_tokens)
+    assert judgment.reply == message.content[0].text
+    assert judgment.calls[0].input_tokens == message.usage.input_tokens

@@ -39,7 +39,8 @@ def failure(*arguments, **options):
 @pytest.mark.parametrize("address", PRIVATE)
 def test_private_addresses_pass_only_embedded(address):
     assert passes(EMBEDDED, address)
-    assert not passes(SERVER, address) and not passes(policy_inside_traces("http://host.example", None), address)
+    assert not passes(SERVER, address)
+    assert not passes(policy_inside_traces("http://host.example", None), address)
 
 
 @pytest.mark.parametrize("address", ["169.254.169.254", "::ffff:169.254.169.254", "fd00:ec2::254", "224.0.0.1"])
@@ -49,7 +50,8 @@ def test_metadata_and_multicast_addresses_pass_neither_embedded_nor_by_a_broad_e
 
 def test_the_allow_list_takes_networks_hosts_domains_and_ports():
     policy = AddressPolicy(allowed=("10.0.0.0/8", "LLM.internal", "*.svc", "jaeger:16686"))
-    assert passes(SERVER, "8.8.8.8") and passes(policy, "10.9.9.9")
+    assert passes(SERVER, "8.8.8.8")
+    assert passes(policy, "10.9.9.9")
     hosts = [("llm.internal", 80), ("a.b.svc", 80), ("jaeger", 16686), ("jaeger", 80), ("xsvc", 80)]
     assert [passes(policy, "192.168.0.1", *host) for host in hosts] == [True, True, True, False, False]
 
@@ -60,7 +62,8 @@ def test_a_url_in_a_trace_reaches_only_its_own_source(model):
     assert fetch(own, policy_inside_traces(own, source)).body == b"own"
     with MockModel() as other:
         policy = policy_inside_traces(other.origin, source)
-        assert failure(other.origin, policy).cause == "refused" and not other.requests
+        assert failure(other.origin, policy).cause == "refused"
+        assert not other.requests
 
 
 def test_a_server_needs_the_operators_list(settings, model):
@@ -114,7 +117,8 @@ def test_a_bad_url_or_header_is_refused_without_being_quoted(model):
     port = model.server_port
     for url in ("file:///x", "http://", "http://[", f"http://a:hidden@127.0.0.1:{port}", "http://127.0.0.1:99999"):
         error = failure(url)
-        assert error.cause == "refused" and "hidden" not in error.message
+        assert error.cause == "refused"
+        assert "hidden" not in error.message
     assert "hidden" not in failure(model.origin, headers={"x": "hidden\r\ny: z"}).message
     assert not model.requests
 

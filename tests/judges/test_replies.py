@@ -34,13 +34,16 @@ def read(reply, criteria=(), **options):
 )
 def test_verdicts_are_read_as_models_write_them(reply, passed, value):
     [score] = read(reply)
-    assert (score.metric, score.passed, score.value) == ("judge:q", passed, value)
+    assert score.metric == "judge:q"
+    assert score.passed == passed
+    assert score.value == value
 
 
 @pytest.mark.parametrize("thinking", ["<think>try {a}</think>", "try {a}</think>", 'try {"pass": tr</think>'])
 def test_braces_in_the_thinking_leave_the_reason_intact(thinking):
     [score] = read(thinking + '{"pass":false,"reason":"saw [1,] here"}')
-    assert (score.passed, score.detail) == (False, "saw [1,] here")
+    assert score.passed is False
+    assert score.detail == "saw [1,] here"
 
 
 @pytest.mark.parametrize(
@@ -147,7 +150,8 @@ PIECES = st.lists(st.sampled_from([*'{}":,\\ \n', "<think>", "</think>", '"pass"
 @given(PIECES.map("".join))
 def test_no_reason_can_change_a_verdict(reason):
     [score] = read(json.dumps({"reason": reason, "pass": False}))
-    assert (score.passed, score.detail) == (False, reason)
+    assert score.passed is False
+    assert score.detail == reason
 
 
 @given(PIECES.map("".join))

@@ -35,10 +35,14 @@ def test_code_gets_the_previewed_context_in_another_process(runner, tmp_path):
     judge = runner(code(script + "print(json.dumps({'pass': True, 'detail': os.getpid()}))"))
     run = evidence(expected="Paris", snapshot={"kind": "repo", "diff": "+x"}, traceEvidence={"custom": {"a": "b"}})
     [score] = judge.judge(run).scores
-    assert (score.metric, score.passed) == ("judge:q", True) and score.detail != os.getpid()
+    assert score.metric == "judge:q"
+    assert score.passed is True
+    assert score.detail != os.getpid()
     assert copy.read_text() == preview(judge.sealed, run).context
     given = json.loads(copy.read_text())
-    assert (given["case"]["expected"], given["answer"], given["snapshot"]["diff"]) == ("Paris", "Paris", "+x")
+    assert given["case"]["expected"] == "Paris"
+    assert given["answer"] == "Paris"
+    assert given["snapshot"]["diff"] == "+x"
     assert given["evidence"]["custom"] == {"a": "b"}
 
 
@@ -77,7 +81,10 @@ def test_scores_land_in_the_judges_own_family_and_the_overall_one_decides(runner
 )
 def test_code_that_breaks_its_contract_decides_nothing(runner, judge, reason):
     [score] = runner(judge).judge(evidence()).scores
-    assert (score.metric, score.reason, score.passed, score.value) == ("judge:q", reason, None, None)
+    assert score.metric == "judge:q"
+    assert score.reason == reason
+    assert score.passed is None
+    assert score.value is None
 
 
 def test_code_gets_its_model_and_a_key_that_may_enter_a_sandbox(runner):
@@ -88,7 +95,8 @@ def test_code_gets_its_model_and_a_key_that_may_enter_a_sandbox(runner):
     assert runner(judge).judge(evidence()).scores[0].reason == "missing_secret"
     store_secret("OPENAI_API_KEY", sandbox=True)
     judgment = runner(judge).judge(evidence())
-    assert judgment.scores[0].detail == ["org/small", "openai", "***"] and KEY not in judgment.to_json()
+    assert judgment.scores[0].detail == ["org/small", "openai", "***"]
+    assert KEY not in judgment.to_json()
 
 
 def test_stop_interrupts_a_sandbox(runner, tmp_path):
@@ -106,7 +114,9 @@ def test_an_agent_gets_the_previewed_prompt_and_its_registered_model(runner, tmp
     command += """printf '{"pass": false, "reason": "%s %s"}' {{model}} "$ANTHROPIC_API_KEY" """
     judge = runner(agent(command, model="big", trace={"kind": "file"}))
     judgment = judge.judge(evidence())
-    assert (judgment.scores[0].passed, judgment.scores[0].detail, judgment.usd) == (False, "claude-x ***", 0.25)
+    assert judgment.scores[0].passed is False
+    assert judgment.scores[0].detail == "claude-x ***"
+    assert judgment.usd == 0.25
     assert (tmp_path / "prompt").read_text() == preview(judge.sealed, evidence()).prompt
 
 
@@ -116,7 +126,8 @@ def test_an_agent_gets_the_previewed_prompt_and_its_registered_model(runner, tmp
 )
 def test_an_agent_that_echoes_or_crashes_is_unmeasured(runner, command, setup):
     [score] = runner(agent(command, setup=setup)).judge(evidence('{"pass": true}')).scores
-    assert (score.status, score.reason) == ("unmeasured", "grader_error")
+    assert score.status == "unmeasured"
+    assert score.reason == "grader_error"
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,8 @@ def test_a_seal_holds_when_latest_moves_and_says_what_drifted():
 
     store.register_rubric(CALLER, "r", "2.0.0", RubricSpec(text="NEW"))
     after = seal(a_judge("m", rubric={"id": "r"}))
-    assert after.version == stored.version and after.digest != stored.digest
+    assert after.version == stored.version
+    assert after.digest != stored.digest
     entries.delete_version("team", store.MODEL, Ref(id="m"))
     assert "OLD" in preview(stored, evidence()).prompt
     assert {facet.facet: facet.status for facet in drift("team", stored)} == {
@@ -58,7 +59,8 @@ def test_the_judges_own_criteria_win_over_its_rubrics():
     rubric = {"id": "theirs"}
     assert "THEIRS" in preview(seal(a_judge(rubric=rubric)), evidence()).prompt
     prompt = preview(seal(a_judge(rubric=rubric, criteria=[{"id": "b", "description": "OURS"}])), evidence()).prompt
-    assert "OURS" in prompt and "THEIRS" not in prompt
+    assert "OURS" in prompt
+    assert "THEIRS" not in prompt
 
 
 @pytest.mark.parametrize(
@@ -120,6 +122,8 @@ def test_a_registered_model_brings_its_environment_and_a_raw_name_none():
         "OPENAI_API_KEY": SecretRef(secret_ref="K"),
     }
     raw = seal_model("team", "org/name")
-    assert (raw.ref, raw.env, raw.spec.model) == (None, {}, "org/name")
+    assert raw.ref is None
+    assert raw.env == {}
+    assert raw.spec.model == "org/name"
     with pytest.raises(NotFound):
         seal_model("others", ModelRef(ref="m"))

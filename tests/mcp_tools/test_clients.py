@@ -59,7 +59,8 @@ async def register_run_read_and_gate(connection):
             assert (await use(client, "wait_for_scorecard", id=ids[-1]))["status"] == "succeeded"
         assert (await use(client, "get_scorecard", id=ids[1]))["casePass"] == {"pass": 2, "total": 12}
         failure = (await use(client, "list_scorecard_results", id=ids[1], outcome="failed"))["items"][0]
-        assert (failure["caseId"], failure["scores"][0]["detail"]["expected"]) == ("c2", "4")
+        assert failure["caseId"] == "c2"
+        assert failure["scores"][0]["detail"]["expected"] == "4"
         assert (await use(client, "gate_scorecards", baseline=ids[0], candidate=ids[1]))["decision"] == "block"
         assert (await use(client, "gate_scorecards", baseline=ids[1], candidate=ids[0]))["decision"] == "pass"
 
@@ -90,4 +91,5 @@ def test_a_viewer_is_offered_and_allowed_only_what_reads(server, way):
 @pytest.mark.parametrize("key", [b"", b"Bearer ak_wrong", b"Bearer \xff"])
 def test_the_endpoint_needs_a_key(server, key):
     reply = httpx.post(f"{server.url}/mcp", headers={"Authorization": key}, json={"method": "tools/list"})
-    assert (reply.status_code, reply.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert reply.status_code == 401
+    assert reply.headers["WWW-Authenticate"] == "Bearer"

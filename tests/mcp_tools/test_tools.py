@@ -80,7 +80,9 @@ def test_a_new_route_becomes_a_tool_even_if_its_names_collide():
     tools = Toolbox(openapi_document(routes)).tools
     assert "get_picture" not in tools
     tool = tools["rename_thing"]
-    assert (tool.description, tool.read_only, tool.schema["required"]) == ("Give it another id.", False, ["id", "body"])
+    assert tool.description == "Give it another id."
+    assert tool.read_only is False
+    assert tool.schema["required"] == ["id", "body"]
 
 
 def test_every_schema_is_valid_and_small():
@@ -103,7 +105,9 @@ def test_every_tool_is_offered_to_and_works_for_only_the_right_roles(idle_api, r
     for name, tool in toolbox().tools.items():
         allowed = tool.needs in (None, *ACTIONS[role])
         status = status_of(api, name, dict.fromkeys(tool.schema.get("required", ()), "x"))
-        assert (name in offered, status == 403, status < 500) == (allowed, not allowed, True), name
+        assert (name in offered) == allowed, name
+        assert (status == 403) == (not allowed), name
+        assert (status < 500) is True, name
 
 
 def test_no_tool_reaches_another_workspace(api):

@@ -57,7 +57,8 @@ def test_deleting_takes_the_gates_trials_and_the_bundles_but_never_a_baseline_in
         delete(api, card)
     assert all(map(default_storage.exists, bundles))
     delete(api, former)
-    assert not any(map(default_storage.exists, bundles)) and not DiscardedObject.objects.exists()
+    assert not any(map(default_storage.exists, bundles))
+    assert not DiscardedObject.objects.exists()
     for model in (Trial, Run, Step, OutboxEntry):
         assert set(model.objects.values_list("scorecard_id", flat=True)) == {present["id"]}
 
@@ -83,9 +84,11 @@ def test_an_ingests_traces_and_prompts_go_with_the_last_scorecard_that_needs_the
     card = api.run(body, "/scorecards/ingest")
     again = api.settled(api.client.retry(card["id"], "agent").id)
     delete(api, card)
-    assert (Trajectory.objects.count(), Case.objects.count()) == (1, 1)
+    assert Trajectory.objects.count() == 1
+    assert Case.objects.count() == 1
     delete(api, again)
-    assert (Trajectory.objects.count(), Case.objects.count()) == (0, 0)
+    assert Trajectory.objects.count() == 0
+    assert Case.objects.count() == 0
 
 
 def test_retention_deletes_nothing_by_default_and_then_only_what_nothing_needs(api, settings):

@@ -47,14 +47,17 @@ def test_a_schedule_fires_once_under_two_beats_and_waits_out_its_storage(create_
         operator.start("worker", "--queues=cases", "--concurrency=7", f"--alive-file={alive}", EVERDICT_HOME="cases")
         until(lambda: api.get(f"/schedules/{schedule}").json()["lastStatus"] == "succeeded", 60, every=0.2)
         [card] = api.get("/scorecards").json()["items"]
-        assert (card["casePass"], logged[1]["scorecard"]) == ({"pass": 1, "total": 1}, card["id"])
-        assert until(alive.exists) and api.get("/queue").json()["queues"][0]["threads"] == 7
+        assert card["casePass"] == {"pass": 1, "total": 1}
+        assert logged[1]["scorecard"] == card["id"]
+        assert until(alive.exists)
+        assert api.get("/queue").json()["queues"][0]["threads"] == 7
 
         def stored():
             return sorted(each.key.split("/")[1] for each in bucket.objects.all())
 
         assert api.get(f"/scorecards/{card['id']}/analysis").json()["cases"][0]["verdict"] is True
         until(lambda: stored() == ["analyses", "analyses", "blobs", "blobs"], every=0.2)
-        assert (api.delete(f"/scorecards/{card['id']}").status_code, stored()) == (204, ["blobs", "blobs"])
+        assert api.delete(f"/scorecards/{card['id']}").status_code == 204
+        assert stored() == ["blobs", "blobs"]
         findings = operator.json("doctor", expect=1, AWS_SECRET_ACCESS_KEY="wrong")
         assert {finding["subject"] for finding in findings if finding["status"] == "broken"} == {"storage", "uploads"}

@@ -30,7 +30,8 @@ def test_metrics_need_their_own_token_and_name_no_tenant(idle_api, settings):
     text = idle_api.http.get("/metrics", headers={"Authorization": "Bearer made-up"}).text
     families = text_string_to_metric_families(text)
     values = {(sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples}
-    assert (values["everdict_queue_waiting", "cases"], values["everdict_queue_demand", "cases"]) == (11, 6)
+    assert values["everdict_queue_waiting", "cases"] == 11
+    assert values["everdict_queue_demand", "cases"] == 6
     assert not any(word in text for word in ("team", "others", card["id"]))
     view = idle_api.get("/queue")
     assert view["queues"][0] == {"name": "cases", "waiting": 9, "running": 0, "demand": 4}
@@ -66,11 +67,13 @@ def test_rotating_the_key_loses_no_secret_token_or_running_agent(idle_api, setti
     with pytest.raises(Conflict, match="team/TOKEN"):
         call_command("rotate_secrets")
     settings.SECRET_KEY_FALLBACKS = [old]
-    assert (troubles(), caller_for_key(token).workspace) == ({"secrets": "warning"}, "team")
+    assert troubles() == {"secrets": "warning"}
+    assert caller_for_key(token).workspace == "team"
     assert seal in TrialContext(Scorecard.objects.get()).secrets_seals
     assert call_command("rotate_secrets").startswith("Encrypted 1 secret again.")
     settings.SECRET_KEY_FALLBACKS = []
-    assert (troubles(), sandbox_secrets("team", ["TOKEN"])) == ({}, {"TOKEN": "made-up"})
+    assert troubles() == {}
+    assert sandbox_secrets("team", ["TOKEN"]) == {"TOKEN": "made-up"}
     settings.SECRET_KEY = old
     with pytest.raises(BadRequest, match="another EVERDICT_SECRET_KEY"):
         sandbox_secrets("team", ["TOKEN"])
@@ -83,4 +86,6 @@ def test_a_server_is_ready_only_with_its_database(client, db, monkeypatch):
     with monkeypatch.context() as away:
         away.setattr(connection, "cursor", lambda: (_ for _ in ()).throw(OperationalError("private detail")))
         ready, alive = client.get("/readyz"), client.get("/healthz")
-    assert (ready.status_code, "private" in ready.text, alive.status_code) == (503, False, 200)
+    assert ready.status_code == 503
+    assert ("private" in ready.text) is False
+    assert alive.status_code == 200

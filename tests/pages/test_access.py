@@ -23,7 +23,8 @@ def address(page, **values):
 def test_every_page_needs_a_sign_in(transactional_db):
     for page in PAGES:
         reply = Client().generic(page.method, f"/dashboard/{address(page)}")
-        assert (reply.status_code, reply.url.partition("?")[0]) == (302, "/dashboard/login"), page.route
+        assert reply.status_code == 302, page.route
+        assert reply.url.partition("?")[0] == "/dashboard/login", page.route
 
 
 def test_a_viewer_can_change_nothing_and_another_workspace_sees_nothing(api, member):
@@ -60,7 +61,8 @@ def test_a_form_is_refused_without_its_token_or_after_another_tab_changed_the_wo
     set_role(workspace="second", username=admin.name, role="admin")
     assert admin.post("workspace", to="second", next="//elsewhere.example/").url == "/dashboard/scorecards"
     assert admin.post("settings/secrets/store", name="KEY", value="v").status_code == 409
-    assert not Secret.objects.exists() and not ApiKey.objects.exists()
+    assert not Secret.objects.exists()
+    assert not ApiKey.objects.exists()
 
     Membership.objects.all().delete()
     assert admin.get("scorecards").status_code == 302

@@ -121,7 +121,8 @@ def test_compare_opens_on_the_decision_with_both_transcripts(served, page, tmp_p
     page.get_by_role("button", name="Record it").click()
     expect(page.locator(".decision")).to_contain_text("Recorded just now")
     [gate] = served.client.scorecard(candidate).gates
-    assert (gate.baseline, gate.decision) == (baseline, "block")
+    assert gate.baseline == baseline
+    assert gate.decision == "block"
 
     page.set_viewport_size({"width": 390, "height": 800})
     assert not overflows(page)
@@ -262,4 +263,5 @@ def test_the_harness_form_maps_a_span_with_a_click(served, page):
     page.get_by_role("button", name="Register harness").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("till@1")
     [selector] = served.client.request("GET", "/harnesses/till/span-attr-mapping")["mapping"]["finalAnswer"]
-    assert (selector["key"], selector["path"]) == ("app.state", "reply")
+    assert selector["key"] == "app.state"
+    assert selector["path"] == "reply"

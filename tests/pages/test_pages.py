@@ -53,14 +53,18 @@ def test_agents_text_stays_text_on_every_page(api, admin):
     paths += ["scorecards", "runs", "leaderboard", "trend", "flakes", "pivot", "pivot?viz=line", "library/datasets"]
     for path in [*paths, f"library/datasets/{HOSTILE}", "scorecards/new", "judges/new"]:
         page = admin.html(path)
-        assert "&lt;svg onload" in page and "<svg onload" not in page and 'href="javascript' not in page, path
+        assert "&lt;svg onload" in page, path
+        assert "<svg onload" not in page, path
+        assert 'href="javascript' not in page, path
 
 
 def test_errors_stand_apart_from_failures_and_a_subset_is_marked(api, admin):
     card = scored(api, "PP PF FF ?P", rows=5)
     assert "partial 4/5" in admin.text("scorecards")
     page = admin.text(f"scorecards/{card}")
-    assert "Pass rate 57.1%" in page and "Failed 3" in page and "Errors 1 1 could not be graded" in page
+    assert "Pass rate 57.1%" in page
+    assert "Failed 3" in page
+    assert "Errors 1 1 could not be graded" in page
     for outcome, cases in {"failed": ["c1", "c2"], "unmeasured": ["c3"], "flaky": ["c1"], "error": []}.items():
         assert [row.case_id for row in admin.get(f"scorecards/{card}?outcome={outcome}").context["page"].rows] == cases
 
@@ -78,7 +82,8 @@ def test_withheld_verdicts_show_on_no_page(api, admin):
     ):
         # A grader's own score is still shown, and is no verdict.
         page = re.split(r'<aside|class="items ruled"', admin.html(path).partition("<main")[2])[0]
-        assert "withheld" in page.lower() and not re.search(r'100\.0%|(cell|badge) passed"', page), path
+        assert "withheld" in page.lower(), path
+        assert not re.search(r'100\.0%|(cell|badge) passed"', page), path
 
 
 def test_the_grids_pages_hold_each_case_once_and_whole(api):
@@ -101,7 +106,8 @@ def test_compare_says_what_the_gate_says_and_follows_a_new_revision(api, admin, 
         patch.delattr(previews, "load_side")
         assert "Not recorded" in admin.text(path)
     gate = api.post("/scorecards/gate", {"baseline": baseline, "candidate": candidate})
-    assert (gate["decision"], gate["summary"]) == ("block", shown["ruling"].decision.summary)
+    assert gate["decision"] == "block"
+    assert gate["summary"] == shown["ruling"].decision.summary
 
     api.post("/scorecards/gate", {"baseline": baseline, "candidate": candidate, "policy": {"maxRegressions": 5}})
     assert "Another gate on this pair said: Blocked" in admin.text(path)
@@ -110,7 +116,8 @@ def test_compare_says_what_the_gate_says_and_follows_a_new_revision(api, admin, 
     with MockModel(FAIL) as model:
         api.post("/judges", a_judge(model) | {"version": "1"})
         api.settled(admin.started(f"scorecards/{candidate}/score", judge="right"))
-    assert "Not comparable" in admin.text(path) and "More than the agent changed" in admin.text(path)
+    assert "Not comparable" in admin.text(path)
+    assert "More than the agent changed" in admin.text(path)
     assert "No gate has seen these scores" in admin.text(f"scorecards/{candidate}")
 
 
@@ -134,7 +141,8 @@ def test_a_harness_from_the_form_runs_and_its_next_version_keeps_what_was_not_ch
     assert api.get("/harnesses/mine/2") == api.get("/harnesses/mine/1")
     admin.started("harnesses/mapping/save", id="mine", mapping="toolName: [app.tool]")
     stored = api.get("/harnesses/mine/span-attr-mapping")["mapping"]
-    assert (stored["model"], stored["toolName"]) == (["app.model"], ["app.tool"])
+    assert stored["model"] == ["app.model"]
+    assert stored["toolName"] == ["app.tool"]
 
     api.post("/datasets", {"id": "agents", "version": "1", "cases": [{"task": "7", "expected": "007"}]})
     run = {"dataset": "agents", "harness": "mine", "match": "exact", "trials": "2", "once": "one-form"}
@@ -165,7 +173,8 @@ def test_a_reused_tool_call_id_pairs_in_order():
 @given(st.lists(st.integers(-(10**9), 10**9).map(lambda whole: whole / 1000), min_size=1))
 def test_an_axis_takes_in_every_value(values):
     ticks = round_bounds(values)
-    assert 2 <= len(ticks) <= 7 and ticks[0] < ticks[-1]
+    assert 2 <= len(ticks) <= 7
+    assert ticks[0] < ticks[-1]
     assert (min(ticks[0], *values), max(ticks[-1], *values)) == pytest.approx((ticks[0], ticks[-1]))
 
 

@@ -22,7 +22,8 @@ def test_a_pass_hides_neither_an_earlier_block_nor_a_missed_minimum(api, admin):
     assert decisions == ["block", "pass"]
     for path in (f"scorecards/{card}", f"scorecards/{card}/report"):
         page = admin.text(path)
-        assert f"Against the baseline {bad}" in page and f"said: Blocked. Against the baseline {good}" in page
+        assert f"Against the baseline {bad}" in page
+        assert f"said: Blocked. Against the baseline {good}" in page
         assert "The pass rate is under the minimum of 50%" in page
     assert "may be under the minimum" in admin.text(f"scorecards/{scored(api, 'P ?', minPassRate=0.9)}")
     assert "under the minimum" not in admin.text(f"scorecards/{scored(api, 'P F', minPassRate=0.5)}")
@@ -34,7 +35,8 @@ def test_only_errors_are_called_errors_and_each_has_a_tab(api, admin):
     old, new = (api.run(body, "/scorecards/ingest")["id"] for _ in range(2))
     assert admin.text(f"scorecards/compare?baseline={old}&candidate={new}").count("Not graded · 0 errors") == 2
     page = admin.html(f"scorecards/{scored(api, 'P ?')}")
-    assert "outcome=unmeasured" in page and "outcome=error" not in page
+    assert "outcome=unmeasured" in page
+    assert "outcome=error" not in page
     assert "1 not measured" in admin.text("scorecards")
 
 
@@ -58,5 +60,6 @@ def test_a_rerun_is_not_called_a_retry(api, admin):
     source = api.run(an_eval("exit 75", 1, retries=0))["id"]
     rerun = api.settled(api.post(f"/scorecards/{source}/rerun", {})["id"])["id"]
     retry = api.settled(api.client.retry(rerun).id)["id"]
-    assert "Rerun of" in admin.text(f"scorecards/{rerun}") and "Retry of" in admin.text(f"scorecards/{retry}")
+    assert "Rerun of" in admin.text(f"scorecards/{rerun}")
+    assert "Retry of" in admin.text(f"scorecards/{retry}")
     assert re.findall(r'"badge">(re\w+)<', admin.html("scorecards")) == ["retry", "rerun"]

@@ -42,7 +42,8 @@ def test_stored_evidence_is_served_as_parsed_evidence_is_and_verdicts_need_none(
 
     for verdict, result in zip(api.get(f"{path}/verdicts")["items"], parsed, strict=True):
         assert verdict.pop("traceMs") == result["trace"][-1]["t"] - result["trace"][0]["t"]
-        assert verdict.items() < result.items() and {"scores", "outcome"} < verdict.keys()
+        assert verdict.items() < result.items()
+        assert {"scores", "outcome"} < verdict.keys()
     assert not any('"evidence"' in sql for sql in statements(lambda: api.get(f"{path}/verdicts")))
 
 
@@ -51,7 +52,8 @@ def test_heavy_results_come_a_few_at_a_time_and_none_is_lost(api, monkeypatch):
     monkeypatch.setattr(limits, "PAGE_BYTES", 45_000)
     path, trials = f"/scorecards/{card['id']}/results", Scorecard.objects.get().trials.all()
     page = api.http.get(path)
-    assert 1 < len(page.json()["items"]) < 10 and len(page.content) < 50_000
+    assert 1 < len(page.json()["items"]) < 10
+    assert len(page.content) < 50_000
     assert list(api.client.items(path)) == card["scorecard"]["results"]
     assert [(item["caseId"], item["trial"]) for item in api.get(path, caseId="c3", trial=1)["items"]] == [("c3", 1)]
 
@@ -72,7 +74,9 @@ def test_a_report_stops_at_its_size_and_links_only_to_what_it_holds(api, monkeyp
     monkeypatch.setattr(report, "TRANSCRIPTS_CHARS", 4000)
     page = api.http.get(f"/scorecards/{card['id']}/report").text
     held = re.findall(r'id="(run-\w+)"', page)
-    assert 0 < len(held) < 4 and f"(the first {len(held)})" in page and "characters left out" in page
+    assert 0 < len(held) < 4
+    assert f"(the first {len(held)})" in page
+    assert "characters left out" in page
     assert re.findall(r'href="#(run-\w+)"', page) == held
 
 
@@ -94,7 +98,8 @@ def test_every_interface_gives_the_reason_that_decided(api, admin, admin_client,
     export = api.http.get(f"/scorecards/{card['id']}/export").text
     grid = " ".join(re.findall(r'<td class="why.*', admin.html(f"scorecards/{card['id']}")))
     for text in (grid, admin_client.get(listing).text, export):
-        assert why in text and "It is wrong" not in text
+        assert why in text
+        assert "It is wrong" not in text
     assert len(statements(lambda: admin_client.get(listing))) == len(
         statements(lambda: admin_client.get(listing + "c0"))
     )
@@ -112,7 +117,8 @@ def test_a_new_label_rereads_no_judgments_and_a_new_revision_does(api, model):
     api.post(f"/scorecards/{id}/score", {"judges": [a_judge(model)]})
     api.settled(id)
     after = api.client.calibration(id)
-    assert (after.judged, after.confusion.false_pass) == (3, 2)
+    assert after.judged == 3
+    assert after.confusion.false_pass == 2
     assert [(item.case_id, item.reason) for item in after.disagreements] == [
         ("c0", "It is right."),
         ("c1", "It is right."),

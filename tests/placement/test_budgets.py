@@ -23,8 +23,11 @@ def test_agents_and_judges_are_metered_apart_and_deleting_refunds_nothing(api):
     with MockModel() as model:
         api.run(costly(4, judges=[a_judge(model)]))
     usage = api.get("/usage")
-    assert (usage["runs"], usage["agents"], usage["judges"]["tokens"]) == (4, {"usd": 1, "tokens": 40}, 440)
-    assert (usage["tokens"], usage["judgeCalls"]) == (480, 4)
+    assert usage["runs"] == 4
+    assert usage["agents"] == {"usd": 1, "tokens": 40}
+    assert usage["judges"]["tokens"] == 440
+    assert usage["tokens"] == 480
+    assert usage["judgeCalls"] == 4
     Scorecard.objects.all().delete()
     assert api.get("/usage") == usage
     assert api.get("/usage", to="2000-01-01")["runs"] == Api("others").get("/usage")["runs"] == 0
@@ -47,7 +50,8 @@ def test_a_limit_on_runs_is_exact_over_scorecards_and_keeps_what_finished(api):
 def test_spending_stops_at_the_workspaces_limit(api, limit):
     api.put("/budget", limit)
     card = api.run(costly(50, concurrency=1))
-    assert (card["error"]["code"], card["casePass"]["pass"]) == ("BUDGET_EXCEEDED", 2)
+    assert card["error"]["code"] == "BUDGET_EXCEEDED"
+    assert card["casePass"]["pass"] == 2
     assert api.http.post("/scorecards", json=an_eval()).status_code == 402
     assert api.get("/budget")["exceeded"]
 
@@ -58,7 +62,8 @@ def test_the_estimate_comes_from_history_and_counts_trials(api):
     Run.objects.update(finished_at=F("created_at") + timedelta(seconds=10))
     found = api.get("/scorecards/estimate", dataset="words", harness="agent", trials=3, concurrency=5)
     assert found["perCase"] == {"usdMedian": 0.25, "durationSecMedian": 10}
-    assert (found["estimate"]["usd"], found["estimate"]["wallSeconds"]) == (3, 30)
+    assert found["estimate"]["usd"] == 3
+    assert found["estimate"]["wallSeconds"] == 30
     assert api.post("/scorecards/plan", costly(4, trials=3, concurrency=5))["forecast"] == found
 
 
@@ -84,7 +89,5 @@ def test_a_gate_that_the_workspace_cannot_afford_says_so(api):
     baseline = api.run(an_eval(rows=10, trials=8))["id"]
     api.put("/budget", {"runs": 91})
     card = api.run(an_eval("[ {{case_id}} = c0 ] || echo {{task}}", 10, gate={"baseline": baseline}))
-    assert (card["gates"][0]["decision"], card["gates"][0]["reasons"][0]["kind"]) == (
-        "blocked_missing",
-        "budget_exhausted",
-    )
+    assert card["gates"][0]["decision"] == "blocked_missing"
+    assert card["gates"][0]["reasons"][0]["kind"] == "budget_exhausted"

@@ -43,7 +43,9 @@ HEARTBEAT = "sh -c 'trap \"\" TERM; while :; do touch beat; sleep 0.02; done'"
 
 def test_it_starts_empty_with_no_input_and_none_of_the_workers_settings(sandbox):
     ended = sh(sandbox, 'ls -A; cat; echo "$X${EVERDICT_HOME:-}"; echo err >&2; exit 3', env={"X": "a b"})
-    assert (ended.code, ended.stdout, ended.stderr) == (3, "a b\n", "err\n")
+    assert ended.code == 3
+    assert ended.stdout == "a b\n"
+    assert ended.stderr == "err\n"
 
 
 def test_files_go_in_and_come_out(sandbox):
@@ -72,12 +74,16 @@ def test_any_bytes_become_storable_text(sandbox):
 
 def test_a_flood_keeps_its_end_and_says_so(sandbox):
     ended = sh(sandbox, "head -c 50000000 /dev/zero | tr '\\0' x; echo END", timeout=120)
-    assert (len(ended.stdout), ended.stdout[-4:], ended.stdout_cut) == (limits.STDOUT_BYTES, "END\n", True)
+    assert len(ended.stdout) == limits.STDOUT_BYTES
+    assert ended.stdout[-4:] == "END\n"
+    assert ended.stdout_cut is True
 
 
 def test_a_timeout_keeps_the_output_and_stops_the_whole_tree(sandbox):
     ended = sh(sandbox, f"trap '' TERM; echo partial; setsid {HEARTBEAT} & sleep 60", timeout=1)
-    assert (ended.code, ended.timed_out, ended.stdout) == (124, True, "partial\n")
+    assert ended.code == 124
+    assert ended.timed_out is True
+    assert ended.stdout == "partial\n"
     assert not is_beating(sandbox)
 
 
@@ -109,7 +115,8 @@ def test_large_files_many_files_and_odd_names_arrive_whole(sandbox):
         [File("large", large), File(odd, every_byte), *(File(f"many/{n}", b"-%d" % n * 99) for n in range(300))]
     )
     assert sandbox.get("large", len(large) + 1) == large
-    assert (sandbox.get(odd, 999), sandbox.get("many/299", 4)) == (every_byte, b"-299")
+    assert sandbox.get(odd, 999) == every_byte
+    assert sandbox.get("many/299", 4) == b"-299"
 
 
 def test_arguments_and_variables_stay_literal(sandbox):

@@ -61,10 +61,12 @@ def test_a_due_schedule_runs_the_version_that_is_latest_then(api):
     firing.tick()
     [listed] = api.get("/scorecards", schedule=id)["items"]
     card = api.settled(listed["id"])
-    assert (card["origin"], card["casePass"]["pass"]) == ({"source": "schedule", "scheduleId": id}, 2)
+    assert card["origin"] == {"source": "schedule", "scheduleId": id}
+    assert card["casePass"]["pass"] == 2
     firing.tick()
     schedule = api.get(f"/schedules/{id}")
-    assert (schedule["lastStatus"], schedule["lastScorecardId"]) == ("succeeded", card["id"])
+    assert schedule["lastStatus"] == "succeeded"
+    assert schedule["lastScorecardId"] == card["id"]
 
 
 def test_workers_that_tick_together_fire_once_for_a_whole_outage(idle_api):
@@ -80,7 +82,8 @@ def test_workers_that_tick_together_fire_once_for_a_whole_outage(idle_api):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(tick, range(4)))
     [only] = idle_api.get(f"/schedules/{id}/fires")["items"]
-    assert (Scorecard.objects.get().id, "missed since" in only["message"]) == (only["scorecardId"], True)
+    assert Scorecard.objects.get().id == only["scorecardId"]
+    assert ("missed since" in only["message"]) is True
 
 
 @pytest.mark.parametrize("submitted", [False, True])
@@ -99,7 +102,8 @@ def test_a_fire_whose_worker_died_starts_one_scorecard(idle_api, monkeypatch, su
     change(idle_api, id, runTemplate=an_eval(rows=5))
     Fire.objects.update(retry_at=timezone.now() - timedelta(seconds=1))
     firing.tick()
-    assert (Fire.objects.get().scorecard, Scorecard.objects.get().requested) == (Scorecard.objects.get(), 2)
+    assert Fire.objects.get().scorecard == Scorecard.objects.get()
+    assert Scorecard.objects.get().requested == 2
 
 
 @pytest.mark.parametrize(
@@ -132,7 +136,8 @@ def test_anyone_may_pause_but_it_runs_only_as_whoever_wrote_it(idle_api):
     assert "no longer member" in fire(idle_api, id)["message"]
     assert not idle_api.get(f"/schedules/{id}")["enabled"]
     resumed = change(idle_api, id, enabled=True)
-    assert (resumed["createdBy"], "disabledReason" in resumed) == (idle_api.get("/me")["subject"], False)
+    assert resumed["createdBy"] == idle_api.get("/me")["subject"]
+    assert ("disabledReason" in resumed) is False
     assert Api("others").get("/schedules")["items"] == []
 
 
@@ -164,7 +169,8 @@ def test_an_outage_is_tried_again_and_disables_nothing(idle_api, monkeypatch):
     for _ in range(6):
         Fire.objects.update(retry_at=timezone.now() - timedelta(seconds=1))
         firing.tick()
-    assert (statuses(idle_api, id), Fire.objects.get().attempts) == (["failed"], 5)
+    assert statuses(idle_api, id) == ["failed"]
+    assert Fire.objects.get().attempts == 5
     assert idle_api.get(f"/schedules/{id}")["enabled"]
 
 
@@ -201,7 +207,8 @@ def test_a_watch_tells_of_a_regression_of_not_knowing_and_of_recovery(api, tmp_p
         owed = OutboxEntry.objects.filter(kind="watch", published_at=None)
         until(lambda: (outbox.retry_now(owed), outbox.drain()) and not owed.exists())
     sent = {request.headers["webhook-id"]: request for request in receiver.requests}
-    assert (len(receiver.requests), len(sent)) == (5, 4)
+    assert len(receiver.requests) == 5
+    assert len(sent) == 4
     for event, request in sent.items():
         timestamp = int(request.headers["webhook-timestamp"])
         assert request.headers["webhook-signature"] == signature("made-up", event, timestamp, request.body)
@@ -209,7 +216,8 @@ def test_a_watch_tells_of_a_regression_of_not_knowing_and_of_recovery(api, tmp_p
     assert [event["type"] for event in events] == [
         f"watch.{what}" for what in ("regressed", "undecided", "recovered", "undecided")
     ]
-    assert (events[0]["data"]["gate"]["decision"], events[3]["data"]["schedule"]["enabled"]) == ("block", False)
+    assert events[0]["data"]["gate"]["decision"] == "block"
+    assert events[3]["data"]["schedule"]["enabled"] is False
 
 
 def test_a_watch_speaks_once_when_its_scorecard_never_ends(api):
@@ -231,6 +239,7 @@ def test_the_admin_shows_fires_and_pauses(idle_api, admin_client):
     id = make(idle_api, name="<b>nightly")
     card = fire(idle_api, id)["scorecardId"]
     page = admin_client.get(f"/admin/scorecards/schedule/{id}/change/").text
-    assert (card in page, "<b>nightly" in page) == (True, False)
+    assert (card in page) is True
+    assert ("<b>nightly" in page) is False
     admin_client.post("/admin/scorecards/schedule/", {"action": "pause", "_selected_action": id})
     assert not idle_api.get(f"/schedules/{id}")["enabled"]

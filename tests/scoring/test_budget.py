@@ -18,13 +18,17 @@ def test_judging_stops_when_the_budget_is_spent_and_a_retry_judges_the_rest(api,
 
     model.say(once_all_have_run)
     card = api.run(judged(model, held_at(gate, 99), 6, judges=[priced(model)], budget={"usd": 0.03}, concurrency=1))
-    assert (card["status"], card["error"]["code"], len(model.requests)) == ("failed", "BUDGET_EXCEEDED", 3)
+    assert card["status"] == "failed"
+    assert card["error"]["code"] == "BUDGET_EXCEEDED"
+    assert len(model.requests) == 3
     assert "with 3 judgments left" in card["error"]["message"]
     assert verdicts(card) == [True] * 3 + [None] * 3
 
     again = api.settled(api.post(f"/scorecards/{card['id']}/retry")["id"])
-    assert (again["status"], verdicts(again)) == ("succeeded", [True] * 6)
-    assert (len(model.requests), len(starts(gate))) == (6, 6)
+    assert again["status"] == "succeeded"
+    assert verdicts(again) == [True] * 6
+    assert len(model.requests) == 6
+    assert len(starts(gate)) == 6
 
 
 def test_only_calls_in_flight_pass_the_budget(api, model):
@@ -36,6 +40,8 @@ def test_only_calls_in_flight_pass_the_budget(api, model):
 
 def test_neither_a_limit_on_runs_nor_a_later_pass_stops_a_judge(api, model):
     card = api.run(judged(model, judges=[priced(model)], budget={"usd": 0.03, "runs": 3}))
-    assert (card["status"], verdicts(card)) == ("succeeded", [True] * 3)
+    assert card["status"] == "succeeded"
+    assert verdicts(card) == [True] * 3
     second = rescored(api, card, priced(model))
-    assert (second["revision"], second["spent"]["usd"]) == (2, 0.066)
+    assert second["revision"] == 2
+    assert second["spent"]["usd"] == 0.066

@@ -31,7 +31,8 @@ def test_a_judge_decides_what_ran_and_is_sealed_and_metered(api, model):
     body = judged(model, "case {{case_id}} in c2) exit 1;; c3) exit 127;; esac; echo {{task}}", 4)
     body["judges"] = [a_judge(model, prices={"input": 1000, "output": 0})]
     card = api.run(body)
-    assert (verdicts(card), len(model.requests)) == ([True, False, False, None], 2)
+    assert verdicts(card) == [True, False, False, None]
+    assert len(model.requests) == 2
     assert card["scoring"][0]["usage"] == {"calls": 2, "inputTokens": 200, "outputTokens": 20, "usd": 0.2}
     assert card["manifest"]["judges"][0]["model"]["digest"].startswith("sha256:")
     assert "FAIL · judge:right: It is wrong." in [step["message"] for step in card["steps"]]
@@ -54,7 +55,8 @@ def test_judging_starts_while_cases_still_run_and_an_owed_judgment_is_no_verdict
     until(lambda: len(model.requests) == 2 and api.get(f"/scorecards/{card['id']}/progress")["passed"] == 1)
     cancelled = api.post(f"/scorecards/{card['id']}/cancel")
     release.set()
-    assert (cancelled["casePass"], cancelled["outcomes"]["unmeasured"]) == ({"pass": 1, "total": 1}, 1)
+    assert cancelled["casePass"] == {"pass": 1, "total": 1}
+    assert cancelled["outcomes"]["unmeasured"] == 1
     assert sorted(map(str, verdicts(cancelled))) == ["None", "None", "True"]
 
 
@@ -80,7 +82,8 @@ def test_one_models_cap_holds_across_scorecards_and_is_reached(api, model):
 def test_a_rate_limit_is_waited_out(api, model):
     model.say(*[Raw(429, headers={"retry-after": "0.2"})] * 2, PASS)
     card = api.run(judged(model, rows=1))
-    assert (verdicts(card), card["scoring"][0]["usage"]["calls"]) == ([True], 3)
+    assert verdicts(card) == [True]
+    assert card["scoring"][0]["usage"]["calls"] == 3
 
 
 def test_scoring_again_replaces_the_chosen_judge_keeps_the_rest_and_leaves_history_alone(api, model):
@@ -89,16 +92,20 @@ def test_scoring_again_replaces_the_chosen_judge_keeps_the_rest_and_leaves_histo
     bundle = api.get(first["analysisRef"])
     model.say(failing("word2"))
     second = rescored(api, first, a_judge(model) | {"rubric": "Stricter."})
-    assert (verdicts(first), verdicts(second), len(model.requests)) == ([True, False, True], [True, False, False], 9)
+    assert verdicts(first) == [True, False, True]
+    assert verdicts(second) == [True, False, False]
+    assert len(model.requests) == 9
     moved = second["scoring"][1]["moved"]
-    assert (moved["toFail"], moved["trials"]) == (1, [{"caseId": "c2", "trial": 0, "before": True, "after": False}])
+    assert moved["toFail"] == 1
+    assert moved["trials"] == [{"caseId": "c2", "trial": 0, "before": True, "after": False}]
     assert [judge["id"] for judge in second["manifest"]["judges"]] == ["kind", "right"]
     assert len(api.get(f"/scorecards/{first['id']}/results", outcome="failed")["items"]) == 2
 
     old = api.get(f"/scorecards/{first['id']}", revision=1)
     for part in ("scorecard", "casePass", "summary", "manifest", "orchestration"):
         assert old[part] == first[part]
-    assert (api.get(first["analysisRef"], revision=1), second["scoring"][0]) == (bundle, first["scoring"][0])
+    assert api.get(first["analysisRef"], revision=1) == bundle
+    assert second["scoring"][0] == first["scoring"][0]
     assert api.get(first["analysisRef"])["casePass"] == second["casePass"]
     until(lambda: OutboxEntry.objects.exclude(published_at=None).count() == 2)
 
@@ -138,7 +145,9 @@ def test_one_trial_with_no_verdict_is_not_trials(api, model):
 def test_scoring_promotes_an_experiment(api, model):
     experiment = api.run({"harness": {"command": "echo hi"}, "task": {"prompt": "greet"}}, "/groups")
     card = rescored(api, experiment, a_judge(model))
-    assert (card["kind"], verdicts(card), card["scoring"][1]["moved"]["gained"]) == ("scorecard", [True], 1)
+    assert card["kind"] == "scorecard"
+    assert verdicts(card) == [True]
+    assert card["scoring"][1]["moved"]["gained"] == 1
     assert verdicts(api.get(f"/scorecards/{card['id']}", revision=1)) == [None]
 
 
@@ -158,7 +167,8 @@ def test_a_retry_is_judged_by_the_panel_in_force(api, model, tmp_path):
     (tmp_path / "ok").touch()
     again = api.settled(api.post(f"/scorecards/{first['id']}/retry")["id"])
     assert [judge["id"] for judge in again["orchestration"]["judges"]] == ["right", "other"]
-    assert (verdicts(again), len(model.requests)) == ([True, True], 4)
+    assert verdicts(again) == [True, True]
+    assert len(model.requests) == 4
 
 
 @pytest.mark.parametrize("how", ["rescore-unmeasured", "retry"])
@@ -184,11 +194,9 @@ def test_judges_and_models_are_used_as_sealed(api, model, tmp_path):
     (tmp_path / "gate").touch()
     assert api.settled(card["id"])["manifest"]["harness"]["model"] == "main@1.0.0"
     [sent] = model.requests
-    assert (sent.body["model"], "Rule 1.0.0." in sent.prompt, "model-1.0.0 model-1.0.0" in sent.prompt) == (
-        "model-1.0.0",
-        True,
-        True,
-    )
+    assert sent.body["model"] == "model-1.0.0"
+    assert ("Rule 1.0.0." in sent.prompt) is True
+    assert ("model-1.0.0 model-1.0.0" in sent.prompt) is True
     drifted = {check.subject for check in api.client.verify(card["id"]).checks if check.status == "drifted"}
     assert drifted == {"judge:j:rubric", "judge:j:model", "harness:model"}
 

@@ -26,7 +26,8 @@ def test_from_preview_to_calibration(shell, model):
     assert shell.json("judge", "try", "judge.yaml", "--trace", "trace.jsonl", "--task", "greet")["scores"][0]["pass"]
 
     shown = shell.run("score", card, "--eval", "judge.yaml").stdout
-    assert "75.0% (3 of 4)" in shown and "4 newly decided" in shown
+    assert "75.0% (3 of 4)" in shown
+    assert "4 newly decided" in shown
     model.say(failing("word2"))
     assert "pass → fail  c2" in shell.run("score", card, "--judge", "right").stdout
     assert "No judge left" in shell.run("score", card, "--unmeasured", expect=2).stderr
@@ -65,10 +66,12 @@ def test_a_killed_pass_repeats_no_stored_judgment_and_loses_none(request, model,
         scoring.wait()
         user.run("score", first["id"], "--eval", "judge.yaml")
     asked = [re.search(r"word\d+", sent.prompt)[0] for sent in model.requests]
-    assert (len(set(asked)), len(asked)) == (30, 34)
+    assert len(set(asked)) == 30
+    assert len(asked) == 34
     assert sorted(Counter(asked).values()).count(2) == 4
     second = user.json("show", first["id"])
-    assert (second["summary"][1]["count"], second["scoring"][0]) == (30, first["scoring"][0])
+    assert second["summary"][1]["count"] == 30
+    assert second["scoring"][0] == first["scoring"][0]
     if where == "fleet":
         with connect(fleet.url, fleet.key) as client:
             assert client.request("GET", f"/scorecards/{first['id']}", revision=1)["scorecard"] == first["scorecard"]

@@ -167,9 +167,13 @@ def run_chaos(folder, seed, trials, lease_sec):
         left = chaos.count("run WHERE status = 'running'", "trial WHERE lease IS NOT NULL", "slot")
         stored = chaos.count("receipt", "judgment", "outboxentry WHERE kind = 'webhook'", "scoringrevision")
     judged = next(metric for metric in card.summary if metric.metric == "judge:right")
-    assert (card.status, stored, left) == ("succeeded", [trials, trials, 1, 1], [0, 0, 0]), (card.error, stored, left)
-    assert (card.outcomes.passed, card.outcomes.failed) == (trials * 9 // 10, trials // 10), card.outcomes
-    assert (judged.count, round(judged.mean * trials)) == (trials, TRIALS * sum("word1" not in r["task"] for r in rows))
+    assert card.status == "succeeded", (card.error, stored, left)
+    assert stored == [trials, trials, 1, 1], (card.error, stored, left)
+    assert left == [0, 0, 0], (card.error, stored, left)
+    assert card.outcomes.passed == trials * 9 // 10, card.outcomes
+    assert card.outcomes.failed == trials // 10, card.outcomes
+    assert judged.count == trials
+    assert round(judged.mean * trials) == TRIALS * sum("word1" not in r["task"] for r in rows)
     assert len({request.headers["webhook-id"] for request in receiver.requests}) == 1
     repeats = len(log.read_text().split()) - trials, len(model.requests) - trials
     return Report(seconds, stall, *repeats, len(receiver.requests))

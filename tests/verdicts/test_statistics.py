@@ -63,4 +63,7 @@ def test_repeats_narrow_the_interval_only_if_they_add_information():
 
 def test_k_is_the_fewest_trials_that_any_case_has():
     summary = summarize_trials(Counter({(3, 3): 1, (1, 2): 1}), [])
-    assert (summary.k, summary.pass_hat_k, summary.pass_at_k, summary.flaky_cases) == (2, [0.75, 0.5], 1, 1)
+    assert summary.k == 2
+    assert summary.pass_hat_k == [0.75, 0.5]
+    assert summary.pass_at_k == 1
+    assert summary.flaky_cases == 1

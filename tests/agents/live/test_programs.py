@@ -66,7 +66,8 @@ def test_it_edits_a_file(api, image, kind, tools):
     assert [event["name"] for event in trace if event["kind"] == "tool_call"] == tools
     assert [event["ok"] for event in trace if event["kind"] == "tool_result"] == [True] * len(tools)
     assert [event["text"] for event in trace if event["kind"] == "message"][-1] == model_api.DONE
-    assert result["snapshot"]["changedFiles"] == ["add.py"] and result["evidenceStatus"]["trace"] == "complete"
+    assert result["snapshot"]["changedFiles"] == ["add.py"]
+    assert result["evidenceStatus"]["trace"] == "complete"
     costs = [event["cost"] for event in trace if event["kind"] == "llm_call"]
     assert [sum(cost[side] for cost in costs) for side in ("inputTokens", "outputTokens")] == [1000 * turns, 50 * turns]
     assert result["scores"][1]["value"] == pytest.approx(turns * (100 * 3 + 900 * 0.3 + 50 * 15) / 1e6)
@@ -85,14 +86,16 @@ def test_claude_code_can_edit_with_the_permissions_that_it_has_outside_a_contain
 )
 def test_a_rate_limit_is_an_error(api, image, kind, harness):
     result = run(api, image, kind, model="status-429", harness=harness, timeoutSec=12)
-    assert (result["outcome"], result["failure"]["code"]) == ("error", "RATE_LIMITED"), result
+    assert result["outcome"] == "error", result
+    assert result["failure"]["code"] == "RATE_LIMITED", result
     assert result["failure"]["retryable"]
 
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_a_wrong_key_is_an_error(api, image, kind):
     result = run(api, image, kind, key="wrong-key", timeoutSec=12)
-    assert (result["outcome"], result["failure"]["code"]) == ("error", "HARNESS_RUN_FAILED"), result
+    assert result["outcome"] == "error", result
+    assert result["failure"]["code"] == "HARNESS_RUN_FAILED", result
 
 
 @pytest.mark.parametrize("kind", MODELS)

@@ -10,5 +10,6 @@ def pull_and_judge(shell, platform, trace_id):
             "traceSink": platform,
         }
         card = shell.json("ingest", "--eval", shell.write("pull.yaml", document))
-    assert (card["casePass"], card["export"]["status"]) == ({"pass": 1, "total": 1}, "succeeded")
+    assert card["casePass"] == {"pass": 1, "total": 1}
+    assert card["export"]["status"] == "succeeded"
     return card

@@ -67,7 +67,8 @@ def test_it_pulls_by_id_and_by_tag_and_attaches_scores_back(mlflow, source):
     assert source.fetch("cd" * 16) is source.fetch("run-2", correlate="tag") is None
     for value in (1.0, 0.0):
         [outcome] = export("team", sink(mlflow, "elsewhere"), [kit.item(value=value, attachTo=kit.TRACE)])
-    assert (outcome.external_id, "/experiments/0/" in outcome.url) == (f"tr-{kit.TRACE}", True)
+    assert outcome.external_id == f"tr-{kit.TRACE}"
+    assert ("/experiments/0/" in outcome.url) is True
     recorded = {(score.name, score.value, score.label) for score in source.fetch(kit.TRACE).scores}
     assert recorded == {("answer_match", 0, None), ("judge:j", None, "unmeasured: grader_error")}
 
@@ -96,7 +97,8 @@ def test_a_window_is_listed_in_pages(mlflow, source):
 
 def test_scores_for_a_missing_trace_fail_alone(mlflow):
     lost, kept = export("team", sink(mlflow, "mixed"), [kit.item("lost", attachTo="ef" * 16), kit.item("kept")])
-    assert ("404" in lost.error, kept.error) == (True, None)
+    assert ("404" in lost.error) is True
+    assert kept.error is None
 
 
 def killed_after(writes, spec, items):

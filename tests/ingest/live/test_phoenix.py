@@ -50,7 +50,8 @@ def test_it_pulls_by_id_and_by_tag_and_attaches_scores_back(phoenix):
     for value in (1.0, 0.0):
         spec = SinkSpec(kind="phoenix", endpoint=str(phoenix.base_url))
         [outcome] = export("team", spec, [kit.item(value=value, attachTo=kit.TRACE)])
-    assert (outcome.error, outcome.external_id) == (None, kit.TRACE)
+    assert outcome.error is None
+    assert outcome.external_id == kit.TRACE
     expected = [("answer_match", 0, "fail"), ("judge:j", None, "unmeasured: grader_error")]
     assert annotations(phoenix, "pulled", kit.TRACE) == expected
 
