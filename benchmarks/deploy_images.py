@@ -52,7 +52,7 @@ def _wheels(source: Path) -> Path:
     if not folder.exists():
         draft = tempfile.mkdtemp(dir=CACHE)
         # Debian's is 3.11.2, on which redis also needs async-timeout.
-        wanted = ["--constraint", source / "requirements.txt", "setuptools", "async-timeout", f"{source}[s3]"]
+        wanted = ["--constraint", source / "requirements.txt", "hatchling", "async-timeout", f"{source}[s3]"]
         call(sys.executable, "-m", "pip", "wheel", "--quiet", "--wheel-dir", draft, *wanted)
         next(Path(draft).glob("everdict-*")).unlink()
         Path(draft).rename(folder)

@@ -11,7 +11,7 @@ class CallerAuthentication(BaseAuthentication):
     """Puts the Caller in `request.auth`."""
 
     def authenticate(self, request: Request) -> tuple[None, Caller]:
-        # Only the embedded client can set this WSGI key: whatever comes from the network starts with HTTP_.
+        # Only an embedded everdict can set this WSGI key: whatever comes from the network starts with HTTP_.
         if subject := request.META.get("everdict.embedded_user"):
             return None, Caller(ensure_workspace("default").slug, "admin", subject, source="local")
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")

@@ -2,16 +2,21 @@
 
 import gc
 import importlib
+import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
+
+from everdict.core.home import expose_apps
 
 if TYPE_CHECKING:
     from everdict.client import Client
 
 
 def _take_over_process() -> None:
+    expose_apps()
     importlib.import_module("runners.sandboxes.strays").adopt_orphans()
 
 
@@ -24,12 +29,24 @@ def settle_memory() -> None:
 
 @contextmanager
 def open_client(*, workers: bool = False) -> Iterator["Client"]:
+    """Embedded, the command line calls the application in its own process, which saves starting a second one."""
     from everdict.client import connect
 
-    _take_over_process()
-    with connect(workers=workers) as client:
+    if os.environ.get("EVERDICT_URL"):
+        opening = connect()
+    else:
+        _take_over_process()
+        opening = importlib.import_module("config.embedded").in_process_client(workers=workers)
+    with opening as client:
         settle_memory()
         yield client
+
+
+def serve_parent() -> None:
+    """This is the program of the Python client's child. `everdict.client.embedded` gives it its arguments."""
+    gc.disable()
+    _take_over_process()
+    importlib.import_module("config.embedded").serve_parent(sys.argv[1], workers=json.loads(sys.argv[2]))
 
 
 def manage(command: str, **options: object) -> None:

@@ -1,10 +1,8 @@
-import getpass
-import importlib
-import io
+"""Opening a client: to a server, or to an embedded everdict."""
+
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 import httpx2 as httpx
 
@@ -12,18 +10,25 @@ from everdict.client.api import Client
 from everdict.errors import BadRequest
 
 
-@contextmanager
-def connect(url: str | None = None, api_key: str | None = None, *, workers: bool = True) -> Iterator[Client]:
-    """Talks to the server at `url` or EVERDICT_URL. With neither, everdict runs inside this process.
+def connect(
+    url: str | None = None, api_key: str | None = None, *, workers: bool = True
+) -> AbstractContextManager[Client]:
+    """Talks to the server at `url` or EVERDICT_URL. With neither, it starts everdict as a child process.
 
-    Embedded, `workers=False` starts sooner and is enough for reading.
+    The child gets the variables and the folder that the caller has at this moment. With `workers=False` it starts
+    sooner, which is enough for reading.
     """
     url = url or os.environ.get("EVERDICT_URL")
-    if not url:
-        with importlib.import_module("config.embedded").embedded_application(workers=workers) as (application, nap):
-            yield Client(httpx.Client(transport=_InProcess(application), base_url="http://embedded"), nap=nap)
-        return
-    api_key = (api_key or os.environ.get("EVERDICT_API_KEY", "")).strip()
+    if url:
+        return _server_client(url, api_key or os.environ.get("EVERDICT_API_KEY", ""))
+    from everdict.client.embedded import embedded_client
+
+    return embedded_client(workers=workers)
+
+
+@contextmanager
+def _server_client(url: str, api_key: str) -> Iterator[Client]:
+    api_key = api_key.strip()
     if not (api_key and api_key.isascii() and api_key.isprintable()):
         raise BadRequest(
             "Set EVERDICT_API_KEY to a key for the server. An operator makes one with `everdict keys create`."
@@ -36,27 +41,3 @@ def connect(url: str | None = None, api_key: str | None = None, *, workers: bool
     timeout = httpx.Timeout(300, connect=10)
     with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {api_key}"}, timeout=timeout) as http:
         yield Client(http)
-
-
-def local_user() -> str:
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return "local"
-
-
-class _InProcess(httpx.BaseTransport):
-    """The library's WSGI transport, but signed in as the local user, and without reading uploads into memory."""
-
-    def __init__(self, application: Any) -> None:
-        self._application = application
-        self._user = local_user()
-
-    def handle_request(self, request: httpx.Request) -> httpx.Response:
-        body = request.extensions.get("file") or io.BytesIO(request.read())
-
-        def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-            environ |= {"wsgi.input": body, "everdict.embedded_user": self._user}
-            return self._application(environ, start_response)  # type: ignore[no-any-return]
-
-        without_body = httpx.Request(request.method, request.url, headers=request.headers)
-        return httpx.WSGITransport(application).handle_request(without_body)

@@ -1,7 +1,9 @@
-"""The data folder."""
+"""Where everdict lives on this machine: its data folder, its apps and its user."""
 
+import getpass
 import os
 import secrets
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -37,3 +39,20 @@ def stored_secret_key(home: Path) -> str:
             # Linking fails if the name exists, so processes that start together agree on one key.
             os.link(draft.name, path)
     return path.read_text()
+
+
+def expose_apps() -> None:
+    """Makes `config`, `scorecards` and the other apps importable, ahead of any module of the user's with such a name.
+
+    The wheel keeps them inside this package, so as to install no other top-level name. A checkout has them beside it.
+    """
+    package = Path(__file__).parents[1]
+    folder = package / "_apps" if (package / "_apps").is_dir() else package.parent
+    if sys.path[:1] != [str(folder)]:
+        sys.path.insert(0, str(folder))
+
+
+def local_user() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "local"

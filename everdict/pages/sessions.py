@@ -14,7 +14,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.urls import reverse
 
-from everdict.client.connection import local_user
+from everdict.core.home import local_user
 from everdict.core.text import storable
 from everdict.models import Membership, Workspace
 from everdict.pages.requests import PageRequest
