@@ -30,7 +30,7 @@ from scorecards.rules.gate.rounds import (
 from scorecards.rules.gate.sides import Side
 from scorecards.rules.gate.suite import suite_test
 from scorecards.rules.gate.suspects import FAILURES_IN_A_ROW, CaseRules, Standing, follow_case, follow_critical
-from scorecards.rules.gate.tallies import Strata, case_tests, normal_two_sided
+from scorecards.rules.gate.tallies import Strata, Tally, case_tests, normal_two_sided
 from scorecards.rules.gate.wording import RECORD_BASELINE, listed
 
 _FEW_SUSPECTS = 3
@@ -75,6 +75,7 @@ class _Gate:
         """Adds the tests of groups to those of single cases."""
         excused = set(regressions) if len(regressions) <= self.policy.max_regressions else set()
         groups = tested_groups(groups_of(self.comparison, reruns.first), excused, self.anchor)
+        groups = list(self._without_earlier_regressions(groups, self.policy.max_regressions - len(excused)))
         standings, suite = [], None
         for group, alpha in with_alphas(groups, self.policy.suite_alpha):
             sets_of_rounds = ladders_of(group, alpha)
@@ -94,6 +95,21 @@ class _Gate:
             crashed_everywhere=crashed and not self.lenient,
             as_tested=not (excused or self.lenient),
         )
+
+    def _without_earlier_regressions(self, groups: list[Group], tolerated: int) -> Iterator[Group]:
+        """Cases that broke in an earlier promotion use up what is left of `maxRegressions`, so it never adds up."""
+        broken = []
+        if self.anchor and tolerated:
+            for case_id in self.comparison.tallies:
+                first, present = self.anchor.cases.get(case_id), self.comparison.verdicts["baseline"][case_id]
+                if first and Tally.of(first.verdicts, present).looks_broken:
+                    broken.append((Tally.of(first.verdicts, present).delta, case_id))
+        excused = {case_id for _, case_id in heapq.nsmallest(tolerated, broken)}
+        for group in groups:
+            if not group.from_anchor:
+                yield group
+            elif cases := [case_id for case_id in group.cases if case_id not in excused]:
+                yield group._replace(cases=cases)
 
     def _suite(self, reruns: Reruns, standing: GroupStanding, rounds: list[Round]) -> SuiteTest | None:
         # Assumed verdicts may prove a drop, but they would make any other figure too good.
