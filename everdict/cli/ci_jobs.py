@@ -29,13 +29,14 @@ def gate(eval_file: Path, base: str, setup: str, output: Output) -> None:
 def promote(eval_file: Path, base: str, setup: str, force: str | None) -> None:
     checkout = Checkout(setup)
     checkout.set_up()
+    against_base = None
     # GitHub and GitLab give a commit of zeros for a branch's first push.
     if base.strip("0") and not force and _gate_of(eval_file) is None:
         try:
-            _gate_against_base(checkout, eval_file, commit_named(base))
+            against_base = _gate_against_base(checkout, eval_file, commit_named(base))
         except NoBaseline as error:
             warn(f"{error.message} So this commit is promoted without a comparison.")
-    gating.record(eval_file, force, False, trials=None)
+    gating.record(eval_file, force, False, against_base.baseline if against_base else None, trials=None)
 
 
 def _gate_of(eval_file: Path) -> GateChoice | None:

@@ -71,7 +71,8 @@ def verify(scorecard_id: str, as_json: bool) -> None:
     sys.exit(Exit.OK if all(check.status == "match" for check in report.checks) else Exit.COULD_NOT_TELL)
 
 
-def record(eval_file: Path, force: str | None, as_json: bool, **overrides: Any) -> None:
+def record(eval_file: Path, force: str | None, as_json: bool, predecessor: str | None = None, **overrides: Any) -> None:
+    """`predecessor` is the scorecard to compare with if the eval has no baseline, as after it was renamed."""
     parse(Promotion, {"scorecard": "new", "force": force})
     loaded = prepare(eval_file, None, None, overrides)
     body = loaded.body
@@ -85,7 +86,7 @@ def record(eval_file: Path, force: str | None, as_json: bool, **overrides: Any) 
         if body.cases and not force and client.plan(loaded).subset:
             raise BadRequest("This eval runs only some of its cases, and a baseline needs them all. Remove 'cases'.")
         if not force:
-            _gate_as_promotion(client, loaded, choice, warn if as_json else say)
+            _gate_as_promotion(client, loaded, choice, predecessor, warn if as_json else say)
         card = wait_for(client, client.submit(loaded).id)
         print_json(client, card.id) if as_json else print_summary(client, card)
         sys.stdout.flush()
@@ -97,14 +98,16 @@ def record(eval_file: Path, force: str | None, as_json: bool, **overrides: Any) 
             sys.exit(outcome_of(card).code or Exit.BELOW_THE_BAR)
 
 
-def _gate_as_promotion(client: Client, loaded: Eval, choice: GateChoice, tell: Callable[[str], None]) -> None:
+def _gate_as_promotion(
+    client: Client, loaded: Eval, choice: GateChoice, predecessor: str | None, tell: Callable[[str], None]
+) -> None:
     """If there is a baseline, the run is gated against it, and has no fewer trials than it has."""
     body = loaded.body
     body.gate = GateChoice(policy=choice.policy.for_promotion(), confirm=choice.confirm)
     try:
         present = client.plan(loaded).baseline
     except NoBaseline:
-        body.gate = None
+        body.gate = body.gate.model_copy(update={"baseline": predecessor}) if predecessor else None
         return
     assert present
     if (trials := client.scorecard(present, inline=0).orchestration.trials) > body.trials:

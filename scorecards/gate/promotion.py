@@ -37,20 +37,32 @@ def promote(caller: Caller, card: Scorecard, force: str | None) -> Baseline:
             Anchor(scorecard=a.scorecard, revision=a.revision, case_ids=a.case_ids) for a in present.anchors.all()
         ]
     elif present:
-        pair = load_pair(present.scorecard, card, policy)
-        # A baseline that was forced despite these would otherwise refuse every comparison with its successor.
-        pair.baseline.replaced_verdicts, pair.baseline.mixed_agents = 0, False
-        decision = on_stored_trials(present.scorecard, card, pair, policy)
+        pair, decision = _compare(present.scorecard, card, policy)
         if not (force or objections or decision.decision in ("block", "not_comparable")):
             _ask_for_top_up(card, present.scorecard)
         objections += _against_present(card, present.scorecard, decision)
-        anchors = _next_anchors(present, pair, policy)
+        anchors = _next_anchors(present.scorecard, pair, policy)
+    elif own_gate := card.gates.filter(submitted=True).first():
+        # A renamed eval has no baseline, so it answers to the scorecard that its own gate named.
+        predecessor = own_gate.baseline
+        predecessor.revision = own_gate.baseline_scoring.revision
+        pair, decision = _compare(predecessor, card, policy)
+        objections += _of_the_gate(decision, predecessor.id)
+        if predecessor.promotions.exists():
+            anchors = _next_anchors(predecessor, pair, policy)
     if objections and not force:
         raise Conflict(
             f"{card.id} was not made the baseline: {'; '.join(objections)}. "
             f"If it should be all the same: everdict baseline set {card.id} --force REASON"
         )
     return _store(caller, card, present, force or "", objections, [] if force else anchors)
+
+
+def _compare(baseline: Scorecard, card: Scorecard, policy: GatePolicy) -> tuple[Pair, GateDecision]:
+    pair = load_pair(baseline, card, policy)
+    # A baseline that was forced despite these would otherwise refuse every comparison with its successor.
+    pair.baseline.replaced_verdicts, pair.baseline.mixed_agents = 0, False
+    return pair, on_stored_trials(baseline, card, pair, policy)
 
 
 def _own_faults(card: Scorecard, policy: GatePolicy) -> Iterator[str]:
@@ -90,16 +102,20 @@ def _ask_for_top_up(card: Scorecard, present: Scorecard) -> None:
         )
 
 
-def _against_present(card: Scorecard, present: Scorecard, decision: GateDecision) -> Iterator[str]:
+def _of_the_gate(decision: GateDecision, baseline: str) -> Iterator[str]:
     if standing := [reason for reason in decision.reasons if not reason.waived and reason.kind not in _NO_OBJECTION]:
         outcome = "would block it" if decision.decision == "block" else "cannot clear it"
-        yield f"the gate {outcome} against the present baseline {present.id}. {standing[0].detail.rstrip('.')}"
+        yield f"the gate {outcome} against {baseline}. {standing[0].detail.rstrip('.')}"
+
+
+def _against_present(card: Scorecard, present: Scorecard, decision: GateDecision) -> Iterator[str]:
+    yield from _of_the_gate(decision, f"the present baseline {present.id}")
     if _is_thinner(card, present):
         why = why_no_top_up(card)
         yield f"{_thinness(card, present)}, and {why}" if why else _thinness(card, present)
 
 
-def _next_anchors(present: Baseline, pair: Pair, policy: GatePolicy) -> list[Anchor]:
+def _next_anchors(present: Scorecard, pair: Pair, policy: GatePolicy) -> list[Anchor]:
     """Each case that was compared keeps its anchor, unless the new baseline is significantly better than that."""
     older = pair.anchor.cases if pair.anchor else {}
     tallies = {
@@ -109,8 +125,9 @@ def _next_anchors(present: Baseline, pair: Pair, policy: GatePolicy) -> list[Anc
         for case_id in Comparison(pair.baseline, pair.candidate, policy).tallies
     }
     kept = tallies.keys() - set(anchors_to_raise(tallies))
-    sources = [(row.scorecard, row.revision, older.keys() & set(row.case_ids)) for row in present.anchors.all()]
-    sources.append((present.scorecard, present.revision, kept - older.keys()))
+    rows = Anchor.of(present.id, present.revision)
+    sources = [(row.scorecard, row.revision, older.keys() & set(row.case_ids)) for row in rows]
+    sources.append((present, present.revision, kept - older.keys()))
     return [
         Anchor(scorecard=scorecard, revision=revision, case_ids=sorted(cases & kept))
         for scorecard, revision, cases in sources

@@ -142,3 +142,14 @@ def test_the_workflow_and_the_steps_of_its_action_pass_actionlint(tmp_path, need
     (tmp_path / "action.yml").write_text(yaml.safe_dump({"on": {"workflow_call": called}, "jobs": {"gate": job}}))
     checked = subprocess.run(["actionlint", WORKFLOW, tmp_path / "action.yml"], capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout
+
+
+def test_a_push_that_renames_the_dataset_is_still_compared_with_the_commit_before(tmp_path, repository, project):
+    repository.merge(repository.branch("eval", project.files()))
+    break_a_case(project)
+    files = project.files()
+    files |= {"renamed.jsonl": files["cases.jsonl"], "cases.jsonl": None}
+    files["eval.yaml"] = files["eval.yaml"].replace("cases.jsonl", "renamed.jsonl")
+    pushed = GitLab(tmp_path, repository).merge(repository.branch("worse", files))
+    assert pushed.code == 1, pushed.log
+    assert "would block it" in pushed.log
