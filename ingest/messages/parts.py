@@ -31,7 +31,7 @@ def is_part(value: Json) -> bool:
     """Says whether a value with no message around it is surely a part, and not merely JSON that has a `type`."""
     kind = value.get("type")
     if type(kind) is not str:
-        return False
+        return "toolUse" in value or "functionCall" in value
     if kind == "function":
         return "id" in value and "function" in value
     if kind in _TEXTS:
@@ -55,7 +55,7 @@ def add_parts(turn: Turn, parts: list[Any]) -> Turn:
             text = first(part, "content", "text", "refusal")
             if text is not None and not part.get("thought"):
                 texts.append(as_text(text))
-            if kind is None and not text:
+            if kind is None:
                 _add_untyped(turn, part, has_text=text is not None)
         else:
             _add_typed(turn, part, str(kind))

@@ -18,7 +18,10 @@ _LOCAL_TOOLS = ("computer", "local_shell", "shell", "apply_patch")
 _BUILT_IN_NAMES = {f"{name}_call": name for name in (*_HOSTED_TOOLS, *_LOCAL_TOOLS)}
 _HOSTED_TYPES = {"server_tool_use", "mcp_tool_use", "server_tool_call", "mcp_call"}
 _HOSTED_TYPES |= {f"{name}_call" for name in _HOSTED_TOOLS}
-_LISTS_OF_CALLS = ("tool_calls", "function_call", "toolCalls", "toolInvocations", "invalid_tool_calls")
+_LISTS_OF_CALLS = (
+    *("tool_calls", "tool_call", "toolCalls", "toolCall", "toolInvocations", "invalid_tool_calls", "tool_call_chunks"),
+    *("function_call", "function_calls", "functionCall", "functionCalls"),
+)
 KEYS_OF_CALLS = frozenset((*_LISTS_OF_CALLS, "additional_kwargs", "executed_tools"))
 
 

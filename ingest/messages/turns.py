@@ -12,6 +12,7 @@ from ingest.values import Json, first, mapping_in
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool", "developer": "system"}
 _ROLES |= {"aimessagechunk": "assistant"}
+_KNOWN_ROLES = {"user", "assistant", "system", "tool", "context"}
 _LANGCHAIN_TYPES = {"human", "ai", "system", "tool", "function", "AIMessageChunk"}
 # These hold alternatives for one reply, of which an agent uses the first.
 _CHOICES = ("choices", "candidates", "generations")
@@ -58,9 +59,11 @@ def turn_of(message: Json, role: str) -> Turn:
         role, message = str(kind), _langchain_fields(message) or message
     role = str(message.get("role") or role).lower()
     turn = Turn(_ROLES.get(role, role))
+    if turn.role not in _KNOWN_ROLES:
+        turn.unknown = (f"the role {role}",)
     content = message.get("parts") or message.get("content")
     if content is None:
-        content = first(message, "parts", "contents", "text", "refusal")
+        content = first(message, "parts", "contents", "text", "refusal", "blocks", "items")
     elif type(content) is dict and "parts" in content:
         content = content["parts"]
     if type(content) is str:

@@ -3,7 +3,7 @@
 from everdict.core.text import as_text
 from everdict.errors import listed
 from ingest.drafts import Draft
-from ingest.messages.endings import stopped_for_tools
+from ingest.messages.hidden_calls import STOPPED_FOR_A_CALL, hidden_call, stopped_for_no_call
 from ingest.messages.shapes import Turn
 from ingest.spans.conventions import AGENTS, CHAINS, GUARDRAIL, MODEL, STRUCTURE
 from ingest.spans.steps import Step
@@ -100,5 +100,7 @@ class Ending:
             draft.unread(_NO_MESSAGES)
         elif not has_tools:
             for step, turns in replies.items():
-                if stopped_for_tools(step.stop(turns)) and not any(turn.calls for turn in turns):
-                    draft.unread("A model stopped to call a tool, and the trace does not say which.")
+                if stopped_for_no_call(turns, step.stop(turns)):
+                    draft.unread(STOPPED_FOR_A_CALL)
+                elif why := hidden_call(turns):
+                    draft.unread(why)

@@ -1,11 +1,11 @@
 """What one span was: a model call, a tool call, or the structure around them."""
 
-import re
 from typing import Any
 
 from everdict.core.text import as_text
 from ingest.messages.endings import bad_ending
 from ingest.messages.exchanges import is_reply
+from ingest.messages.hidden_calls import SIGN_OF_A_CALL
 from ingest.messages.shapes import Turn
 from ingest.messages.tools import calls_in
 from ingest.messages.turns import turns_in, unstreamed
@@ -17,11 +17,8 @@ from ingest.values import Json, count, decoded, mapping_in
 
 # Text that starts so and is not JSON was cut short by a limit on the length of attributes.
 _MESSAGE_STARTS = ('[{"role"', '[{"parts"', '{"role"', '{"messages"', '{"choices"', '{"id"', '{"model"')
-# This finds a tool call in a reply of no known shape, such as the `repr` of a client's object.
-_SIGN_OF_A_CALL = re.compile(
-    r"""(tool|function)_?calls?["']?\s*[:=]\s*(\[\s*[^\s\]]|\{\s*[^\s}]|\w+\()|["'](tool_use|\w+_call)["']\s*[,})]""",
-    re.IGNORECASE,
-)
+# OpenInference writes this in place of what it is told to hide.
+_HIDDEN = "__REDACTED__"
 
 
 class Step:
@@ -124,7 +121,7 @@ class Step:
 
     def _turns(self, key: str, role: str) -> list[Turn]:
         raw = numbered(self.attributes, key) if key.endswith(".") else self.attributes.get(key)
-        if raw is None:
+        if raw is None or raw == _HIDDEN:
             return []
         value = decoded(raw)
         if type(value) is list and key.endswith("."):
@@ -141,7 +138,7 @@ class Step:
         if payload in (None, [], {}):
             return []
         text = raw if payload is value and type(raw) is str and raw[:1] != '"' else as_text(payload)
-        unknown = ("a reply of no known shape",) if from_model and _SIGN_OF_A_CALL.search(text) else ()
+        unknown = ("a reply of no known shape",) if from_model and SIGN_OF_A_CALL.search(text) else ()
         return [Turn(role, text, unknown=unknown)]
 
 

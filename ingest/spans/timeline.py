@@ -35,6 +35,8 @@ class Timeline:
         opening = self.chats[0].prompt() if self.chats else []
         if task := self._task(opening):
             draft.add("message", role="user", text=task)
+        if opening and (opening[-1].results or opening[-1].calls) and not self.calls.names:
+            draft.unread("The first prompt goes on from tool calls that have no spans in this trace.")
         if len(self.chats) > 1:
             self._later_inputs(opening)
         for step in self.steps:

@@ -1,11 +1,13 @@
 """One conversation with a model API, built from the requests and replies that a file records."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from everdict.core.text import as_text
 from ingest.drafts import Draft, reconcile
 from ingest.messages.exchanges import exchange_in, has_response
+from ingest.messages.hidden_calls import STOPPED_FOR_A_CALL, hidden_call, stopped_for_no_call
 from ingest.messages.shapes import Turn
 from ingest.messages.turns import is_message, turn_of, turns_in
 from ingest.spans.usage import cost_in_reply
@@ -77,6 +79,10 @@ class Conversation:
             draft.add("llm_call", model=model)
             for turn in self._reply:
                 draft.say(turn)
+            if self._reply and stopped_for_no_call(self._reply, self._reply[-1].stop):
+                draft.unread(STOPPED_FOR_A_CALL)
+            elif why := hidden_call(self._reply):
+                draft.unread(why)
             if pending := [call for turn in self._reply for call in turn.pending_calls()]:
                 self.links = [(request.task or "", str(call.id)) for call in pending]
                 self.links.append((None, str(exchange.reply.get("id"))))
@@ -86,6 +92,8 @@ class Conversation:
     def _add_history(self, request: Request, model: Any) -> None:
         if request.exchange.previous_reply:
             self._draft.unread("The request goes on from an earlier reply, whose tool calls are not in this trace.")
+        elif why := hidden_call(request.turns):
+            self._draft.unread(why)
         for message, turn in zip(request.messages, request.turns, strict=True):
             if turn.role == "assistant" and "role" in message:
                 cost = cost_in_reply(message)
@@ -109,6 +117,9 @@ class Conversation:
             self._close_without_reply(request.record.get("response"))
         else:
             self._close_transcript(request.turns)
+        kinds = Counter(event["kind"] for event in draft.events)
+        if kinds["tool_result"] > kinds["tool_call"] and not draft.facts.get("unread"):
+            draft.unread("The conversation has the result of a tool call that it does not show.")
         return draft
 
     def _close_without_reply(self, response: Any) -> None:
