@@ -22,13 +22,18 @@ _INTERPRETER = re.compile(r"python[\d.]*|py\.?test|node")
 _RESTORE = '/bin/sh "$EVERDICT_GUARDS/restore.sh" '
 
 
-def install_guards(sandbox: Sandbox, hidden: Mapping[str, str]) -> list[str]:
-    """Returns the words that go before a command. `hidden` has each test file's path, with its `answer_lines`."""
+def install_guards(sandbox: Sandbox, hidden: Mapping[str, str], *, all_must_pass: bool = False) -> list[str]:
+    """Returns the words that go before a command. `hidden` has each test file's path, with its `answer_lines`.
+
+    With `all_must_pass`, a process whose tests fail also fails the command, even if a script drops its exit code.
+    """
     # The folder is new, so that it holds nothing of the agent's.
     folder = f"{sandbox.scratch}/{new_id(20)}"
     listing = "\n".join(f"{lines} {path}" for path, lines in hidden.items())
     written = [File(f"{folder}/{name}", content) for name, content in _guards().items()]
     written.append(File(f"{folder}/hidden", listing.encode()))
+    if all_must_pass:
+        written.append(File(f"{folder}/all-must-pass", b""))
     for name in _FOUND_ON_PATH:
         shim = (
             f'#!/bin/sh\nEVERDICT_GUARDS={shlex.quote(folder)}\nset -- {name} "$@"\n. "$EVERDICT_GUARDS/restore.sh"\n'

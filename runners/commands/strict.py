@@ -4,6 +4,7 @@
 `! tests | grep -q FAILED` succeed when the tests fail. So each command of a pipe reports its own exit code.
 """
 
+import re
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
@@ -26,6 +27,7 @@ _NOTE = f"everdict_hidden() {{ :; }}; trap 'trap \"echo {HIDDEN_FAILURE}. >&2\" 
 _ALWAYS_SUCCEED = ("true", ":", "echo", "printf")
 _JUMPS = ("exit", "return", "break", "continue", "false")
 _LOOKUPS = ("-d", "-e", "-f", "-r", "-v", "-x")
+_ACTS_ON_FAILURE = re.compile(r"(?:^|[\s;&(\"'])(?:!|if|while|until|set \+e)(?=[\s;])|\|\|(?! *exit\b(?! 0))|\$\?")
 
 
 def strict(text: str, strictness: Strictness) -> str:
@@ -55,6 +57,11 @@ def discards_last_failure(statements: list[Statement]) -> bool:
     if last.operators:
         return last.operators[-1] == "||" and last.last.program in _ALWAYS_SUCCEED
     return any(discards_last_failure(block) for role, block in last.last.blocks if role == "loop")
+
+
+def may_expect_failure(script: str) -> bool:
+    """Whether a script has any of the shell's ways to act on a failure, and so may be content with one."""
+    return _ACTS_ON_FAILURE.search(re.sub(r"(?m)^\s*#.*", "", script)) is not None
 
 
 @cache

@@ -184,3 +184,25 @@ def test_node_must_be_ended_by_the_tests(api, needs):
     assert verdicts(api, answers, "node check.js", files, solution="solution.js") == [True, False, False, False]
     for cmd in ("node --no-warnings check.js", "node --test check.js"):
         assert verdicts(api, answers[:2], cmd, files, solution="solution.js") == [True, False]
+
+
+RUN = f"{sys.executable} check.py"
+DROPPED = {
+    "pipe in a script": ("sh run.sh", {"run.sh": f"{RUN} | tee log"}),
+    "later line": (f"sh -c '{sys.executable} -m unittest case; echo done'", {"case.py": CASE}),
+    "background": (f"{RUN} & wait", {}),
+    "run again": ("sh run.sh", {"run.sh": f"mv solution.py kept\n{RUN}\nmv kept solution.py\n{RUN}\necho done"}),
+    "expected failure": (f"sh run.sh && {RUN}", {"run.sh": f"! {sys.executable} bad.py", "bad.py": "assert False"}),
+}
+
+
+@pytest.mark.parametrize(("cmd", "files"), DROPPED.values(), ids=DROPPED)
+def test_failed_tests_count_where_a_script_drops_their_exit_code(api, cmd, files):
+    assert verdicts(api, [RIGHT, WRONG], cmd, files | {"check.py": CHECK}) == [True, False]
+
+
+def test_failed_node_tests_count_behind_a_pipe_in_a_script(api, needs):
+    needs("node")
+    files = {"check.js": "require('assert').equal(require('./solution.js'), 4)", "run.sh": "node check.js | cat"}
+    answers = ["module.exports = 4", "module.exports = 5"]
+    assert verdicts(api, answers, "sh run.sh", files, solution="solution.js") == [True, False]

@@ -9,6 +9,13 @@ done
 # The shell's own echo would change backslashes.
 if [ "$1" = echo ]; then exec "$@"; fi
 "$@" || exit
+if [ -e "$EVERDICT_GUARDS/all-must-pass" ]; then
+    for failed in "$EVERDICT_GUARDS"/failed.*; do
+        [ -e "$failed" ] || break
+        echo "everdict: tests failed, and what started them went on. If that is meant, begin cmd with 'set +e;'." >&2
+        exit 1
+    done
+fi
 for unfinished in "$EVERDICT_GUARDS"/unfinished.*; do
     [ -e "$unfinished" ] || exit 0
 done

@@ -27,6 +27,25 @@ function mainScript() {
 }
 const script = mainScript();
 
+// Tests may well expect a process that they start to fail.
+const runsTests = holdsTests(script) || /\/node_modules\/(jest|mocha|vitest)\//.test(script);
+const notesResult = runsTests && !process.env.EVERDICT_IN_TESTS;
+if (runsTests) process.env.EVERDICT_IN_TESTS = "1";
+const commandLine = JSON.stringify([process.cwd(), process.argv]);
+
+// A script may drop the exit code, so guard.sh reads this. The last run of a command counts, as after a retry.
+function noteResult(failed) {
+  if (!notesResult) return;
+  const hash = [...commandLine].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) >>> 0, 0);
+  const path = `${__dirname}/failed.${hash}`;
+  try {
+    if (failed) fs.writeFileSync(path, "");
+    else fs.unlinkSync(path);
+  } catch (error) {
+    // There was no earlier failure, or the tests run as a user who cannot write here.
+  }
+}
+
 // These are the files and lines on the stack that are not a library's, from the innermost.
 function callers() {
   const { prepareStackTrace, stackTraceLimit } = Error;
@@ -71,9 +90,11 @@ process.emit = function (event, code) {
   if (event === "exit") check(code);
   const result = emit.apply(this, arguments);
   if (event === "exit" && failure && !process.exitCode) process.exitCode = failure;
+  if (event === "exit") noteResult(Number(process.exitCode));
   return result;
 };
 process.reallyExit = function (code) {
   check(code);
+  noteResult(code || failure);
   return reallyExit.call(this, code || failure);
 };
