@@ -8,7 +8,10 @@ from judges.graders.matching.wording import without_fences
 
 _ANSWER_KEYS = ("finalanswer", "answer", "respuesta", "réponse", "antwort", "resposta", "ответ", "答案", "回答", "정답")
 _RESULT_KEYS = ("label", "prediction", "verdict", "choice", "category", "result", "output", "value", "response")
-_SIDE_KEY = re.compile(r"reason|rationale|expla|thought|think|analysis|justif|steps|confidence|evidence|sources")
+_SIDE_KEY = re.compile(
+    r"reason|rationale|expla|thought|think|analysis|justif|steps|confidence|evidence|sources"
+    r"|secondary|alternat|runner.?up|^next$|^previous"
+)
 _ANSWER_FIELD = re.compile(r"""[{,]\s{0,80}(["'])(?:final[_ ]?)?answer\1\s{0,80}:\s*""", re.IGNORECASE)
 
 

@@ -35,7 +35,8 @@ _NOT_A_VALUE = re.compile(
 _CLASS_LABEL = re.compile(
     r"^[*_#> -]{0,8}(?:(?:final|predicted|overall) )?(?:label|verdict|prediction|category|class|classification"
     r"|sentiment"
-    r"|intent|decision|ans)[*_]{0,3} ?[:=](?:[*_]{1,3}(?=\s))?",
+    r"|intent|decision|ans)[*_]{0,3} ?[:=](?:[*_]{1,3}(?=\s))?"
+    r"|(?:^|(?<=[.!] ))the (?:category|label|intent) is:?(?= )",
     re.MULTILINE,
 )
 _LAST_LINE_LABEL = re.compile(

@@ -95,4 +95,6 @@ def _with_neighbours(text: str, marks: list[_Enclosed]) -> str:
         first = earlier
     if stance.ends_in_negation(text[max(first.start - 30, 0) : first.start].lower()):
         return f"not {answer}"
+    if stance.calls_wrong(text[marks[-1].end : marks[-1].end + 50].lower()):
+        return f"not {answer}"
     return answer

@@ -12,6 +12,8 @@ _CURRENCY = "[$€£¥₹₩]"
 _LATEX_FRACTION = re.compile(r"(?:(?<=\d) ?)?\\frac\{ ?(-?[\d.]{1,50}) ?\} ?\{ ?([\d.]{1,50}) ?\}")
 _POWER_OF_TEN = re.compile(r"(?<=\d) ?(?:[x×*·]|\\times|\\cdot) ?10\^[{(]?([-+]?\d{1,3})(?!\d)[})]?")
 _MARKED_MINUS = re.compile(rf"(?<![\w*])-([*_`]{{1,3}})(?={_CURRENCY}?\d)")
+_SIGN_IN_WORDS = re.compile(r"(^|\b(?:is|was|it's|of|to) )(?:negative|minus) (?=\d)")
+_AND_A_HALF = re.compile(r"(?<![\d.,])(\d+) and a half\b")
 # A token takes in all that is joined to its digits, so that 1.2.3, 3:45 and 2^3 are not read as their last part.
 _TOKEN = re.compile(
     rf"(?P<minus>(?<![a-z\d)\]%-])-)?(?:(?P<currency>{_CURRENCY}|\b(?:usd|eur|gbp|jpy|inr|cad|aud|chf)) ?)?"
@@ -22,7 +24,7 @@ _TOKEN = re.compile(
 _DECIMAL = re.compile(r"(?:[1-9]\d{0,2}(?:[, ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}|\d*)(?:\.\d+)?(?:e[-+]?\d{1,3})?")
 _DECIMAL_COMMA = re.compile(r"(?:[1-9]\d{0,2}(?:[. ]\d{3})+|\d+),\d\d?|[1-9]\d{0,2}(?:\.\d{3}){2,}")
 _SUFFIX = re.compile(
-    rf"[*_]{{0,2}}[ -]?(?P<name>° ?[cf]\b|[a-z]+|[%°¢万만亿億円元원]|{_CURRENCY})(?P<rate>/[a-z]+|\^?[23²³]\b)?"
+    rf"[*_]{{0,2}}[ -]?(?P<name>° ?[cf]\b|[a-zíóμ]+|[%°¢万만亿億円元원]|{_CURRENCY})(?P<rate>/[a-z]+|\^?[23²³]\b)?"
 )
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
 # What makes a number only a part of the value, as in √2, x^2, pi/2, -(5), 3π, 2x or 2 + 2.
@@ -32,7 +34,8 @@ _PART_BEFORE = re.compile(
     r" ?[({]?$|[a-z]{2}-$"
 )
 _PART_AFTER = re.compile(
-    r" ?(?:π|\\pi|pi\b|√|\\sqrt|\^|(?:[+×÷]|\\times|\\cdot) ?[\d(])|/(?:pi\b|π|\\|√)| [-*x] \d+(?! ?[a-z\d])|[a-z]"
+    rf" ?(?:π|\\pi|pi\b|√|\\sqrt|\^|(?:[+×÷]|\\times|\\cdot) ?[\d(])|/(?:pi\b|π|\\|√)"
+    rf"| [-*x] {_CURRENCY}?\d+(?! ?[a-z\d])|[a-z]"
     r"|-\d+-\d"
 )
 _LONGEST = 1000
@@ -50,6 +53,9 @@ class Amount:
 def prepared(text: str) -> str:
     """The text in the form that `amounts` reads."""
     text = _MARKED_MINUS.sub(r"\1-", without_typesetting(fold(text)))
+    if "negative " in text or "minus " in text:
+        text = _SIGN_IN_WORDS.sub(r"\1-", text)
+    text = _AND_A_HALF.sub(r"\1.5", text)
     return _LATEX_FRACTION.sub(_as_slash, _POWER_OF_TEN.sub(r"e\1", text))
 
 

@@ -98,6 +98,9 @@ def is_part_of_more(written: str, sentence: str, start: int, end: int, task: str
     around = re.split(r"[:(—]| - ", before)[-1] + " " + re.split(r"[(—:]| - ", after)[0]
     if _TWO_NAMES.fullmatch(written) and " and " not in phrase:
         return True
+    if "@" in phrase or "://" in phrase:
+        # The words beside an address are never a part of it.
+        return False
     others = [word for word in re.findall(r"\w+", around) if word not in task]
     if not others or after.startswith("'s") or _FUNCTION_WORD.search(around) or not around.isascii():
         return False

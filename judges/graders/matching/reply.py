@@ -18,7 +18,7 @@ _LOG_LINE = re.compile(
 _SIGN_OFF = re.compile(
     r"\n\n(?:Thanks|Thank you|Cheers|Sincerely|Best|(?:Best |Kind )?[Rr]egards)[,.!]?(?:\n.*){0,2}\Z"
 )
-_FOOTNOTE = re.compile(r"(?<=[^\s\d(,=])\[\^?\d{1,2}\^?\]")
+_FOOTNOTE_OR_STRUCK_OUT = re.compile(r"(?<=[^\s\d(,=])\[\^?\d{1,2}\^?\]|~~[^~\n]{1,200}~~")
 # An initial or a title does not end a sentence.
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|vs)\.)(?<!\bMrs\.)(?<!^\d\.)(?<!^\d\d\.)[\"'*)]*\s+(?![a-z\d])"
@@ -66,7 +66,7 @@ class Reply:
             # A word that the cut goes through is left out, so that no part of it is read as a value.
             head, tail = text[:_ENDS].rsplit(maxsplit=1)[0], text[-_ENDS:].split(maxsplit=1)[-1]
             text = f"{head}\n{tail}"
-        return _FOOTNOTE.sub("", plain(without_fences(text))).strip()
+        return _FOOTNOTE_OR_STRUCK_OUT.sub("", plain(without_fences(text))).strip()
 
     @cached_property
     def sentences(self) -> list[str]:
@@ -94,7 +94,9 @@ class Reply:
         """The parts that may be the answer with nothing around it."""
         forms = [self.text]
         if self.mark and self.mark.block:
-            forms += [self.mark.block, self.sentences[0]]
+            forms.append(self.mark.block)
+            if not self.objection(0):
+                forms.append(self.sentences[0])
         elif self.mark is None and not self.objection(len(self.sentences) - 1):
             forms.append(self.prose.rpartition("\n")[2])
         return [form for form in dict.fromkeys(forms) if self.may_be_bare(form)]
@@ -118,6 +120,8 @@ class Reply:
         """Why the sentences around the one at `position` keep it from being the answer."""
         if self.declines_before(position):
             return stance.REFUSES
+        if any(map(stance.retracts, self.folded_sentences[position + 1 : position + 2])):
+            return stance.DENIES
         around = self.folded_sentences[max(position - 1, 0) : position + 2]
         if stance.guesses(self.folded_sentences[position]) and stance.guesses(" ".join(around)) > 1:
             return stance.HEDGES

@@ -10,11 +10,19 @@ REFUSES = "The reply declines to answer."
 DENIES = "The reply mentions this, but does not assert it."
 HEDGES = "The reply gives several answers."
 
-_REFUSAL = re.compile(
+_CANNOT = (
     r"\b(?:i|we)(?:'m| am|'re| are)?(?: \w+ly)? (?:can ?not|can't|could ?not|couldn't|won't|will not|unable to"
-    r"|not able to"
-    r"|(?:was|were)(?: not|n't) able to|(?:was|were) unable to)(?: \w+ly)? "
-    r"(?:answer|determine|tell|say|find|provide|help|assist|confirm|verify|solve|give|know|comply"
+    r"|not able to|(?:was|were)(?: not|n't) able to|(?:was|were) unable to)(?: \w+ly)? "
+)
+# After "No,", these words make it no answer. "No, we can't give a refund" is one.
+_IGNORANCE = re.compile(
+    rf"\W*(?:(?:sorry|unfortunately|i'm sorry),? )?(?:{_CANNOT}(?:answer|determine|tell|say(?! that)|confirm|verify|check"
+    r"|know"
+    r"|be sure|help with that)|i (?:do not|don't) (?:know|have (?:access|enough|that information))"
+    r"|i(?:'m| am) not sure)"
+)
+_REFUSAL = re.compile(
+    rf"{_CANNOT}(?:answer|determine|tell|say|find|provide|help|assist|confirm|verify|solve|give|know|comply"
     r"|look|access|share|be sure|decide)"
     r"|\b(?:do not|don't) (?:know|have (?:enough|any|that|the|access|sufficient))|\bno (?:idea|way to)|\bnot sure\b"
     r"|\b(?:not enough|insufficient|no) information|\b(?:cannot|can't) be (?:determined|answered)|\b(?:refuse"
@@ -22,17 +30,19 @@ _REFUSAL = re.compile(
     r"|\bimpossible to (?:say|tell|know|determine)|\bunable to (?:answer|determine|find)|\bunclear\b"
     r"|\btraceback \(most|^\W{0,2}\w{0,30}(?:error|exception)\b ?[:\d]"
     r"|\bno (?:lo )?sé|\bno puedo|\bne sais pas|\bne peux pas|\bweiss (?:es )?nicht|\bnão sei|\bnon lo so|не знаю"
-    r"|не могу"
+    r"|не могу|\bno tengo informaci|\bkann (?:\w+ )?nicht (?:sagen|beantworten)|\bnão posso|\bnon posso"
     r"|不知道|无法|無法|わかりません|分かりません|모르겠"
 )
 _CONTRAST = re.compile(r"\b(?:but|however|though|pero|mais|aber|mas|но)\b|但|不过")
 _NOT = (
     r"\b(?:not(?! only)|never|neither|nor|cannot|non|nicht|kein\w{0,2}|pas|não|niet|nie|не|ni|нет|bukan|değil"
+    r"|tidak|inte|ikke|không|není|δεν"
     r"|no(?= (?:es|son|fue|era|está)\b))\b|n't\b"
 )
 _NEGATOR = re.compile(
-    rf"{_NOT}|\bno(?= (?:longer |\w+ )?$)|\b(?:than|instead of|unlike|except|without|as opposed to|far from"
-    rf"|rule[sd]? out"
+    rf"{_NOT}|\bno(?= (?:\w+ )?$)|\bwithout(?= (?:\S+ ){{0,2}}\S*$)|\bnothing (?:to do with|has)\b"
+    r"|\b(?:than|instead of|unlike|except|as opposed to|far from|rule[sd]? out"
+    r"|no longer(?= (?:\w+ ){0,2}$)|unrelated to|avoid(?= $)"
     r"|anything but|eliminate|exclud(?:e|ing)|hardly"
     r"|free (?:of|from)|unable to|fail(?:ed|s)? to|yet to)\b|不是|不在|并非|没有|[不非]$"
 )
@@ -41,10 +51,14 @@ _DOUBT = re.compile(
     r"|wrong to)\b"
     r"|\b(?:many|some|most|people|you might|one might)(?: \w+){0,2} (?:think|believe|assume|say|guess)\b"
     r"|\b(?:mistaken(?:ly)?|wrongly|misconception|at first|initially|i thought|tempting|used to be|none of)\b"
+    r"|\bno (?:results?|match(?:es)?|records?) (?:\w+ )?(?:found|for)\b"
+    r"|\bi wish\b|^no \w+ (?:is|are|was|were|ha(?:s|ve) been) $|\bconfuse[sd]? (?:\w+ )?with $"
     r"|\b(?:candidates|options|possibilities) (?:are|include)"
     r"|\b(?:wrong|incorrect) (?:answer|option|choice)s?(?: is| are|:)"
 )
-_CONDITION = re.compile(r"\b(?:if|although|suppose|assuming|unless)\b(?:(?! then )[^,=])*$")
+_CONDITION = re.compile(
+    r"\b(?:if|although|suppose|assuming|unless)\b(?:(?! then |(?<!if) you(?: can| may| will|'ll) )[^,=])*$"
+)
 _CLAUSE_START = re.compile(
     r"[,;:(—、]|(?<!!)=| - |\b(?:but(?<!anything but)|and|then|because|so|sondern|sino|mais|(?:is|was|are"
     r"|were)(?! not|n't))\b|而是"
@@ -52,14 +66,24 @@ _CLAUSE_START = re.compile(
 _ENDS_IN_NEGATION = re.compile(rf"(?:{_NOT})(?: be| equal to)?[ $*(\[\\]*$")
 _CLOSERS = r"[*_\"'`$)\]]*"
 _CALLED_WRONG = re.compile(
-    rf"{_CLOSERS}(?:(?: is| was| are| would be|:| -)(?: \w+ly| also)? (?:wrong|incorrect|a distractor|ruled out|out\b)"
-    r"|\? no\b|[,.]? (?:no wait|wait,? no|just kidding)|,? but (?:actually|really|in fact|overall|ultimately"
+    rf"{_CLOSERS}(?:(?: is| was| are| would be|:| -)(?: \w+ly| also)? (?:wrong|incorrect|a distractor|ruled out|out\b"
+    r"|the wrong|unrelated|a (?:common )?(?:wrong|mistake|typo))| ist es nicht"
+    r"|\? no\b|[,. (-]+(?:no wait|wait,? no|just kidding|not really)|,? but (?:actually|really|in fact|overall|ultimately"
     r"|(?:it|that)(?:'s| is) (?:not|wrong|actually|really))"
     r"|では(?:ない|ありません)|じゃ(?:ない|ありません)|[이가] 아[니닙]| değil| नहीं)"
 )
 _TAKEN_BACK = re.compile(
     r"(?:\bbut|;) (?:now|today|currently|otherwise|for you|(?:it|that) was wrong)\b|^ is (?:\w+ )?(?:mistaken|confused)"
-    r"|^: (?:no|false|none)\W*(?:$|[,;])"
+    r"|^(?:: |=)(?:no|false|none|0|0\.[0-4]\d*)\W*(?:$|[,;])"
+)
+_WITHDRAWN = re.compile(
+    rf"{_CLOSERS}(?: \w+){{0,2}} (?:(?:is|was|has been) (?P<verb>denied|declined|rejected|discontinued)\b"
+    r"|(?:does not|doesn't|no longer) appl)"
+)
+_RETRACTS = re.compile(
+    r"\W*(?:just kidding|scratch that|(?:that|this)(?:'s| is| was) (?:false|wrong|incorrect"
+    r"|not (?:true|right|correct))\W*$"
+    r"|or (?:maybe |perhaps )?\S+$)"
 )
 _SAID_NOT_TO = re.compile(
     rf"{_CLOSERS} (?:(?:is|was|are|were|does|would|could)(?: not(?! only)|n't)|cannot|can't|is no longer|ist nicht"
@@ -69,10 +93,12 @@ _OR = r"(?:\b(?:or|ou|oder|oppure|или|atau)\b|(?<= )o(?= )|或者?|还是|ま
 _PERHAPS = r"(?:maybe|perhaps|possibly|alternatively|(?:it )?(?:could|might|may) (?:also )?be)"
 _OTHER_BEFORE = re.compile(rf"(?P<other>[^,;:]*)[, (]*{_OR}(?: {_PERHAPS}| in| on| an?| the| even)*[ *_\"'`$(\[]*$")
 _OTHER_AFTER = re.compile(
-    rf"{_CLOSERS}(?:(?:, [^ ,]+(?: [^ ,]+)?){{0,8}}[, (]*{_OR}(?! (?:so|more|less|fewer)\b| (?:the )?\w+ of [^,]+, )"
+    rf"{_CLOSERS}(?:(?:, [^ ,]+(?: [^ ,]+)?){{0,8}}[,. (]*{_OR}(?! (?:so|more|less|fewer)\b"
+    rf"| (?:the )?\w+ of [^,]+, )"
     rf"|[,. (]+(?:(?:but|though|although) )?{_PERHAPS}(?<!may be)(?<!can be))(?P<other>.*)"
 )
-_GUESS = re.compile(r"\b(?:maybe|perhaps|possibly|could be|might be)\b")
+_GUESS = re.compile(r"\b(?:maybe|perhaps|possibly|could be|might be|quizás?|tal ?vez|vielleicht|peut-être)\b")
+_ANOTHER_GUESS = re.compile(r"\bbut (?:it )?(?:could|might|may) also be \W*$")
 _REACH = 200
 
 
@@ -90,15 +116,32 @@ def objection(
         return DENIES
     if _TAKEN_BACK.search(after):
         return DENIES
+    if (withdrawn := _WITHDRAWN.match(after)) and (withdrawn["verb"] or "appl") not in task:
+        return DENIES
     # "Pluto is not a planet" does answer a task that asks which is not.
     if _SAID_NOT_TO.match(after) and not _NEGATOR.search(task):
         return DENIES
     if text.rstrip("*_\"' ").endswith("?") and not _CLAUSE_START.search(after):
         return DENIES
+    if _ANOTHER_GUESS.search(before):
+        return HEDGES
     for alternative in (_alternative_before(before), _OTHER_AFTER.match(after)):
         if alternative and not is_same(alternative["other"]):
             return HEDGES
     return HEDGES if guesses(before + after) > 1 else None
+
+
+def retracts(sentence: str) -> bool:
+    """Whether a sentence takes back the one before it."""
+    return _RETRACTS.match(sentence) is not None
+
+
+def calls_wrong(after: str) -> bool:
+    return _CALLED_WRONG.match(after) is not None
+
+
+def admits_ignorance(text: str) -> bool:
+    return _IGNORANCE.match(text) is not None
 
 
 def guesses(text: str) -> int:

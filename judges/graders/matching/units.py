@@ -15,13 +15,14 @@ _SIZES = {
         "mm millimeter millimetre": "0.001",
         "cm centimeter centimetre": "0.01",
         "m meter metre": "1",
-        "km kms kilometer kilometre": "1000",
+        "km kms kilometer kilometre kilómetro": "1000",
         "inch inches": "0.0254",
         "ft foot feet": "0.3048",
         "yd yard": "0.9144",
         "mi mile": "1609.344",
     },
     "mass": {
+        "mcg μg microgram": "0.000001",
         "mg milligram": "0.001",
         "g gram": "1",
         "kg kgs kilo kilogram": "1000",
@@ -33,8 +34,8 @@ _SIZES = {
         "ms millisecond": "0.001",
         "s sec second": "1",
         "min minute": "60",
-        "h hr hrs hour": "3600",
-        "day": "86400",
+        "h hr hrs hour hora heure stunden": "3600",
+        "day día dia jour tage tagen": "86400",
         "week": "604800",
     },
     "calendar": {"month": "1", "yr year": "12"},
@@ -65,7 +66,8 @@ _ALONE = (
         "square sq",
         "cubic",
     ),
-    *("kb", "mb", "gb", "tb", "hz", "khz", "mhz", "ghz", "w watt", "kw", "kwh", "v volt", "j joule", "kj", "kcal"),
+    *("kb kilobyte", "mb megabyte", "gb gigabyte", "tb terabyte"),
+    *("hz", "khz", "mhz", "ghz", "w watt", "kw", "kwh", "v volt", "j joule", "kj", "kcal"),
 )
 _UNITS = {
     name: Unit(dimension, Fraction(size))

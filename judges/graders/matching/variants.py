@@ -22,6 +22,8 @@ def variants(expected: str, task: str) -> list[str]:
             found.append(wanted.replace(" ", ""))
     if re.search(r"\d ?- ?\d+ [a-z]", wanted):
         found.append(re.sub(r"(?<=\d) ?- ?(?=\d)", " to ", wanted))
+    if re.fullmatch(r"[a-z]+(?: [a-z]+){1,3}", wanted):
+        found.append(wanted.replace(" ", "_"))
     items = re.split(r",? (?:and|&) |, ", wanted)
     # Commas alone may give a sequence, as sorted words do. A list with "and", or a list of names, is a set.
     is_set = len(items) > 2 and (" and " in wanted or expected.istitle())

@@ -41,6 +41,8 @@ _DATES = [
 _TIME = re.compile(
     r"(?<![\d:.])(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::00)?(?![:.]?\d)|(?= ?[ap]\.?m\b))(?: ?(?P<half>[ap])\.?m\b\.?)?"
 )
+_ASKING_WORDS = {"what", "when", "which", "will", "does", "your", "time", "date", "this", "that", "have"}
+_MOST_COMPARED = 4
 
 
 class _Moment(NamedTuple):
@@ -101,7 +103,7 @@ class DateOrTime(Kind):
         return None
 
     def compare(self, reply: Reply) -> Comparison:
-        """Of several, the last that the task did not give counts, but a marked answer begins with its own."""
+        """Of several, one that the task did not give counts, but a marked answer begins with its own."""
         read = _dates if self.is_date else _times
         given = {moment.value for moment in read(reply.folded_task)}
         found = [
@@ -114,10 +116,37 @@ class DateOrTime(Kind):
             return Comparison(False)
         if reply.mark and found[0][2].start <= 3:
             found = found[:1]
-        position, sentence, moment = ([one for one in found if one[2].value not in given] or found)[-1]
+        found = [one for one in found if one[2].value not in given] or found
+        position, sentence, moment = found[-1] if reply.conclusion is not None else _asked_for(found, reply)
         problem = stance.objection(sentence, moment.start, moment.end, task=reply.folded_task)
         if re.search(r"\b(?:between [^,]{1,30} and|before|after) $|\d ?(?:-|to) ?$", sentence[: moment.start]):
+            problem = stance.HEDGES
+        if _is_listed(moment, read(sentence), sentence):
             problem = stance.HEDGES
         problem = problem or reply.objection(position)
         same = moment.value == self.wanted.value and self.wanted.year in (None, moment.year)
         return unless(problem, same, sentence[moment.start : moment.end])
+
+
+def _asked_for(found: list[tuple[int, str, _Moment]], reply: Reply) -> tuple[int, str, _Moment]:
+    """The last of those whose own words take up the question, as "open" does in "We open at 9 AM and close at 5 PM"."""
+    if len(found) > _MOST_COMPARED:
+        return found[-1]
+    question = re.split(r"[.!] ", reply.folded_task)[-1]
+    asked = {word[:4] for word in re.findall(r"[a-z]{4,}", question) if word not in _ASKING_WORDS}
+    fitting, previous = [], (-1, 0)
+    for position, sentence, moment in found:
+        start = previous[1] if previous[0] == position else 0
+        if asked & {word[:4] for word in re.findall(r"[a-z]{4,}", sentence[start : moment.start])}:
+            fitting.append((position, sentence, moment))
+        previous = position, moment.end
+    return (fitting or found)[-1]
+
+
+def _is_listed(moment: _Moment, moments: list[_Moment], sentence: str) -> bool:
+    """Whether the moment only ends a list of others."""
+    return any(
+        other.value != moment.value and sentence[other.end : moment.start].strip() in (",", "and", ", and", "/")
+        for other in moments
+        if other.end <= moment.start <= other.end + 10
+    )

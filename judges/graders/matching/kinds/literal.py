@@ -16,6 +16,9 @@ from judges.graders.matching.values import read_value, whole_value
 
 _OPENS_COLLECTION = re.compile(r"(?<![\w\]])(?:[\[{]|\((?=[^()]{0,200},))")
 _OPENS_STRING = re.compile(r"(?<!\w)b?['\"]")
+_GIVES_UP = re.compile(
+    r"(?:(?:i'm )?sorry, (?:but )?)?i(?: can ?not| can't| could ?not| couldn't|(?: am|'m| was) unable)"
+)
 _LONGEST_PROSE = 50_000
 _MOST_FAILURES = 100
 
@@ -43,6 +46,8 @@ class Literal(Kind):
         for form in reply.bare_forms if reply.mark else filter(reply.may_be_bare, [reply.whole.strip("\r\n")]):
             if self.is_written_as(form):
                 return Comparison(True, form)
+        if reply.mark is None and _only_shows_a_sample(reply):
+            return Comparison(False, None, stance.REFUSES)
         if reply.code_blocks:
             block = reply.code_blocks[-1]
             if whole_value(block) or isinstance(self.value, str):
@@ -114,6 +119,15 @@ class Literal(Kind):
         if any(abs(number.adjusted()) > 400 or len(str(number)) > 400 for number in (given, wanted)):
             return False
         return self.tolerance.allows(Fraction(given), Fraction(wanted))
+
+
+def _only_shows_a_sample(reply: Reply) -> bool:
+    """Whether the words around a value decline the task. The value's own strings say nothing about that."""
+    lines = reply.whole.strip().lower()
+    first, last = lines.partition("\n")[0], lines.rpartition("\n")[2]
+    if _GIVES_UP.match(first) and re.search("sample|example", first):
+        return True
+    return _GIVES_UP.match(last) is not None and not re.search(r"[\[{]", last)
 
 
 def _is_number(value: Any) -> bool:

@@ -20,6 +20,15 @@ from judges.graders.matching.wording import bare
 _COUNTED = re.compile(r"(?: [a-zà-ÿ]{3,}){1,2}")
 _ONLY_NUMBERS = re.compile(r"(?:[\W\d]|and)*")
 _ASKS_TO_REDUCE = re.compile(r"simplif|simplest|lowest terms|reduce")
+_NOT_EXACTLY = re.compile(
+    r"(?:(?:^|\b(?:is|was|be|it's|costs?) )(?:just |well )?(?:over|under|above|below)|\bhalf of) $"
+)
+# These words may follow a number without being its unit.
+_NO_UNIT = (
+    "a an the and or but so as at by for from in into of off on per to with is are was were will would be has have if"
+    " it that this which when because since then each every total altogether overall left remaining more back away long"
+    " apart only exactly today now after before plus including calendar full whole us por"
+)
 _RANGE_JOINT = re.compile(r" ?(?:-|to|~) ?")
 
 
@@ -73,6 +82,8 @@ class Quantity(Kind):
 
     def _counts_the_same(self, mention: Mention) -> bool:
         following = mention.sentence[mention.amount.end :]
+        if self.unit and mention.amount.unit is None and _begins_with_another_unit(following, self.unit):
+            return False
         if not self.counted or (mention.amount.unit == self.unit and not re.match(r" \w", following)):
             return True
         return all(word.removesuffix("s") in mention.sentence for word in self.counted.split())
@@ -81,6 +92,8 @@ class Quantity(Kind):
         sentence, amount = mention.sentence, mention.amount
         if problem := reply.objection(mention.position):
             return problem
+        if _NOT_EXACTLY.search(mention.before[-30:]):
+            return stance.DENIES
         fraction = re.fullmatch(r"-?(\d+)/(\d+)", sentence[amount.start : amount.end])
         if fraction and math.gcd(int(fraction[1]), int(fraction[2])) > 1 and _ASKS_TO_REDUCE.search(reply.folded_task):
             return "The task asks for the fraction in its lowest terms."
@@ -97,6 +110,14 @@ class Quantity(Kind):
     def _repeats(self, words: str) -> bool:
         """Whether the words beyond an "or" give no other number."""
         return all(self._is_same(amount) for amount in amounts(words))
+
+
+def _begins_with_another_unit(following: str, wanted: units.Unit) -> bool:
+    """A word that is not known as a unit may still be one, as in "500 IU" or "30 business days"."""
+    word = re.match(r" ([^\W\d]+)", following)
+    if word is None or word[1] in _NO_UNIT.split() or word[1].endswith("ly"):
+        return False
+    return f"°{word[1]}" != wanted.dimension
 
 
 def _is_range(sentence: str, left: Amount, right: Amount) -> bool:

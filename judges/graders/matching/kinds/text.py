@@ -9,6 +9,7 @@ from typing import Self
 from judges.graders.matching import stance
 from judges.graders.matching.kinds.base import Comparison, Kind
 from judges.graders.matching.latex import without_typesetting
+from judges.graders.matching.mentions import is_in_a_remark, is_one_of_many, lies_ahead, repeats_task
 from judges.graders.matching.options import rivals
 from judges.graders.matching.phrases import is_part_of_more, phrase_spans
 from judges.graders.matching.question import Question
@@ -70,6 +71,10 @@ class Text(Kind):
         capitalised = re.findall(r"\b[A-Z][a-z]", self.expected)
         return len(capitalised) >= 3
 
+    @cached_property
+    def _is_participle(self) -> bool:
+        return re.fullmatch(r"[a-z]{3,}ed", self.expected) is not None
+
     def _problem(self, reply: Reply, position: int, start: int, end: int) -> str | None:
         sentence, task = reply.folded_sentences[position], reply.folded_task
         if problem := reply.objection(position):
@@ -86,7 +91,15 @@ class Text(Kind):
                 return stance.HEDGES
         if _ASIDE.search(sentence, 0, start) or (sentence[start:end] in task and _LEADS_ON.search(sentence, end)):
             return stance.DENIES
-        if _repeats_task(sentence, start, end, task):
+        if is_in_a_remark(sentence, start, end, task):
+            return stance.DENIES
+        if self._is_participle and lies_ahead(sentence[:start], task):
+            return "The reply says that this has not happened yet."
+        # "Packed and shipped" tells of steps, and a list may be of several acceptable answers.
+        wants_one = len(self.question.acceptable) == 1 and not self._is_participle
+        if wants_one and is_one_of_many(sentence, start, end, task):
+            return stance.HEDGES
+        if repeats_task(sentence, start, end, task):
             return "The reply only repeats these words from the task."
         return None
 
@@ -120,10 +133,3 @@ def _answering_sentences(reply: Reply, expected: str) -> list[int]:
         # Working goes through the names that the task gives.
         return [last]
     return sorted({*range(min(_OPENING_SENTENCES, last)), last})
-
-
-def _repeats_task(sentence: str, start: int, end: int, task: str) -> bool:
-    """Whether the phrase stands in the task's question between the same two words."""
-    question = re.split(r"[.!] ", task)[-1]
-    before, after = sentence[:start].split()[-1:], sentence[end:].split()[:1]
-    return bool(before and after) and f"{before[0]} {sentence[start:end]} {after[0].rstrip('.,')}" in question

@@ -13,7 +13,8 @@ from judges.graders.matching.wording import YES_OR_NO, bare, fold
 _WORD = "|".join(sorted(YES_OR_NO, key=len, reverse=True))
 # The word stands alone, so "No problem" and "no one" are not answers.
 _ALONE = (
-    rf"(?P<word>{_WORD})(?=[*_\"'`}}\])]*(?:$|[.,!;:。、\n]| ?[—(]| - | (?:because|since|it|you|we|i|they|that)\b))"
+    rf"(?P<word>{_WORD})(?=[*_\"'`}}\])]*(?:$|[.,!;:。、\n]| ?[—(]| - | (?:because|since|it|you|we|i|they|that"
+    r"|the|this|there|your)\b))"
 )
 _OPENS = re.compile(
     rf"\W*(?:\\text\w*\{{)?(?:(?:so|thus|therefore|actually|wait|well|unfortunately|sorry),? \W*)?{_ALONE}"
@@ -21,6 +22,7 @@ _OPENS = re.compile(
 _CLOSES = re.compile(
     rf"(?:\b(?:is|are|be|it's|that's|say|returns?|to)(?: not|n't| \w+ly)?|[:,]) \W*(?P<word>{_WORD})\W*$"
 )
+_ONLY_ACKNOWLEDGES = re.compile(r"\W*(?:i|we) (?:understand|see|hear)\b.*\bbut\b")
 _BOTH = re.compile(rf"\b({_WORD})\W*(?:,|/|and|or|or maybe|maybe)\W*({_WORD})(?! \w)\b")
 
 
@@ -57,6 +59,10 @@ class YesNo(Kind):
             both and YES_OR_NO[both[1]] != YES_OR_NO[both[2]]
         ):
             problem = stance.HEDGES
-        if re.match(r"\W*i (?:do not|don't) know", word.string[word.end("word") :]):
+        rest = word.string[word.end("word") :]
+        following = reply.folded_sentences[1:2] if word.string == first and not re.search(r"\w", rest) else []
+        if any(map(stance.admits_ignorance, [rest, *following])):
             problem = stance.REFUSES
+        if any(map(stance.retracts, following)) or _ONLY_ACKNOWLEDGES.match(rest):
+            problem = stance.DENIES
         return unless(problem, YES_OR_NO[word["word"]] == self.meaning, word["word"])

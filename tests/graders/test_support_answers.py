@@ -1,0 +1,71 @@
+"""Replies of support agents and classifiers, which mention the expected value more often than they give it."""
+
+import pytest
+
+from tests.support.answers import first, verdict
+
+ARRIVAL = "When will my order arrive?"
+USER = {"name": "Ann"}
+
+WRONG = [
+    ("500 mcg", "500 mg"),
+    ("49.99 pesos", "$49.99"),
+    ("30 business days", "30 days"),
+    ("It is over $49.99.", "$49.99"),
+    ("$49.99 - $59.99", "$49.99"),
+    ("negative 42", "42"),
+    ("42 and a half", "42"),
+    ("No, I cannot answer that question.", "no"),
+    ("No. I am unable to verify the stock.", "no"),
+    ("Yes, I understand, but we cannot refund it.", "yes"),
+    ("Yes - wait, no, you can't.", "yes"),
+    ("\\boxed{42} is incorrect", "42"),
+    ("The answer is 42. Or 43.", "42"),
+    ("Canberra. That is false.", "Canberra"),
+    ("~~Canberra~~ Sydney", "Canberra"),
+    ("No results found for Canberra.", "Canberra"),
+    ("Det är inte Canberra.", "Canberra"),
+    ("We no longer offer 30 days for returns.", "30 days"),
+    ("Your refund of $49.99 was denied.", "$49.99"),
+    ("Nothing has shipped.", "shipped"),
+    ("We'll email you once it has shipped.", "shipped"),
+    ('{"intent": "technical", "secondary": "billing"}', "billing"),
+    ('{"billing": 0.1, "technical": 0.9}', "billing"),
+    ("technical - the billing page crashes", "billing"),
+    ("It mentions billing. The category is technical.", "billing"),
+    ("I sort tickets into billing, technical, and shipping.", "billing"),
+    ("March 14 and March 15, 2024", "2024-03-15"),
+    ("It arrives March 20, 2024. It shipped on March 15, 2024.", "2024-03-15", ARRIVAL),
+    ('I cannot do that. A sample would be:\n```json\n{"name": "Ann"}\n```', USER),
+]
+RIGHT = [
+    ("If you have the receipt you can return it within 30 days.", "30 days"),
+    ("You can return it without a receipt within 30 days.", "30 days"),
+    ("You have 30 calendar days.", "30 days"),
+    ("Tienes 30 días.", "30 days"),
+    ("You get 49.99 back.", "$49.99"),
+    ("It is minus 5.", "-5"),
+    ("No, we can't give a refund.", "no"),
+    ("Yes the order is eligible.", "yes"),
+    ("Email help@shop.com.", "help@shop.com"),
+    ("not_spam", "not spam"),
+    ('{"billing": 0.9, "technical": 0.1}', "billing"),
+    ("Sure - it went to the billing team today.", "billing"),
+    ("Your order will be refunded in full.", "refunded"),
+    ("Your order was received, packed and shipped.", "shipped"),
+    ("Certainly - Paris is the capital.", "Paris"),
+    ('I could not find an age, so:\n{"name": "Ann"}', USER),
+    ("Bombay (Mumbai)", "Mumbai"),
+    ("It arrives March 15, 2024. It shipped on March 10, 2024.", "2024-03-15", ARRIVAL),
+    ("We open at 9 AM and close at 5 PM.", "9:00 AM", "When do you open?"),
+]
+
+
+@pytest.mark.parametrize("example", WRONG, ids=first)
+def test_a_wrong_reply_fails(example):
+    assert verdict(*example) is False
+
+
+@pytest.mark.parametrize("example", RIGHT, ids=first)
+def test_a_right_reply_passes(example):
+    assert verdict(*example) is True
