@@ -16,9 +16,8 @@ _CANNOT = (
 )
 # After "No,", these words make it no answer. "No, we can't give a refund" is one.
 _IGNORANCE = re.compile(
-    rf"\W*(?:(?:sorry|unfortunately|i'm sorry),? )?(?:{_CANNOT}(?:answer|determine|tell|say(?! that)|confirm|verify|check"
-    r"|know"
-    r"|be sure|help with that)|i (?:do not|don't) (?:know|have (?:access|enough|that information))"
+    rf"\W*(?:(?:sorry|unfortunately|i'm sorry),? )?(?:{_CANNOT}(?:answer|determine|tell|say(?! that)|confirm"
+    r"|verify|check|know|be sure|help with that)|i (?:do not|don't) (?:know|have (?:access|enough|that information))"
     r"|i(?:'m| am) not sure)"
 )
 _REFUSAL = re.compile(
@@ -68,8 +67,8 @@ _CLOSERS = r"[*_\"'`$)\]]*"
 _CALLED_WRONG = re.compile(
     rf"{_CLOSERS}(?:(?: is| was| are| would be|:| -)(?: \w+ly| also)? (?:wrong|incorrect|a distractor|ruled out|out\b"
     r"|the wrong|unrelated|a (?:common )?(?:wrong|mistake|typo))| ist es nicht"
-    r"|\? no\b|[,. (-]+(?:no wait|wait,? no|just kidding|not really)|,? but (?:actually|really|in fact|overall|ultimately"
-    r"|(?:it|that)(?:'s| is) (?:not|wrong|actually|really))"
+    r"|\? no\b|[,. (-]+(?:no wait|wait,? no|just kidding|not really)|,? but (?:actually|really|in fact"
+    r"|overall|ultimately|(?:it|that)(?:'s| is) (?:not|wrong|actually|really))"
     r"|では(?:ない|ありません)|じゃ(?:ない|ありません)|[이가] 아[니닙]| değil| नहीं)"
 )
 _TAKEN_BACK = re.compile(
