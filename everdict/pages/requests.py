@@ -73,7 +73,7 @@ class PageRequest:
 
     def render(self, template: str, status: int = 200, /, **context: Any) -> HttpResponse:
         may = {action.replace(":", "_"): True for action in ACTIONS[self.caller.role]}
-        context |= {"visit": self, "may": may, "query": self.request.GET}
+        context |= {"page_request": self, "may": may, "query": self.request.GET}
         return render(self.request, f"dashboard/{template}.html", context, status=status)
 
     def go(self, page: str, *args: object, notice: str = "", query: dict[str, str] | None = None) -> HttpResponse:

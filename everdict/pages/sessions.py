@@ -51,7 +51,7 @@ def _redeem(request: HttpRequest, token: str) -> bool:
     return True
 
 
-def visit_of(request: HttpRequest, section: str) -> PageRequest | None:
+def page_request_of(request: HttpRequest, section: str) -> PageRequest | None:
     """Roles are read anew each time, so a member who is removed is out at once."""
     roles: dict[str, Any] = {}
     if request.user.is_authenticated:
@@ -76,7 +76,7 @@ class _MembersOnly(AuthenticationForm):
 
 def sign_in(request: HttpRequest) -> HttpResponseBase:
     token = storable(request.GET.get("token", "")) if request.method == "GET" else ""
-    if token and (_redeem(request, token) or visit_of(request, "")):
+    if token and (_redeem(request, token) or page_request_of(request, "")):
         return HttpResponseRedirect(reverse("dashboard:scorecards"))
     return LoginView.as_view(
         template_name="dashboard/sign_in.html",

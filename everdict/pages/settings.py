@@ -16,53 +16,57 @@ _ALL = PageQuery(limit=limits.PAGE_ITEMS)
 
 
 @pages.add("POST", "logout", any_workspace=True)
-def sign_out(visit: PageRequest) -> HttpResponse:
-    logout(visit.request)
-    return visit.go("sign_in")
+def sign_out(page_request: PageRequest) -> HttpResponse:
+    logout(page_request.request)
+    return page_request.go("sign_in")
 
 
 @pages.add("POST", "workspace", any_workspace=True)
-def switch_workspace(visit: PageRequest) -> HttpResponse:
-    if visit.form["to"] not in visit.workspaces:
+def switch_workspace(page_request: PageRequest) -> HttpResponse:
+    if page_request.form["to"] not in page_request.workspaces:
         raise NotFound("You are not a member of that workspace.")
-    visit.request.session[sessions.WORKSPACE] = visit.form["to"]
-    back = visit.form["next"]
-    return redirect(visit.request, back) if url_has_allowed_host_and_scheme(back, None) else visit.go("scorecards")
+    page_request.request.session[sessions.WORKSPACE] = page_request.form["to"]
+    back = page_request.form["next"]
+    return (
+        redirect(page_request.request, back)
+        if url_has_allowed_host_and_scheme(back, None)
+        else page_request.go("scorecards")
+    )
 
 
 @pages.add("GET", "settings/keys")
-def keys(visit: PageRequest) -> HttpResponse:
-    return visit.render("keys", keys=visit.call(api.list_api_keys, _ALL).items)
+def keys(page_request: PageRequest) -> HttpResponse:
+    return page_request.render("keys", keys=page_request.call(api.list_api_keys, _ALL).items)
 
 
 @pages.add("POST", "settings/keys/create")
-def create_key(visit: PageRequest) -> HttpResponse:
+def create_key(page_request: PageRequest) -> HttpResponse:
     """The key goes into this one reply, and into no session, cookie or address."""
-    key = visit.call(api.create_api_key, parse(KeyRequest, visit.form.given("label", "role")))
-    return visit.render("keys", keys=visit.call(api.list_api_keys, _ALL).items, new_key=key)
+    key = page_request.call(api.create_api_key, parse(KeyRequest, page_request.form.given("label", "role")))
+    return page_request.render("keys", keys=page_request.call(api.list_api_keys, _ALL).items, new_key=key)
 
 
 @pages.add("POST", "settings/keys/<id>/revoke")
-def revoke_key(visit: PageRequest, id: str) -> HttpResponse:
-    visit.call(api.revoke_api_key, id)
-    return visit.go("keys", notice="The key is revoked.")
+def revoke_key(page_request: PageRequest, id: str) -> HttpResponse:
+    page_request.call(api.revoke_api_key, id)
+    return page_request.go("keys", notice="The key is revoked.")
 
 
 @pages.add("GET", "settings/secrets")
-def secrets(visit: PageRequest) -> HttpResponse:
-    visit.section = "secrets"
-    return visit.render("secrets", secrets=visit.call(api.list_secrets, _ALL).items)
+def secrets(page_request: PageRequest) -> HttpResponse:
+    page_request.section = "secrets"
+    return page_request.render("secrets", secrets=page_request.call(api.list_secrets, _ALL).items)
 
 
 @pages.add("POST", "settings/secrets/store")
-def store_secret(visit: PageRequest) -> HttpResponse:
-    form = visit.form
+def store_secret(page_request: PageRequest) -> HttpResponse:
+    form = page_request.form
     secret = {"value": form["value"], "origins": form.words("origins"), "sandbox": bool(form["sandbox"])}
-    visit.call(api.set_secret, form["name"], parse(SecretValue, secret))
-    return visit.go("secrets", notice=f"{form['name']} is stored.")
+    page_request.call(api.set_secret, form["name"], parse(SecretValue, secret))
+    return page_request.go("secrets", notice=f"{form['name']} is stored.")
 
 
 @pages.add("POST", "settings/secrets/<name>/delete")
-def delete_secret(visit: PageRequest, name: str) -> HttpResponse:
-    visit.call(api.delete_secret, name)
-    return visit.go("secrets", notice=f"{name} is deleted.")
+def delete_secret(page_request: PageRequest, name: str) -> HttpResponse:
+    page_request.call(api.delete_secret, name)
+    return page_request.go("secrets", notice=f"{name} is deleted.")

@@ -59,7 +59,7 @@ def url_patterns(pages: list[Page]) -> list[URLPattern]:
     return [*patterns, path("<path:address>", _view(Page("GET", "", None, "", _unknown)))]
 
 
-def _unknown(visit: PageRequest, address: str) -> HttpResponseBase:
+def _unknown(page_request: PageRequest, address: str) -> HttpResponseBase:
     raise errors.NotFound(f"There is no page {address[:200]!r}.")
 
 
@@ -75,43 +75,47 @@ def _locked_down(view: Handler) -> Handler:
 
 def _view(page: Page) -> Handler:
     @csrf_protect
-    def act(request: HttpRequest, visit: PageRequest, in_path: dict[str, str]) -> HttpResponseBase:
-        if request.method == "POST" and not page.any_workspace and visit.form["workspace"] != visit.caller.workspace:
+    def act(request: HttpRequest, page_request: PageRequest, in_path: dict[str, str]) -> HttpResponseBase:
+        if (
+            request.method == "POST"
+            and not page.any_workspace
+            and page_request.form["workspace"] != page_request.caller.workspace
+        ):
             raise errors.Conflict("This page belongs to another workspace than the one you are in now. Reload it.")
-        return page.handler(visit, **in_path)
+        return page.handler(page_request, **in_path)
 
     def serve(request: HttpRequest, **in_path: str) -> HttpResponseBase:
-        visit = sessions.visit_of(request, page.section)
-        if visit is None:
+        page_request = sessions.page_request_of(request, page.section)
+        if page_request is None:
             back = {"next": request.get_full_path()} if request.method == "GET" and not is_partial(request) else None
             return redirect(request, reverse("dashboard:sign_in", query=back))
         try:
-            _admit(visit, page)
-            return act(request, visit, tidy(in_path))
+            _admit(page_request, page)
+            return act(request, page_request, tidy(in_path))
         except errors.EverdictError as error:
-            return _problem(visit, error)
+            return _problem(page_request, error)
         except (RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent):
-            return _problem(visit, errors.TooLarge("That is more than a form can carry. Use the command line."))
+            return _problem(page_request, errors.TooLarge("That is more than a form can carry. Use the command line."))
         except DATABASE_TROUBLE:
-            return _problem(visit, errors.Unavailable("The database is unavailable. Try again."))
+            return _problem(page_request, errors.Unavailable("The database is unavailable. Try again."))
 
     # The check for forgery reads the whole body, so it waits in `act` until the sender is known.
     return csrf_exempt(_locked_down(serve))
 
 
-def _admit(visit: PageRequest, page: Page) -> None:
-    if visit.request.method != page.method:
+def _admit(page_request: PageRequest, page: Page) -> None:
+    if page_request.request.method != page.method:
         raise errors.MethodNotAllowed(f"This address takes only {page.method}.")
-    visit.caller.require(page.needs)
-    length = visit.request.headers.get("Content-Length", "")
+    page_request.caller.require(page.needs)
+    length = page_request.request.headers.get("Content-Length", "")
     if length.isdecimal() and int(length) > limits.BLOB_BYTES:
         raise errors.TooLarge(f"The upload is over the limit of {limits.in_mib(limits.BLOB_BYTES)}.")
 
 
-def _problem(visit: PageRequest, error: errors.EverdictError) -> HttpResponseBase:
-    if not is_partial(visit.request):
-        return visit.render("error", error.status, error=error)
+def _problem(page_request: PageRequest, error: errors.EverdictError) -> HttpResponseBase:
+    if not is_partial(page_request.request):
+        return page_request.render("error", error.status, error=error)
     # htmx shows only a reply that succeeded. The form stays as it was filled in, files included.
-    response = visit.render("problem", error=error)
+    response = page_request.render("problem", error=error)
     response["HX-Retarget"], response["HX-Reswap"], response["HX-Reselect"] = "#problem", "innerHTML", ".toast"
     return response

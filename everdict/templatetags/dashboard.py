@@ -164,8 +164,8 @@ def posts(page: str, *args: object) -> SafeString:
 @register.simple_tag(takes_context=True)
 def guard(context: template.Context) -> SafeString:
     """Ties a form to this browser, and to the workspace that it was shown for, which another tab can change."""
-    visit = context["visit"]
-    fields = {"csrfmiddlewaretoken": get_token(visit.request), "workspace": visit.caller.workspace}
+    page_request = context["page_request"]
+    fields = {"csrfmiddlewaretoken": get_token(page_request.request), "workspace": page_request.caller.workspace}
     return format_html_join("", '<input type="hidden" name="{}" value="{}">', fields.items())
 
 
@@ -174,7 +174,7 @@ def section(context: template.Context, page: str, label: str, *args: str) -> Saf
     """A link of the navigation."""
     link = (
         '<a href="{}" aria-current="page">{}</a>'
-        if context["visit"].section in (page, *args)
+        if context["page_request"].section in (page, *args)
         else '<a href="{}">{}</a>'
     )
     return format_html(link, reverse(f"dashboard:{page}", args=args), label)
@@ -183,7 +183,7 @@ def section(context: template.Context, page: str, label: str, *args: str) -> Saf
 @register.simple_tag(takes_context=True)
 def tab(context: template.Context, label: str, **changes: str | None) -> SafeString:
     """A link to this page with some of its filters changed, from its first page."""
-    request = context["visit"].request
+    request = context["page_request"].request
     query = {name: value for name, value in (request.GET.dict() | changes | {"cursor": None}).items() if value}
     current = all((request.GET.get(name) or None) == value for name, value in changes.items())
     link = '<a href="{}" aria-current="true">{}</a>' if current else '<a href="{}">{}</a>'

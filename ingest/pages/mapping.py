@@ -111,12 +111,12 @@ class Editor:
         document = self.mapping.model_dump(exclude_defaults=True)
         self.text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False) if document else ""
 
-    def inspect(self, visit: PageRequest, trace_id: str) -> None:
+    def inspect(self, page_request: PageRequest, trace_id: str) -> None:
         self.trace_id = trace_id
         if self.source and trace_id:
             request = InspectRequest(mapping=self.mapping if self.text else None)
             try:
-                self.trace = visit.call(platforms.inspect_trace, self.source, trace_id, request)
+                self.trace = page_request.call(platforms.inspect_trace, self.source, trace_id, request)
             except EverdictError as error:
                 self.problem = error.message
 
@@ -139,8 +139,8 @@ def _inside(key: str, value: Any, path: str, depth: int) -> Iterator[Attribute]:
         yield from deeper or [Attribute(key, (path + hop).lstrip("."), as_text(item), [])]
 
 
-def mapping_in(visit: PageRequest) -> SpanAttrMapping | None:
-    document = visit.form.document("mapping", "The mapping")
+def mapping_in(page_request: PageRequest) -> SpanAttrMapping | None:
+    document = page_request.form.document("mapping", "The mapping")
     return parse(SpanAttrMapping, document, "In the mapping") if document else None
 
 
@@ -152,27 +152,27 @@ def layered(*mappings: SpanAttrMapping | None) -> dict[str, Any]:
     return document
 
 
-def edited(visit: PageRequest, wanted: Iterable[str] = (), under: SpanAttrMapping | None = None) -> Editor:
+def edited(page_request: PageRequest, wanted: Iterable[str] = (), under: SpanAttrMapping | None = None) -> Editor:
     """The editor after the click or the change that sent the form. `under` is a stored mapping to build on."""
-    form = visit.form
+    form = page_request.form
     editor = Editor(form["source"], form["mapping"], form["slot"] or EVIDENCE[0], wanted=wanted)
     try:
-        editor.mapping = mapping_in(visit) or editor.mapping
+        editor.mapping = mapping_in(page_request) or editor.mapping
         document = layered(under, editor.mapping)
-        editor.chosen = _apply(visit, document, editor.chosen)
+        editor.chosen = _apply(page_request, document, editor.chosen)
         editor.show(parse(SpanAttrMapping, document, "In the mapping"))
     except BadRequest as error:
         editor.problem = error.message
     # A trace belongs to the source that was chosen when it was listed.
-    editor.inspect(visit, form["trace"] if form["listed"] == form["source"] else "")
+    editor.inspect(page_request, form["trace"] if form["listed"] == form["source"] else "")
     return editor
 
 
-def _apply(visit: PageRequest, document: dict[str, Any], chosen: str) -> str:
+def _apply(page_request: PageRequest, document: dict[str, Any], chosen: str) -> str:
     def place(slot: str) -> tuple[dict[str, Any], str]:
         return (document["evidence"], slot.removeprefix(_CUSTOM)) if slot.startswith(_CUSTOM) else (document, slot)
 
-    form = visit.form
+    form = page_request.form
     if form["new_slot"]:
         document["evidence"].setdefault(form["new_slot"], [])
         chosen = _CUSTOM + form["new_slot"]
@@ -190,10 +190,12 @@ def _apply(visit: PageRequest, document: dict[str, Any], chosen: str) -> str:
     return chosen
 
 
-def sample_traces(visit: PageRequest, editor: Editor) -> list[TraceSummary]:
+def sample_traces(page_request: PageRequest, editor: Editor) -> list[TraceSummary]:
     try:
         query = TraceQuery(limit=30)
-        return visit.call(platforms.list_trace_source_traces, editor.source, query).items if editor.source else []
+        return (
+            page_request.call(platforms.list_trace_source_traces, editor.source, query).items if editor.source else []
+        )
     except EverdictError as error:
         editor.problem = error.message
         return []

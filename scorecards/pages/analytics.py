@@ -47,24 +47,24 @@ _PERIODS = 53
 _TABLE_ROWS = 50
 
 
-def _scoped(visit: PageRequest, page: str, scope: Scope, **context: Any) -> HttpResponse:
-    visit.section = page
-    return visit.render(page, scope=scope, **names_in_use(visit), **context)
+def _scoped(page_request: PageRequest, page: str, scope: Scope, **context: Any) -> HttpResponse:
+    page_request.section = page
+    return page_request.render(page, scope=scope, **names_in_use(page_request), **context)
 
 
 def _without_stale_filters(
-    visit: PageRequest, page: str, route: Callable[..., Any], query: ScopeQuery, error: BadRequest
+    page_request: PageRequest, page: str, route: Callable[..., Any], query: ScopeQuery, error: BadRequest
 ) -> HttpResponse:
     """A form sends along what was chosen for the scorecards that it showed before. As little as possible is dropped."""
-    given = list(visit.query.given(*_MAY_GO_STALE))
+    given = list(page_request.query.given(*_MAY_GO_STALE))
     for names in (names for size in range(len(given)) for names in combinations(given, size + 1)):
         try:
-            visit.call(route, query.model_validate(query.model_dump(exclude=set(names), by_alias=True)))
+            page_request.call(route, query.model_validate(query.model_dump(exclude=set(names), by_alias=True)))
         except BadRequest:
             continue
         dropped = " and ".join(_MAY_GO_STALE[name] for name in names)
-        kept = visit.query.given(*(name for name in visit.request.GET if name not in names))
-        return visit.go(page, notice=f"Cleared the {dropped}, which these scorecards do not have.", query=kept)
+        kept = page_request.query.given(*(name for name in page_request.request.GET if name not in names))
+        return page_request.go(page, notice=f"Cleared the {dropped}, which these scorecards do not have.", query=kept)
     raise error
 
 
@@ -73,14 +73,14 @@ def _whole_percent(rate: float) -> str:
 
 
 @pages.add("GET", "leaderboard")
-def leaderboard(visit: PageRequest) -> HttpResponse:
-    query = visit.filters(LeaderboardQuery)
+def leaderboard(page_request: PageRequest) -> HttpResponse:
+    query = page_request.filters(LeaderboardQuery)
     try:
-        board = visit.call(api.leaderboard_scorecards, query)
+        board = page_request.call(api.leaderboard_scorecards, query)
     except BadRequest as error:
-        return _without_stale_filters(visit, "leaderboard", api.leaderboard_scorecards, query, error)
+        return _without_stale_filters(page_request, "leaderboard", api.leaderboard_scorecards, query, error)
     return _scoped(
-        visit,
+        page_request,
         "leaderboard",
         board.scope,
         board=board,
@@ -91,15 +91,17 @@ def leaderboard(visit: PageRequest) -> HttpResponse:
 
 
 @pages.add("GET", "trend")
-def trend(visit: PageRequest) -> HttpResponse:
-    query = visit.filters(TrendQuery, limit=100)
+def trend(page_request: PageRequest) -> HttpResponse:
+    query = page_request.filters(TrendQuery, limit=100)
     try:
-        found = visit.call(api.trend_scorecards, query)
+        found = page_request.call(api.trend_scorecards, query)
     except BadRequest as error:
-        return _without_stale_filters(visit, "trend", api.trend_scorecards, query, error)
+        return _without_stale_filters(page_request, "trend", api.trend_scorecards, query, error)
     rates = any(point.interval for point in found.points)
     rows = found.points[::-1][:_TABLE_ROWS]
-    return _scoped(visit, "trend", found.scope, trend=found, rates=rates, rows=rows, chart=_trend_chart(found, rates))
+    return _scoped(
+        page_request, "trend", found.scope, trend=found, rates=rates, rows=rows, chart=_trend_chart(found, rates)
+    )
 
 
 def _trend_chart(found: Trend, rates: bool) -> Chart | None:
@@ -120,35 +122,35 @@ def _trend_chart(found: Trend, rates: bool) -> Chart | None:
 
 
 @pages.add("GET", "flakes")
-def flakes(visit: PageRequest) -> HttpResponse:
-    index = visit.call(api.flake_scorecards, visit.filters(FlakeQuery, limit=50))
+def flakes(page_request: PageRequest) -> HttpResponse:
+    index = page_request.call(api.flake_scorecards, page_request.filters(FlakeQuery, limit=50))
     # Each run of one case is a draw of its own.
     rates = [pass_rate(Counter({(1, 1): entry.passes, (0, 1): entry.failures})) for entry in index.entries]
     entries = [(entry, rate.value, rate.interval) for entry, rate in zip(index.entries, rates, strict=True)]
-    return _scoped(visit, "flakes", index.scope, index=index, entries=entries)
+    return _scoped(page_request, "flakes", index.scope, index=index, entries=entries)
 
 
 @pages.add("GET", "operations")
-def operations(visit: PageRequest) -> HttpResponse:
-    visit.section = "operations"
-    report = visit.call(api.get_workspace_ops_report, visit.filters(Period))
-    return visit.render("operations", report=report, codes=list(report.failure_codes.items()))
+def operations(page_request: PageRequest) -> HttpResponse:
+    page_request.section = "operations"
+    report = page_request.call(api.get_workspace_ops_report, page_request.filters(Period))
+    return page_request.render("operations", report=report, codes=list(report.failure_codes.items()))
 
 
 @pages.add("GET", "pivot")
-def pivot(visit: PageRequest) -> HttpResponse:
-    visit.section, given = "pivot", visit.query
+def pivot(page_request: PageRequest) -> HttpResponse:
+    page_request.section, given = "pivot", page_request.query
     filters = given.given("from", "to") | {name: [given[name]] for name in ("dataset", "harness") if given[name]}
     body = given.given("pivotBy", "metric", "measure", "viz", "search", "includeSubsets", "includeIncomplete")
     groups = [given["by"] or "harness", *given.given("then").values()]
     defaults = {"pivotBy": "week", "limit": _COLOURS} if given["viz"] == "line" else {"limit": _TABLE_ROWS}
     query = parse(PivotQuery, defaults | body | {"filters": filters, "groupBy": groups}, "In the address")
-    found = visit.call(api.query_scorecards, query)
+    found = page_request.call(api.query_scorecards, query)
     pooled: list[Pooled] = [*(found.rows or ()), *(point for line in found.series or () for point in line.points)]
     rates = found.measure == "passRate" or any(item.interval for item in pooled)
     word: Callable[[Any], str] = percent if rates else usd if found.measure == "usd" else number
     keys = (found.pivot_keys or [])[-_COLUMNS:]
-    return visit.render(
+    return page_request.render(
         "pivot",
         pivot=found,
         groups=groups,
@@ -167,7 +169,7 @@ def pivot(visit: PageRequest) -> HttpResponse:
         periods=TIME_DIMENSIONS,
         asked=query,
         most_periods=_PERIODS,
-        **names_in_use(visit),
+        **names_in_use(page_request),
     )
 
 

@@ -12,10 +12,10 @@ pages = Pages("scorecards")
 
 
 @pages.add("GET", "scorecards/<id>/calibration")
-def calibration(visit: PageRequest, id: str) -> HttpResponse:
-    card = visit.call(get_scorecard, id, InlineQuery(inline=0))
+def calibration(page_request: PageRequest, id: str) -> HttpResponse:
+    card = page_request.call(get_scorecard, id, InlineQuery(inline=0))
     judges = [judge.id for judge in card.manifest.judges or ()]
-    judge, report = visit.query["judge"] or next(iter(judges), None), None
+    judge, report = page_request.query["judge"] or next(iter(judges), None), None
     if judges and Label.objects.filter(trial__scorecard_id=card.id).exists():
-        report = visit.call(calibrate_judge, id, CalibrationQuery(judge=judge))
-    return visit.render("calibration", card=card, judges=judges, judge=judge, report=report)
+        report = page_request.call(calibrate_judge, id, CalibrationQuery(judge=judge))
+    return page_request.render("calibration", card=card, judges=judges, judge=judge, report=report)

@@ -13,14 +13,16 @@ from scorecards.pages.standings import Standing, standings_of
 from scorecards.scores.lookup import visible_scorecards
 
 
-def names_in_use(visit: PageRequest) -> dict[str, list[str]]:
+def names_in_use(page_request: PageRequest) -> dict[str, list[str]]:
     """Of the datasets and harnesses that have scorecards. The address's own filter is always among them."""
-    visit.caller.require("scorecards:read")
+    page_request.caller.require("scorecards:read")
 
     def names(side: str) -> list[str]:
-        used: QuerySet[Entry] = Entry.objects.filter(pk__in=visible_scorecards(visit.caller).values(f"{side}_id"))
+        used: QuerySet[Entry] = Entry.objects.filter(
+            pk__in=visible_scorecards(page_request.caller).values(f"{side}_id")
+        )
         found = used.order_by("name").values_list("name", flat=True).distinct()[: limits.PAGE_ITEMS]
-        return sorted({*found, visit.query[side]} - {""})
+        return sorted({*found, page_request.query[side]} - {""})
 
     return {"datasets": names("dataset"), "harnesses": names("harness")}
 
@@ -33,12 +35,12 @@ def with_synopses(cards: list[ScorecardSummary]) -> list[tuple[ScorecardSummary,
 
 
 def with_standings(
-    visit: PageRequest, cards: list[ScorecardSummary]
+    page_request: PageRequest, cards: list[ScorecardSummary]
 ) -> list[tuple[ScorecardSummary, dict[str, Any], Standing]]:
     """Each one with its synopsis and its standing. One that was deleted meanwhile is left out."""
-    standings = standings_of(visit.caller.workspace, [card.id for card in cards])
+    standings = standings_of(page_request.caller.workspace, [card.id for card in cards])
     return [(card, synopsis, standings[card.id]) for card, synopsis in with_synopses(cards) if card.id in standings]
 
 
-def chosen_judges(visit: PageRequest) -> list[dict[str, str]]:
-    return [{"id": id} for id in visit.form.every("judge") if id]
+def chosen_judges(page_request: PageRequest) -> list[dict[str, str]]:
+    return [{"id": id} for id in page_request.form.every("judge") if id]

@@ -29,20 +29,20 @@ class RunQuery(Shape):
 
 
 @pages.add("GET", "runs", needs="runs:read")
-def activity(visit: PageRequest) -> HttpResponse:
-    visit.section = "activity"
-    if id := visit.query["scorecardId"]:
-        page = visit.call(api.list_runs, visit.filters(RunFilter, limit=50))
-        return visit.render("attempts", page=page, card=find_scorecard(visit.caller, id))
-    singles = visit.query["scope"] == "standalone"
-    found = recent_activity(visit.caller, visit.filters(PageQuery, limit=12), single_runs_only=singles)
-    return visit.render("activity", page=found)
+def activity(page_request: PageRequest) -> HttpResponse:
+    page_request.section = "activity"
+    if id := page_request.query["scorecardId"]:
+        page = page_request.call(api.list_runs, page_request.filters(RunFilter, limit=50))
+        return page_request.render("attempts", page=page, card=find_scorecard(page_request.caller, id))
+    singles = page_request.query["scope"] == "standalone"
+    found = recent_activity(page_request.caller, page_request.filters(PageQuery, limit=12), single_runs_only=singles)
+    return page_request.render("activity", page=found)
 
 
 @pages.add("GET", "runs/<id>")
-def run(visit: PageRequest, id: str) -> HttpResponse:
-    query, record = visit.filters(RunQuery), visit.call(api.get_run, id)
-    stored = find_run(visit.caller, id)
+def run(page_request: PageRequest, id: str) -> HttpResponse:
+    query, record = page_request.filters(RunQuery), page_request.call(api.get_run, id)
+    stored = find_run(page_request.caller, id)
     context: dict[str, Any] = {
         "run": record,
         "card": stored.scorecard,
@@ -52,28 +52,28 @@ def run(visit: PageRequest, id: str) -> HttpResponse:
     if record.result:
         context["view"] = ResultView(record.result, query.step)
     else:
-        context["logs"] = visit.call(api.get_run_logs, id)
+        context["logs"] = page_request.call(api.get_run_logs, id)
     if trial := stored.trial:
         context["case"] = EvalCase.model_validate_json(trial.case.document)
         context["row"] = case_row(stored.scorecard, record.case_id)
         context["before"], context["after"] = neighbours(trial, query.outcome)
         context["judging"] = record.canonical and trial.state == trial.JUDGING
-        context["label"] = _label(visit, id) if record.canonical else None
+        context["label"] = _label(page_request, id) if record.canonical else None
     context["live"] = record.status in ("queued", "running") or context.get("judging")
-    return visit.render("run", **context)
+    return page_request.render("run", **context)
 
 
-def _label(visit: PageRequest, id: str) -> Any:
-    labels = visit.call(scoring.list_run_labels, id, PageQuery(limit=limits.PAGE_ITEMS)).items
+def _label(page_request: PageRequest, id: str) -> Any:
+    labels = page_request.call(scoring.list_run_labels, id, PageQuery(limit=limits.PAGE_ITEMS)).items
     return labels[-1] if labels else None
 
 
 @pages.add("POST", "runs/<id>/label")
-def label(visit: PageRequest, id: str) -> HttpResponse:
-    visit.call(scoring.label_run, id, parse(RunLabel, visit.form.given("pass", "note")))
-    return visit.render("label", run={"id": id}, label=_label(visit, id))
+def label(page_request: PageRequest, id: str) -> HttpResponse:
+    page_request.call(scoring.label_run, id, parse(RunLabel, page_request.form.given("pass", "note")))
+    return page_request.render("label", run={"id": id}, label=_label(page_request, id))
 
 
 @pages.add("GET", "runs/<id>/json")
-def run_json(visit: PageRequest, id: str) -> HttpResponse:
-    return HttpResponse(visit.call(api.get_run, id).to_json(), "application/json")
+def run_json(page_request: PageRequest, id: str) -> HttpResponse:
+    return HttpResponse(page_request.call(api.get_run, id).to_json(), "application/json")

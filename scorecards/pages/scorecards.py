@@ -38,58 +38,60 @@ _STEPS = 40
 
 
 @pages.add("GET", "")
-def home(visit: PageRequest) -> HttpResponse:
-    return visit.go("scorecards")
+def home(page_request: PageRequest) -> HttpResponse:
+    return page_request.go("scorecards")
 
 
 @pages.add("GET", "scorecards")
-def scorecards(visit: PageRequest) -> HttpResponse:
-    page = visit.call(api.list_scorecards, visit.filters(ScorecardFilter, limit=40))
-    names = names_in_use(visit)
-    return visit.render(
+def scorecards(page_request: PageRequest) -> HttpResponse:
+    page = page_request.call(api.list_scorecards, page_request.filters(ScorecardFilter, limit=40))
+    names = names_in_use(page_request)
+    return page_request.render(
         "scorecards",
         page=page,
-        rows=[(*row, measured(row[0])) for row in with_standings(visit, page.items)],
+        rows=[(*row, measured(row[0])) for row in with_standings(page_request, page.items)],
         live=any((card.status in UNSETTLED or card.scoring_pass) and not card.interrupted for card in page.items),
-        filtered=bool(visit.query.given("dataset", "harness", "status", "judge", "parentId")),
+        filtered=bool(page_request.query.given("dataset", "harness", "status", "judge", "parentId")),
         statuses=get_args(ScorecardStatus),
-        hints=[] if page.items else list(_misspellings(visit, names)),
+        hints=[] if page.items else list(_misspellings(page_request, names)),
         **names,
     )
 
 
-def _misspellings(visit: PageRequest, names: dict[str, list[str]]) -> Iterator[str]:
+def _misspellings(page_request: PageRequest, names: dict[str, list[str]]) -> Iterator[str]:
     for side, known in (("dataset", names["datasets"]), ("harness", names["harnesses"])):
-        if (name := visit.query[side]) and not visible_scorecards(visit.caller).filter(
+        if (name := page_request.query[side]) and not visible_scorecards(page_request.caller).filter(
             **{f"{side}__name": name}
         ).exists():
             yield f"None has the {side} {name[:100]!r}. {suggest(name, (other for other in known if other != name))}"
 
 
 @pages.add("GET", "scorecards/<id>")
-def scorecard(visit: PageRequest, id: str) -> HttpResponse:
+def scorecard(page_request: PageRequest, id: str) -> HttpResponse:
     # Read before the totals, so that the last redraw of a live page has the final ones.
-    progress = visit.call(api.get_scorecard_progress, id, ProgressQuery())
-    record = visit.call(api.get_scorecard, id, InlineQuery(inline=0))
-    card = find_scorecard(visit.caller, id)
+    progress = page_request.call(api.get_scorecard_progress, id, ProgressQuery())
+    record = page_request.call(api.get_scorecard, id, InlineQuery(inline=0))
+    card = find_scorecard(page_request.caller, id)
     standing = standing_of(card)
-    grid = case_grid(card, search=visit.query["case"], cursor=visit.query["cursor"], **_selection(visit, record))
-    return visit.render(
+    grid = case_grid(
+        card, search=page_request.query["case"], cursor=page_request.query["cursor"], **_selection(page_request, record)
+    )
+    return page_request.render(
         "scorecard",
         **overview_of(record, standing),
         progress=progress,
         synopsis=with_synopses([record])[0][1],
         live=progress.status in UNSETTLED and not progress.interrupted,
         page=grid,
-        rows=explained(grid.rows, visit.query["outcome"]),
+        rows=explained(grid.rows, page_request.query["outcome"]),
         steps=card.steps.order_by("-pk")[:_STEPS],
-        judges=registered(visit, "judges") if record.status == "succeeded" else [],
+        judges=registered(page_request, "judges") if record.status == "succeeded" else [],
         compared_with=_compared_with(card, standing),
     )
 
 
-def _selection(visit: PageRequest, record: ScorecardRecord) -> dict[str, Any]:
-    wanted = visit.query["outcome"]
+def _selection(page_request: PageRequest, record: ScorecardRecord) -> dict[str, Any]:
+    wanted = page_request.query["outcome"]
     if wanted == "flaky":
         return {"only": [case.case_id for case in record.trial_summary.flaky] if record.trial_summary else []}
     if wanted and wanted not in get_args(Outcome):
@@ -113,58 +115,60 @@ def _compared_with(card: Scorecard, standing: Standing) -> str | None:
 
 
 @pages.add("POST", "scorecards/<id>/cancel")
-def cancel(visit: PageRequest, id: str) -> HttpResponse:
-    visit.call(api.cancel_scorecard, id)
-    return visit.go("scorecard", id, notice="Cancelled. Finished trials are kept.")
+def cancel(page_request: PageRequest, id: str) -> HttpResponse:
+    page_request.call(api.cancel_scorecard, id)
+    return page_request.go("scorecard", id, notice="Cancelled. Finished trials are kept.")
 
 
 @pages.add("POST", "scorecards/<id>/resume")
-def resume(visit: PageRequest, id: str) -> HttpResponse:
-    visit.call(api.resume_scorecard, id)
-    return visit.go("scorecard", id)
+def resume(page_request: PageRequest, id: str) -> HttpResponse:
+    page_request.call(api.resume_scorecard, id)
+    return page_request.go("scorecard", id)
 
 
 @pages.add("POST", "scorecards/<id>/retry")
-def retry(visit: PageRequest, id: str) -> HttpResponse:
-    return visit.go("scorecard", visit.call(api.retry_scorecard, id, RetryQuery()).id)
+def retry(page_request: PageRequest, id: str) -> HttpResponse:
+    return page_request.go("scorecard", page_request.call(api.retry_scorecard, id, RetryQuery()).id)
 
 
 @pages.add("POST", "scorecards/<id>/score")
-def rescore(visit: PageRequest, id: str) -> HttpResponse:
-    if not (judges := chosen_judges(visit)):
+def rescore(page_request: PageRequest, id: str) -> HttpResponse:
+    if not (judges := chosen_judges(page_request)):
         raise BadRequest("Choose at least one judge.")
-    visit.call(scoring.score_scorecard, id, parse(ScoreRequest, {"judges": judges}))
-    return visit.go("scorecard", id)
+    page_request.call(scoring.score_scorecard, id, parse(ScoreRequest, {"judges": judges}))
+    return page_request.go("scorecard", id)
 
 
 @pages.add("POST", "scorecards/<id>/baseline")
-def promote(visit: PageRequest, id: str) -> HttpResponse:
-    baseline = visit.call(gates.set_baseline, parse(Promotion, {"scorecard": id}))
-    return visit.go("scorecard", id, notice=f"This is now the baseline of {baseline.harness.id}.")
+def promote(page_request: PageRequest, id: str) -> HttpResponse:
+    baseline = page_request.call(gates.set_baseline, parse(Promotion, {"scorecard": id}))
+    return page_request.go("scorecard", id, notice=f"This is now the baseline of {baseline.harness.id}.")
 
 
 @pages.add("POST", "scorecards/<id>/override")
-def override(visit: PageRequest, id: str) -> HttpResponse:
-    visit.call(gates.override_scorecard_gate, id, parse(OverrideRequest, visit.form.given("decisionId", "reason")))
-    return visit.go("scorecard", id, notice="The override is recorded. The decision itself stays as it was.")
+def override(page_request: PageRequest, id: str) -> HttpResponse:
+    page_request.call(
+        gates.override_scorecard_gate, id, parse(OverrideRequest, page_request.form.given("decisionId", "reason"))
+    )
+    return page_request.go("scorecard", id, notice="The override is recorded. The decision itself stays as it was.")
 
 
 @pages.add("POST", "scorecards/<id>/verify")
-def verify(visit: PageRequest, id: str) -> HttpResponse:
-    report = visit.call(gates.verify_scorecard_manifest, id)
-    return visit.render("manifest_checks", report=report)
+def verify(page_request: PageRequest, id: str) -> HttpResponse:
+    report = page_request.call(gates.verify_scorecard_manifest, id)
+    return page_request.render("manifest_checks", report=report)
 
 
 @pages.add("GET", "scorecards/<id>/analysis")
-def analysis(visit: PageRequest, id: str) -> HttpResponseBase:
-    return visit.call(api.get_scorecard_analysis, id, visit.filters(RevisionQuery))
+def analysis(page_request: PageRequest, id: str) -> HttpResponseBase:
+    return page_request.call(api.get_scorecard_analysis, id, page_request.filters(RevisionQuery))
 
 
 @pages.add("GET", "scorecards/<id>/export")
-def export(visit: PageRequest, id: str) -> HttpResponseBase:
-    return visit.call(analytics.export_scorecard_results, id, visit.filters(ExportQuery))
+def export(page_request: PageRequest, id: str) -> HttpResponseBase:
+    return page_request.call(analytics.export_scorecard_results, id, page_request.filters(ExportQuery))
 
 
 @pages.add("GET", "scorecards/<id>/report")
-def report(visit: PageRequest, id: str) -> HttpResponseBase:
-    return visit.call(reports.get_scorecard_report, id)
+def report(page_request: PageRequest, id: str) -> HttpResponseBase:
+    return page_request.call(reports.get_scorecard_report, id)

@@ -38,27 +38,27 @@ _REQUIREMENTS = {
 
 
 @pages.add("GET", "judges/new", needs="judges:write")
-def new_judge(visit: PageRequest) -> HttpResponse:
-    editor = mapping.Editor(visit.query["source"])
-    editor.inspect(visit, visit.query["trace"])
-    return visit.render(
+def new_judge(page_request: PageRequest) -> HttpResponse:
+    editor = mapping.Editor(page_request.query["source"])
+    editor.inspect(page_request, page_request.query["trace"])
+    return page_request.render(
         "wizard",
-        models=[model.id for model in registered(visit, "models")],
-        harnesses=[harness.id for harness in registered(visit, "harnesses")],
+        models=[model.id for model in registered(page_request, "models")],
+        harnesses=[harness.id for harness in registered(page_request, "harnesses")],
         requirements=_REQUIREMENTS,
         placeholders=BUILT_IN,
-        runs=_sample_runs(visit),
-        sources=source_names(visit),
+        runs=_sample_runs(page_request),
+        sources=source_names(page_request),
         editor=editor,
-        samples=mapping.sample_traces(visit, editor),
+        samples=mapping.sample_traces(page_request, editor),
     )
 
 
-def _sample_runs(visit: PageRequest) -> dict[str, str]:
+def _sample_runs(page_request: PageRequest) -> dict[str, str]:
     """The run that the address names, then the first of each of the newest scorecards."""
-    visit.caller.require("runs:read")
-    named = [find_run(visit.caller, visit.query["run"]).pk] if visit.query["run"] else []
-    cards = Scorecard.objects.filter(workspace_id=visit.caller.workspace, kind__in=("scorecard", "experiment"))
+    page_request.caller.require("runs:read")
+    named = [find_run(page_request.caller, page_request.query["run"]).pk] if page_request.query["run"] else []
+    cards = Scorecard.objects.filter(workspace_id=page_request.caller.workspace, kind__in=("scorecard", "experiment"))
     first = Run.objects.filter(scorecard=OuterRef("pk"), status="succeeded").order_by("pk").values("pk")[:1]
     ids = [*named, *cards.order_by("-pk").values_list(Subquery(first), flat=True)[:20]]
     rows = Run.objects.filter(pk__in=ids).values_list("pk", "trial__case__key", "scorecard__harness__name")
@@ -66,8 +66,8 @@ def _sample_runs(visit: PageRequest) -> dict[str, str]:
     return {id: labels[id] for id in ids if id}
 
 
-def _draft(visit: PageRequest) -> dict[str, Any]:
-    form = visit.form
+def _draft(page_request: PageRequest) -> dict[str, Any]:
+    form = page_request.form
     needs = [
         {"kind": kind} | ({"role" if kind == "artifact" else "name": name} if name else {})
         for kind, name in zip(form.every("requires"), form.every("required_name"), strict=False)
@@ -83,18 +83,18 @@ def _draft(visit: PageRequest) -> dict[str, Any]:
     return spec | form.given("rubric", "promptTemplate") | {"inputs": form.every("inputs")}
 
 
-def _editor(visit: PageRequest) -> mapping.Editor:
-    form = visit.form
+def _editor(page_request: PageRequest) -> mapping.Editor:
+    form = page_request.form
     wanted = [name for name in placeholders(form["promptTemplate"]) if name not in BUILT_IN]
     stored = None
     # Saving replaces the harness's mapping, so the editor first takes in what that holds.
     if form["mapped"] and form["mapped"] != form["loaded"]:
-        stored = visit.call(platforms.get_harness_span_attr_mapping, form["mapped"]).mapping
-    return mapping.edited(visit, wanted if form["kind"] == "model" else [], stored)
+        stored = page_request.call(platforms.get_harness_span_attr_mapping, form["mapped"]).mapping
+    return mapping.edited(page_request, wanted if form["kind"] == "model" else [], stored)
 
 
-def _evidence(visit: PageRequest, editor: mapping.Editor) -> dict[str, Any] | None:
-    form = visit.form
+def _evidence(page_request: PageRequest, editor: mapping.Editor) -> dict[str, Any] | None:
+    form = page_request.form
     if form["pasted"]:
         return {"source": "trace", "trace": with_numbers(parse_json(form["pasted"], "The pasted trace"))}
     if not form["source"]:
@@ -113,11 +113,11 @@ def _evidence(visit: PageRequest, editor: mapping.Editor) -> dict[str, Any] | No
 
 
 @pages.add("POST", "judges/preview", needs="judges:read")
-def preview_draft(visit: PageRequest) -> HttpResponse:
-    editor = _editor(visit)
-    context: dict[str, Any] = {"editor": editor, "samples": mapping.sample_traces(visit, editor)}
+def preview_draft(page_request: PageRequest) -> HttpResponse:
+    editor = _editor(page_request)
+    context: dict[str, Any] = {"editor": editor, "samples": mapping.sample_traces(page_request, editor)}
     try:
-        draft, evidence = _draft(visit), _evidence(visit, editor)
+        draft, evidence = _draft(page_request), _evidence(page_request, editor)
         if draft.get("kind") == "model":
             # The prompt is the same for every model, so it can be shown before one is chosen.
             draft.setdefault("model", {"model": "unchosen"})
@@ -126,32 +126,34 @@ def preview_draft(visit: PageRequest) -> HttpResponse:
         elif evidence is None:
             context["next"] = "Choose a sample."
         else:
-            preview = visit.call(scoring.preview_judge, parse(JudgeTrial, {"spec": draft, "evidence": evidence}))
+            preview = page_request.call(scoring.preview_judge, parse(JudgeTrial, {"spec": draft, "evidence": evidence}))
             context |= {"preview": preview, "image": preview.screenshot and image_url(preview.screenshot.data)}
     except EverdictError as error:
         context["refusal"] = error.message
-    return visit.render("wizard_reply", **context, mapped=visit.form["mapped"])
+    return page_request.render("wizard_reply", **context, mapped=page_request.form["mapped"])
 
 
 @pages.add("POST", "judges/try", needs="scorecards:run")
-def try_draft(visit: PageRequest) -> HttpResponse:
-    editor = _editor(visit)
-    if (evidence := _evidence(visit, editor)) is None or editor.problem:
+def try_draft(page_request: PageRequest) -> HttpResponse:
+    editor = _editor(page_request)
+    if (evidence := _evidence(page_request, editor)) is None or editor.problem:
         raise BadRequest(editor.problem or "Choose a sample to run the judge on.")
-    result = visit.call(scoring.try_judge, parse(JudgeTrial, {"spec": _draft(visit), "evidence": evidence}))
+    result = page_request.call(
+        scoring.try_judge, parse(JudgeTrial, {"spec": _draft(page_request), "evidence": evidence})
+    )
     scores = [ScoreView(score, False, details_of(score)) for score in result.scores]
-    return visit.render("wizard_result", result=result, scores=scores)
+    return page_request.render("wizard_result", result=result, scores=scores)
 
 
 @pages.add("POST", "judges/register", needs="judges:write")
-def register_judge(visit: PageRequest) -> HttpResponse:
-    judge = parse(JudgeRegistration, _draft(visit) | visit.form.given("version"))
-    harness, editor = visit.form["mapped"], _editor(visit)
-    mapping.mapping_in(visit)
+def register_judge(page_request: PageRequest) -> HttpResponse:
+    judge = parse(JudgeRegistration, _draft(page_request) | page_request.form.given("version"))
+    harness, editor = page_request.form["mapped"], _editor(page_request)
+    mapping.mapping_in(page_request)
     if editor.text and not harness:
         raise BadRequest("Name the harness that the mapping is for, or this judge's slots would stay empty.")
     with transaction.atomic():
-        visit.call_named("create_judge", body=judge)
+        page_request.call_named("create_judge", body=judge)
         if editor.text:
-            visit.call(platforms.set_harness_span_attr_mapping, harness, MappingOverlay(mapping=editor.mapping))
-    return visit.go("entry", "judges", judge.id, notice="Registered.", query={"version": judge.version})
+            page_request.call(platforms.set_harness_span_attr_mapping, harness, MappingOverlay(mapping=editor.mapping))
+    return page_request.go("entry", "judges", judge.id, notice="Registered.", query={"version": judge.version})
