@@ -1,13 +1,13 @@
 """Which calls a name in a trace check stands for."""
 
 import pytest
-from runners.harnesses.job import AgentRun, Job
 
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.trace import ToolCall
 from judges.graders.base import GradeContext
 from judges.graders.traces import TraceCheck
+from runners.job import AgentRun, Job
 
 CASE = EvalCase(id="c", task="t")
 
