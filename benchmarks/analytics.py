@@ -37,7 +37,7 @@ def main() -> None:
 
 def measure(options: argparse.Namespace) -> None:
     from benchmarks import history, reads
-    from everdict.cli.process import settle_memory
+    from everdict.core.process import settle_memory
     from everdict.storage.database import migrate
     from tests.support.api import Api
 

@@ -15,7 +15,7 @@ from statistics import median
 import django
 from django.db import connection
 
-from everdict.cli.process import settle_memory
+from everdict.core.process import settle_memory
 from tests.support.services import postgres_server
 
 

@@ -263,7 +263,7 @@ def registry_steps(versions: int) -> Iterator[Step]:
 
 def warm_up(model: MockModel) -> None:
     """Reads once in this process, so that its forks have every module, template and schema ready."""
-    from everdict.cli.process import settle_memory
+    from everdict.core.process import settle_memory
 
     for name, act in scorecard_steps("warm", Workload(2, calls=1), model):
         starts_threads = name.startswith(("cli run", "cli score", "cli retry", "cli judge try"))

@@ -17,10 +17,9 @@ import httpx2 as httpx
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.wsgi import get_wsgi_application
 
-from everdict.cli.process import settle_memory
 from everdict.client import Client
 from everdict.core.home import local_user
-from everdict.core.signals import on_stop
+from everdict.core.process import on_stop, settle_memory
 from everdict.errors import EverdictError
 
 

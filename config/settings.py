@@ -175,7 +175,7 @@ LOG_FORMAT: str = env.str("EVERDICT_LOG_FORMAT", "text").lower()
 if LOG_FORMAT not in ("text", "json"):
     raise BadRequest("EVERDICT_LOG_FORMAT must be text or json.")
 _JSON_LINES = {"()": "scorecards.operations.logs.JsonLines"} if LOG_FORMAT == "json" else None
-_PLAIN_LINES = "everdict.core.log_format.PlainLines"
+_PLAIN_LINES = "everdict.core.terminal.PlainLines"
 LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,

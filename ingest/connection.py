@@ -9,11 +9,10 @@ from urllib.parse import quote, urlencode
 
 from everdict.core.text import decode_output, one_line
 from everdict.errors import EverdictError
-from everdict.outbound.errors import OutboundError
-from everdict.outbound.http import Credential, Outbound, Response
-from everdict.outbound.policy import configured_policy
-from everdict.outbound.waits import retry_after
+from everdict.outbound.addresses import OutboundError
+from everdict.outbound.http import Credential, Outbound, Response, retry_after
 from everdict.schemas.platforms import SinkSpec, SourceSpec
+from everdict.workspaces.outbound_policy import configured_policy
 from everdict.workspaces.secrets import secret_for_url
 from ingest import limits
 from ingest.values import Json

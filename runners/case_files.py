@@ -12,7 +12,7 @@ from everdict.errors import BadRequest, EverdictError, StorageUnavailable
 from everdict.outbound.addresses import origin_of
 from everdict.schemas.environments import RepoSource
 from everdict.schemas.registry import UploadedFile
-from everdict.workspaces.local_runtime import local_runtime_allowed
+from everdict.workspaces.access import local_runtime_allowed
 from everdict.workspaces.secrets import secret_for_url
 from runners.environments.checkouts import check_out
 from runners.environments.git_addresses import checked_remote

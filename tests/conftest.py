@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-from everdict.cli.process import settle_memory
+from everdict.core.process import settle_memory
 from scorecards.workers.embedded import workers_in_process
 from tests.support import services, testbed
 from tests.support.api import Api

@@ -7,20 +7,40 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse, UnreadablePostError
 from django.urls import URLPattern, path
+from rest_framework.authentication import BaseAuthentication
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from everdict import errors
-from everdict.api.authentication import CallerAuthentication
 from everdict.api.operations import Operation
 from everdict.core import limits
 from everdict.core.disk import disk_fault, disk_watch
 from everdict.core.documents import parse_json, tidy
+from everdict.errors import NotFound, Unauthenticated
 from everdict.schemas.base import ErrorBody, parse
 from everdict.storage.database import DATABASE_TROUBLE
 from everdict.workspaces.access import Caller
+from everdict.workspaces.keys import caller_for_key
+from everdict.workspaces.members import ensure_workspace
+
+
+class CallerAuthentication(BaseAuthentication):
+    """Puts the Caller in `request.auth`."""
+
+    def authenticate(self, request: Request) -> tuple[None, Caller]:
+        # Only an embedded everdict can set this WSGI key: whatever comes from the network starts with HTTP_.
+        if subject := request.META.get("everdict.embedded_user"):
+            return None, Caller(ensure_workspace("default").slug, "admin", subject, source="local")
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not key.strip():
+            raise Unauthenticated("Send an API key, as `Authorization: Bearer KEY` (EVERDICT_API_KEY for the CLI).")
+        caller = caller_for_key(key.strip())
+        if request.headers.get("X-Everdict-Workspace", caller.workspace) != caller.workspace:
+            raise NotFound("This key belongs to another workspace.")
+        return None, caller
+
 
 logger = logging.getLogger(__name__)
 

@@ -5,26 +5,20 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
-from everdict.cli.terminal import Line, say_lines, table_lines
 from everdict.client import Client
+from everdict.core.terminal import Line, say, say_lines, table_lines
 from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates, ScorecardDiff
-from everdict.schemas.gate_decisions import GateDecision, GateEvidence, GateReason
+from everdict.schemas.gate_decisions import GateEvidence
 from everdict.schemas.gate_records import GateRecord
+from everdict.wording.decisions import FIGURES_SHOWN, HEADLINES, main_reason, other_reasons
+from everdict.wording.diffs import cautions, changed_cases, suite_in_words
 from everdict.wording.explanations import in_one_line
 from everdict.wording.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
 
-HEADLINES = {
-    "pass": ("Passed", "green"),
-    "block": ("Blocked", "red"),
-    "blocked_missing": ("Could not tell", "yellow"),
-    "not_comparable": ("Not comparable", "yellow"),
-}
-FIGURES_SHOWN = 40
-_SHOWN = 10
+_CASES_SHOWN = 10
 _SHOWN_IF_HARMLESS = 3
 _NO_BREAK = "\N{NO-BREAK SPACE}"
-_IN_THE_FIGURES = ("suite_regression", "tag_regression", "metric_regression")
 
 
 def say_wrapped(text: str, first: str = "", rest: str = "") -> None:
@@ -38,30 +32,6 @@ def _wrapped(text: str, first: str = "", rest: str = "") -> Iterator[Line]:
     text = re.sub("`[^`]*`", lambda command: command[0].replace(" ", _NO_BREAK), text)
     for line in textwrap.wrap(text, width, initial_indent=first, subsequent_indent=rest, **options):  # type: ignore[arg-type]
         yield [line.replace(_NO_BREAK, " ")]
-
-
-def with_advice(reason: GateReason) -> str:
-    return f"{reason.detail} {reason.advice}" if reason.advice else reason.detail
-
-
-def main_reason(decision: GateDecision) -> str:
-    # A decision that 0.1.0 stored has no figures, so only its summary says how far the pass rate moved.
-    if decision.reason and decision.evidence.pass_rate:
-        return with_advice(decision.reason)
-    return decision.summary.removeprefix(f"{HEADLINES[decision.decision][0]}. ")
-
-
-def other_reasons(decision: GateDecision) -> list[str]:
-    """Those that the main reason, the figures and the lists of cases leave unsaid."""
-    said = main_reason(decision)
-    in_figures = _IN_THE_FIGURES if decision.evidence.pass_rate else ()
-    unsaid = [reason for reason in decision.reasons if reason.detail not in said and reason.kind not in in_figures]
-    listed = {case.case_id for _, cases, _ in case_groups(decision.evidence) for case in cases}
-    return [
-        f"{reason.detail} (Tolerated.)" if reason.waived else with_advice(reason)
-        for reason in unsaid
-        if reason.case_id not in listed
-    ][:_SHOWN]
 
 
 def a_failure(client: Client, candidate: str, case: CaseRates) -> str:
@@ -102,7 +72,7 @@ def figure_lines(compared: GateEvidence | ScorecardDiff) -> Iterator[Line]:
 
 
 def case_lines(client: Client, candidate: str, title: str, cases: list[CaseRates], total: int) -> Iterator[Line]:
-    most = _SHOWN_IF_HARMLESS if title == FLAKY else _SHOWN
+    most = _SHOWN_IF_HARMLESS if title == FLAKY else _CASES_SHOWN
     yield [(f"\n{title} ({total:,})", "bold"), ("  passes in the baseline → now", "dim")]
     for case in cases[:most]:
         if case.task:
@@ -123,3 +93,20 @@ def change_lines(compared: GateEvidence | ScorecardDiff) -> Iterator[Line]:
 def _more(total: int, shown: int) -> Iterator[Line]:
     if total > shown:
         yield [(f"  and {total - shown:,} more (--json lists them)", "dim")]
+
+
+def print_diff(client: Client, diff: ScorecardDiff, baseline: str, candidate: str) -> None:
+    say((f"{diff.baseline} → {diff.candidate}", "bold"))
+    for caution in cautions(diff):
+        say_wrapped(caution, "! ", "  ")
+    if diff.suite:
+        say_wrapped(suite_in_words(diff.suite))
+    say_lines(figure_lines(diff))
+    for title, (cases, total) in changed_cases(diff).items():
+        if cases:
+            say_lines(case_lines(client, candidate, title, cases, total))
+    say_lines(change_lines(diff))
+    if diff.trials is None and diff.transition_counts.get("broke"):
+        say(f"\nOne trial cannot tell a break from a flake. To confirm: everdict run EVAL --baseline {baseline}")
+    else:
+        say(f"\nFor a decision: everdict gate {baseline} {candidate}")

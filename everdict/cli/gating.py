@@ -5,17 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from everdict.cli.decisions import print_decision
-from everdict.cli.diffs import print_diff
+from everdict.cli.decisions import print_decision, print_diff
 from everdict.cli.exits import Exit, Outcome, outcome_of
 from everdict.cli.process import open_client
 from everdict.cli.running import Output, prepare, wait_for
 from everdict.cli.summary import print_summary
-from everdict.cli.terminal import Span, say, say_table, warn
 from everdict.cli.viewing import print_document, print_json
 from everdict.client import Client, Eval
 from everdict.client.api import scorecard_path
 from everdict.client.eval_file import read_document
+from everdict.core.terminal import Span, say, say_table, warn
 from everdict.core.text import counted, one_line
 from everdict.errors import BadRequest, Conflict, Forbidden, NoBaseline, NotFound
 from everdict.schemas.base import parse

@@ -9,13 +9,14 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
-from everdict.cli.decisions import HEADLINES, decision_lines, main_reason
+from everdict.cli.decisions import decision_lines
 from everdict.cli.exits import Exit, Outcome
-from everdict.cli.terminal import plain_text
 from everdict.client import Client
+from everdict.core.terminal import plain_text
 from everdict.core.text import without_controls
 from everdict.schemas.results import TrialVerdict
 from everdict.schemas.scorecards import ScorecardRecord
+from everdict.wording.decisions import HEADLINES, main_reason
 from everdict.wording.explanations import in_one_line, reasons
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

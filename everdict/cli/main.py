@@ -8,8 +8,8 @@ import traceback
 from typing import NoReturn
 
 from everdict.cli.exits import Exit
-from everdict.cli.terminal import warn
-from everdict.core.signals import on_stop
+from everdict.core.process import on_stop
+from everdict.core.terminal import warn
 from everdict.errors import EverdictError, NoBaseline
 
 

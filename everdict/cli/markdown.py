@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from everdict.cli.decisions import FIGURES_SHOWN, HEADLINES, a_failure, main_reason, other_reasons
+from everdict.cli.decisions import a_failure
 from everdict.cli.exits import Exit, Outcome
-from everdict.cli.summary import facts, opening
+from everdict.cli.summary import opening
 from everdict.client import Client
 from everdict.core.text import one_line
 from everdict.schemas.diffs import CaseRates
 from everdict.schemas.gate_records import GateRecord
 from everdict.schemas.scorecards import ScorecardRecord
+from everdict.wording.decisions import FIGURES_SHOWN, HEADLINES, main_reason, other_reasons
 from everdict.wording.explanations import in_one_line
+from everdict.wording.facts import facts
 from everdict.wording.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
 
 _ROWS = 20

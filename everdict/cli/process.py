@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from everdict.core.home import expose_apps
+from everdict.core.process import settle_memory
 
 if TYPE_CHECKING:
     from everdict.client import Client
@@ -18,13 +19,6 @@ if TYPE_CHECKING:
 def _take_over_process() -> None:
     expose_apps()
     importlib.import_module("runners.sandboxes.strays").adopt_orphans()
-
-
-def settle_memory() -> None:
-    """What start-up made lives to the end, so the collector need never look at it."""
-    gc.freeze()
-    gc.set_threshold(20_000)
-    gc.enable()
 
 
 @contextmanager

@@ -4,27 +4,26 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from everdict.cli.ci import with_ci_origin
+from everdict.cli.ci_origin import with_ci_origin
 from everdict.cli.exits import Exit, Outcome, outcome_of
 from everdict.cli.process import open_client
-from everdict.cli.progress import progress_display
 from everdict.cli.summary import print_summary
-from everdict.cli.terminal import say, say_json, warn
 from everdict.cli.viewing import print_json
 from everdict.client import Client, Eval, load_eval
-from everdict.client.places import place_of
+from everdict.client.eval_file import place_of
+from everdict.core.terminal import say, say_json, warn
 from everdict.core.text import counted, rough_time
 from everdict.errors import BadRequest, EverdictError, NotFound, listed
 from everdict.schemas.base import parse
 from everdict.schemas.budgets import Estimate
 from everdict.schemas.gate_records import GateChoice
-from everdict.schemas.scorecards import ScorecardRecord
+from everdict.schemas.scorecards import Progress, ScorecardRecord
 from everdict.schemas.submissions import CaseSelection, Submission
 
 if TYPE_CHECKING:
@@ -172,3 +171,43 @@ def wait_for(client: Client, scorecard_id: str) -> ScorecardRecord:
         if not (card.export and card.export.status == "pending" and time.monotonic() < deadline):
             return card
         time.sleep(0.2)
+
+
+_LOG_EVERY_SEC = 10
+
+
+def _counts(progress: Progress) -> str:
+    if progress.status == "queued":
+        return "waiting for a worker"
+    if progress.stage != "trials":
+        return "judging" if progress.stage == "scoring" else "confirming for the gate"
+    others = progress.done - progress.passed - progress.failed
+    counts = f"{progress.passed:,} passed, {progress.failed:,} failed" + f", {others:,} with no verdict" * bool(others)
+    return f"{counts}, about {rough_time(progress.eta_seconds)} left" if progress.eta_seconds else counts
+
+
+@contextmanager
+def progress_display(scorecard_id: str) -> Iterator[Callable[[Progress], None]]:
+    warn(f"Running scorecard {scorecard_id}")
+    if not sys.stderr.isatty():
+        yield _log_lines()
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = bars.BarColumn(30), bars.MofNCompleteColumn(), "{task.description}", bars.TimeElapsedColumn()
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda now: bar.update(task, completed=now.done, total=now.requested, description=_counts(now))
+
+
+def _log_lines() -> Callable[[Progress], None]:
+    due = time.monotonic() + 2
+
+    def show(progress: Progress) -> None:
+        nonlocal due
+        if time.monotonic() > due:
+            due = time.monotonic() + _LOG_EVERY_SEC
+            warn(f"{progress.done:,}/{progress.requested:,}: {_counts(progress)}")
+
+    return show

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from everdict.cli.exits import Exit
 from everdict.cli.process import open_client
-from everdict.cli.terminal import Span, say, say_json, say_table, warn
 from everdict.client.eval_file import load_eval, read_document
+from everdict.core.terminal import Span, say, say_json, say_table, warn
 from everdict.errors import BadRequest
 from everdict.schemas.base import parse
 from everdict.schemas.schedules import FireRecord, ScheduleRecord, ScheduleSpec

@@ -4,8 +4,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from everdict.cli.process import manage, open_client
-from everdict.cli.terminal import say
 from everdict.core.home import prepare_home
+from everdict.core.terminal import say
 from everdict.errors import BadRequest
 from everdict.outbound.addresses import LOOPBACK_HOSTS
 

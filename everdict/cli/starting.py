@@ -2,7 +2,7 @@ import shlex
 from importlib.resources import files
 from pathlib import Path
 
-from everdict.cli.terminal import say
+from everdict.core.terminal import say
 from everdict.errors import BadRequest, Conflict, listed
 
 _STARTER = ("eval.yaml", "cases.csv", "agent.py")

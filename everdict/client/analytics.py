@@ -1,8 +1,8 @@
 """`client.analytics`. Each method takes the fields of its query as keywords, such as `dataset="math"`."""
 
+from collections.abc import Callable
 from typing import Any
 
-from everdict.client.api import Client
 from everdict.schemas.analytics import (
     FlakeIndex,
     FlakeQuery,
@@ -19,8 +19,8 @@ from everdict.schemas.gate_records import Period
 
 
 class Analytics:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, request: Callable[..., Any]) -> None:
+        self._request = request
 
     def trend(self, **query: Any) -> Trend:
         return self._get("/scorecards/trend", TrendQuery, query, Trend)
@@ -35,11 +35,11 @@ class Analytics:
         return self._get("/workspace/ops-report", Period, query, OpsReport)
 
     def pivot(self, **query: Any) -> Pivot:
-        reply = self._client.request("POST", "/scorecards/query", _checked(PivotQuery, query))
+        reply = self._request("POST", "/scorecards/query", _checked(PivotQuery, query))
         return Pivot.model_validate(reply, extra="ignore")
 
     def _get(self, path: str, shape: type[Shape], query: dict[str, Any], answer: type[ShapeT]) -> ShapeT:
-        reply = self._client.request("GET", path, **_checked(shape, query).model_dump(mode="json"))
+        reply = self._request("GET", path, **_checked(shape, query).model_dump(mode="json"))
         return answer.model_validate(reply, extra="ignore")
 
 

@@ -54,7 +54,7 @@ class Client:
     def analytics(self) -> "Analytics":
         from everdict.client.analytics import Analytics
 
-        return Analytics(self)
+        return Analytics(self.request)
 
     def request(self, method: str, path: str, body: Shape | dict[str, Any] | None = None, **query: Any) -> Any:
         return self.call(method, path, body, query, {})

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from everdict.client.local_files import LocalFiles, read_text
-from everdict.client.places import folder_of
 from everdict.core.documents import parse_json, parse_yaml
+from everdict.core.text import storable
 from everdict.errors import BadRequest
 from everdict.schemas.base import parse
 from everdict.schemas.cases import InlineDataset
@@ -163,3 +163,15 @@ def _require_files_sent(body: Submission, local: LocalFiles) -> None:
             # After the agent's command, so that a file which that writes is not taken for a missing one.
             where, setting = f"The cmd of {grader.id}", "its config.files"
             local.require_sent(f"{harness.command}\n{command}", available, where, setting)
+
+
+def place_of(eval_file: Path) -> str:
+    """The path from the top of its repository. Outside one, the folder that holds everdict's data is the top."""
+    path = eval_file.resolve()
+    tops = [folder for folder in path.parents if (folder / ".git").exists()]
+    tops.append(Path(os.environ.get("EVERDICT_HOME") or ".everdict").resolve().parent)
+    return storable(str(path.relative_to(tops[0]) if path.is_relative_to(tops[0]) else path))
+
+
+def folder_of(eval_file: Path) -> str:
+    return Path(place_of(eval_file)).parent.as_posix()

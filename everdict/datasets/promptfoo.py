@@ -6,7 +6,7 @@ from typing import Any, get_args
 from everdict.core.text import one_line
 from everdict.datasets.cells import cell_text, is_missing, spelled_structure
 from everdict.errors import BadRequest
-from everdict.schemas.text_checks import TextCheckType
+from everdict.schemas.graders import TextCheckType
 
 _SUPPORTED = get_args(TextCheckType)
 # promptfoo adds types often, so whatever is shaped like one is taken for one, and refused if it is unknown.

@@ -13,7 +13,7 @@ from openpyxl.utils.escape import unescape
 
 from everdict.core import limits
 from everdict.core.text import storable
-from everdict.datasets.headers import Line, find_header
+from everdict.datasets.columns import Line, find_header
 from everdict.datasets.tables import HEADER_SEARCH_LINES, Row, filled_lines, readable, table_rows
 from everdict.errors import BadRequest, TooLarge, listed, suggest
 from everdict.schemas.cases import Columns

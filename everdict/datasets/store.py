@@ -15,8 +15,8 @@ from everdict.core import limits
 from everdict.core.digests import SequenceDigest, canonical_json, content_digest, text_digest
 from everdict.datasets.cases import read_cases
 from everdict.datasets.files import file_rows, listed_rows
-from everdict.datasets.settings import refuse_misplaced_keys
 from everdict.datasets.tables import Row
+from everdict.datasets.values import refuse_misplaced_keys
 from everdict.errors import BadRequest, TooLarge
 from everdict.models import Case, Entry
 from everdict.registry import entries

@@ -12,8 +12,7 @@ from typing import Any
 from everdict.core import limits
 from everdict.core.text import storable
 from everdict.datasets.cells import Cells
-from everdict.datasets.columns import names_the_task, no_column
-from everdict.datasets.headers import Line, filled_count, find_header, implied_header
+from everdict.datasets.columns import Line, filled_count, find_header, implied_header, names_the_task, no_column
 from everdict.errors import BadRequest, EverdictError, TooLarge
 from everdict.schemas.cases import Columns
 

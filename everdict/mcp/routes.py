@@ -7,9 +7,8 @@ from pydantic.alias_generators import to_camel
 
 from everdict.client import Client
 from everdict.errors import BadRequest, suggest
-from everdict.mcp.files import with_files_uploaded
 from everdict.mcp.replies import fitted, items_that_fit, part_of
-from everdict.mcp.shapes import Schema, Shapes
+from everdict.mcp.shapes import FILE, Schema, Shapes, name_of
 
 # The routes' own defaults suit a program, which reads everything.
 _SMALLER_DEFAULTS = {"limit": 20, "inline": 0}
@@ -91,3 +90,30 @@ def _segment(name: str, value: Any) -> str:
     if not isinstance(value, str | int) or "/" in str(value) or not str(value).strip(".") or len(str(value)) > 1000:
         raise BadRequest(f"{name}: should be a name or an id, with no slash in it.")
     return quote(str(value), safe="", errors="replace")
+
+
+def with_files_uploaded(client: Client, shapes: Shapes, value: Any, schemas: list[Schema]) -> Any:
+    """It follows the schema, so that a case whose columns happen to be `path` and `text` is left alone."""
+    if not schemas or not isinstance(value, dict | list):
+        return value
+    choices = [choice for schema in schemas for choice in shapes.choices(schema)]
+    resolved = [shapes.resolve(choice) for choice in choices]
+    if isinstance(value, list):
+        items = [schema["items"] for schema in resolved if "items" in schema]
+        return [_file_or_inside(client, shapes, item, items) for item in value]
+    fields = [schema.get("properties", {}) for schema in resolved]
+    return {
+        key: _file_or_inside(client, shapes, member, [known[key] for known in fields if key in known])
+        for key, member in value.items()
+    }
+
+
+def _file_or_inside(client: Client, shapes: Shapes, value: Any, schemas: list[Schema]) -> Any:
+    if not any(name_of(choice) == FILE for schema in schemas for choice in shapes.choices(schema)):
+        return with_files_uploaded(client, shapes, value, schemas)
+    if value is None or (isinstance(value, dict) and "blob" in value and "text" not in value):
+        return value
+    if not isinstance(value, dict) or not isinstance(value.get("text"), str) or "blob" in value:
+        raise BadRequest('Give a file as {"path": NAME, "text": CONTENT}. A tool never opens a path.')
+    blob = client.upload_bytes(value["text"].encode(errors="replace"))
+    return {key: member for key, member in value.items() if key != "text"} | {"blob": blob}

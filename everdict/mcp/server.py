@@ -1,15 +1,19 @@
 """The toolbox behind the MCP SDK's server."""
 
+import re
+import threading
+from concurrent.futures import Future
 from importlib.metadata import version
 from typing import Any
 
+import anyio
 from anyio import to_thread
 from mcp import types
 from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
 
 from everdict.client import Client
 from everdict.errors import EverdictError
-from everdict.mcp.advice import in_terms_of_tools
 from everdict.mcp.replies import fitted
 from everdict.mcp.toolbox import Toolbox
 
@@ -63,3 +67,59 @@ def build_server(toolbox: Toolbox, client: Client) -> Server[Any]:
         on_call_tool=call_tool,
         get_tool_input_schema=lambda name: toolbox.tools[name].schema if name in toolbox.tools else None,
     )
+
+
+TOOLS = {
+    "baseline record": "run_scorecard and then set_baseline",
+    "baseline set": "set_baseline",
+    "cancel": "cancel_scorecard",
+    "label": "label_scorecard_runs",
+    "results": "list_scorecard_verdicts",
+    "resume": "resume_scorecard",
+    "retry": "retry_scorecard",
+    "run": "run_scorecard",
+    "score": "score_scorecard",
+}
+_COMMAND = re.compile(
+    rf"(?:`|(?<=: ))everdict (?P<command>{'|'.join(TOOLS)})\b(?: (?:EVAL|ID)\b)?(?: (?P<id>[0-9a-f]{{20}})\b)?"
+    r"(?: FILE)?(?P<force> --force REASON)?(?: --baseline (?P<baseline>\w+))?`?"
+)
+
+
+def in_terms_of_tools(message: str) -> str:
+    """Commands that only an operator can run have no tool, and stay as they are."""
+    return _COMMAND.sub(_tool_call, message)
+
+
+def _tool_call(found: re.Match[str]) -> str:
+    arguments = [
+        found["id"] and f" on {found['id']}",
+        found["force"] and " with a reason as `force`",
+        found["baseline"] and f" with {found['baseline']} as `gate.baseline`",
+    ]
+    return TOOLS[found["command"]] + "".join(filter(None, arguments))
+
+
+def serve(client: Client) -> None:
+    """Until standard input closes or a signal comes. The tools are those of the server that `client` talks to."""
+    toolbox = Toolbox(client.request("GET", "/openapi.json"))
+    # A wrong key is better found now than by the model.
+    toolbox.offered(client)
+    server = build_server(toolbox, client)
+
+    async def run() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    # The SDK cannot cancel its read of standard input. In a daemon thread, that read does not keep a signal from
+    # ending the process.
+    ended: Future[None] = Future()
+
+    def run_to_the_end() -> None:
+        try:
+            ended.set_result(anyio.run(run))
+        except BaseException as error:
+            ended.set_exception(error)
+
+    threading.Thread(target=run_to_the_end, name="mcp", daemon=True).start()
+    ended.result()

@@ -1,8 +1,6 @@
-from everdict.models.callbacks import Callback
-from everdict.models.installation import Installation
+from everdict.models.installation import Callback, Installation
 from everdict.models.registry import Blob, Case, Entry
-from everdict.models.sign_ins import SignInAttempt
-from everdict.models.workspaces import ApiKey, Membership, Runner, Secret, Workspace
+from everdict.models.workspaces import ApiKey, Membership, Runner, Secret, SignInAttempt, Workspace
 
 __all__ = [
     "ApiKey",

@@ -5,7 +5,9 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
 from functools import cache, lru_cache
 from typing import NamedTuple
 from urllib.parse import urljoin
@@ -16,9 +18,8 @@ import httpx2
 
 from everdict.core.limits import MIB
 from everdict.errors import BadRequest
-from everdict.outbound.addresses import LOOPBACK_HOSTS, AddressPolicy, origin_of
+from everdict.outbound.addresses import LOOPBACK_HOSTS, AddressPolicy, OutboundError, origin_of
 from everdict.outbound.connections import GuardedNetwork, Tunnel
-from everdict.outbound.errors import OutboundError
 
 _REDIRECTS = 3
 _IDLE_SEC = 30.0
@@ -172,3 +173,14 @@ def _pieces(stream: httpcore2.Response, headers: dict[str, str], most: int, orig
         if max(received, unpacked) > most:
             raise OutboundError("too_large", f"The response of {origin} is over the limit of {most:,} bytes.")
         yield piece
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The wait that a response asks for, in seconds."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            if (seconds := float(headers[name]) * unit) >= 0:
+                return seconds
+    with suppress(KeyError, ValueError, OverflowError):
+        return max(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(), 0)
+    return None

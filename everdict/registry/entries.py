@@ -1,6 +1,7 @@
 """Registering and resolving versions. A workspace's own ids come first, then those of `_shared`."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -10,7 +11,6 @@ from django.utils import timezone
 from everdict.core.digests import canonical_json, short, text_digest
 from everdict.errors import Conflict, Forbidden, NotFound, suggest
 from everdict.models import Entry, Workspace
-from everdict.registry.order import version_rank
 from everdict.schemas.base import Shape
 from everdict.schemas.registry import LATEST, Ref, VersionRecord
 from everdict.workspaces.access import Caller
@@ -112,3 +112,19 @@ def version_record(entry: Entry) -> VersionRecord:
         created_at=entry.created_at,
         document=json.loads(entry.document),
     )
+
+
+_SEMVER = re.compile(r"v?(\d{1,18})\.(\d{1,18})\.(\d{1,18})(?!\d)(-)?", re.ASCII)
+
+
+def version_rank(version: str, *, inline: bool, sequence: int) -> tuple[int, ...]:
+    """A total order whose greatest element is `latest`. `sequence` rises with each registration.
+
+    Inline versions come lowest, then versions that are not N.N.N (such as CI's `dev-<sha>`), then N.N.N by number,
+    with a release above its own pre-releases. Ties go to the later registration.
+    """
+    if inline:
+        return (0, sequence)
+    if found := _SEMVER.match(version):
+        return (2, int(found[1]), int(found[2]), int(found[3]), not found[4], sequence)
+    return (1, sequence)

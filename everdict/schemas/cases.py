@@ -1,17 +1,33 @@
+"""Chat messages, as a case holds the conversation that comes before the agent's reply."""
+
 from string import ascii_uppercase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from everdict.core import limits
 from everdict.core.text import as_text
 from everdict.schemas.base import Name, Seconds, Shape, Text
-from everdict.schemas.conversations import ChatMessage, transcript
 from everdict.schemas.environments import CaseEnvironment
 from everdict.schemas.harnesses import Environment
 from everdict.schemas.registry import NewVersion, UploadedFile
 from everdict.schemas.runtimes import Capability, Image, Network, Resources
 from everdict.schemas.scores import GraderSpec
+
+
+class ChatMessage(Shape):
+    """A message in the form of OpenAI's chat API. Its other keys, such as `tool_calls`, are kept as they are."""
+
+    model_config = ConfigDict(extra="allow")
+
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: Text = ""
+
+
+def transcript(messages: list[dict[str, Any]]) -> str:
+    """The conversation as one text, in which each message follows its role."""
+    return "\n\n".join(f"{message['role']}: {message['content']}" for message in messages)
+
 
 CaseId = Annotated[Text, Field(min_length=1, max_length=limits.CASE_ID_CHARS)]
 OperatingSystem = Literal["linux", "windows", "macos"]

@@ -1,8 +1,23 @@
-from typing import Any
+"""The checks of the grader `text-check`. They have promptfoo's names, so that its test files read as they are."""
+
+from typing import Any, Literal
 
 from pydantic import Field
 
 from everdict.schemas.base import Shape
+
+TextCheckType = Literal[
+    "equals",
+    "contains",
+    "icontains",
+    "contains-any",
+    "contains-all",
+    "icontains-any",
+    "icontains-all",
+    "starts-with",
+    "regex",
+    "is-json",
+]
 
 
 class GraderKind(Shape):

@@ -151,3 +151,14 @@ class Experiment(BatchOptions):
 class SingleRun(RunOptions):
     case: dict[str, Any] = Field(description="One case, written as in a dataset's `cases`.")
     judges: list[JudgeChoice] = Field(default=[], max_length=20)
+
+
+class Rerun(Shape):
+    """What to change. All else is as in the scorecard that runs again."""
+
+    judges: list[JudgeChoice] | None = Field(default=None, max_length=20)
+    runtime: RuntimeChoices | None = None
+    concurrency: int | None = Field(default=None, ge=1, le=limits.CONCURRENCY)
+    retries: int | None = Field(default=None, ge=0, le=5)
+    oom_auto_boost: bool | None = None
+    cases: CaseSelection | None = None

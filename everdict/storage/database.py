@@ -10,7 +10,7 @@ from django.core.management import call_command
 from django.db import InterfaceError, InternalError, OperationalError, connection, models
 from django.db.migrations.executor import MigrationExecutor
 
-from everdict.core.locks import holding
+from everdict.core.process import holding
 from everdict.errors import Conflict, Unavailable
 
 # PostgreSQL raises InternalError in a worker that thaws inside a transaction, and on a primary that has been demoted.

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from django.conf import settings
+
 from everdict.errors import Forbidden
+from everdict.models import Workspace
 from everdict.schemas.workspaces import Role
 
 _REGISTERED = ("datasets", "harnesses", "judges", "models", "runtimes")
@@ -43,3 +46,16 @@ class Caller:
             allowed = " or ".join(role for role, actions in ACTIONS.items() if action in actions)
             allowed = allowed or "only a runner's token"
             raise Forbidden(f"This needs the permission {action}, which the role {self.role} lacks ({allowed} has it).")
+
+
+def why_local_runtime_is_off() -> str | None:
+    if not settings.ALLOW_LOCAL_RUNTIME:
+        return "it is off here"
+    # The count is read each time, since an operator may add a workspace while the server runs.
+    if settings.LOCAL_RUNTIME_NEEDS_ONE_WORKSPACE and Workspace.objects.count() > 1:
+        return "it is off on a server that has several workspaces"
+    return None
+
+
+def local_runtime_allowed() -> bool:
+    return why_local_runtime_is_off() is None

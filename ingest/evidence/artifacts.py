@@ -5,10 +5,10 @@ from contextlib import closing
 from urllib.parse import unquote
 
 from everdict.core.text import decode_output
-from everdict.outbound.errors import OutboundError
+from everdict.outbound.addresses import OutboundError
 from everdict.outbound.http import Credential, Outbound
-from everdict.outbound.policy import configured_policy, policy_inside_traces
 from everdict.schemas.platforms import SourceSpec, Trace
+from everdict.workspaces.outbound_policy import configured_policy, policy_inside_traces
 from ingest import limits
 from ingest.evidence.slots import is_url
 

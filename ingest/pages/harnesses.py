@@ -6,8 +6,7 @@ import yaml
 from django.db import transaction
 from django.http import HttpResponse
 
-from everdict.pages.forms import uploads
-from everdict.pages.requests import PageRequest
+from everdict.pages.requests import PageRequest, uploads
 from everdict.pages.table import Pages
 from everdict.schemas.base import parse
 from everdict.schemas.harnesses import HarnessRegistration

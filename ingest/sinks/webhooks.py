@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 from everdict.core.digests import canonical_json
 from everdict.core.limits import MIB
 from everdict.errors import BadRequest
-from everdict.outbound.errors import OutboundError
+from everdict.outbound.addresses import OutboundError
 from everdict.outbound.http import Outbound
-from everdict.outbound.policy import configured_policy
+from everdict.workspaces.outbound_policy import configured_policy
 from everdict.workspaces.secrets import secret_for_url
 from ingest import limits
 from ingest.connection import UpstreamError

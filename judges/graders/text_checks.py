@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from everdict.core.text import as_text
 from everdict.schemas.base import Text
+from everdict.schemas.graders import TextCheckType
 from everdict.schemas.scores import Score
-from everdict.schemas.text_checks import TextCheckType
 from judges.graders.base import GradeContext, Grader
 from judges.graders.patterns import last_match, valid_pattern
 

@@ -6,12 +6,11 @@ import time
 from contextlib import suppress
 
 from everdict.core.text import decode_output
-from everdict.outbound.errors import OutboundError
-from everdict.outbound.http import Credential, Outbound, Response
-from everdict.outbound.policy import configured_policy
-from everdict.outbound.waits import retry_after
+from everdict.outbound.addresses import OutboundError
+from everdict.outbound.http import Credential, Outbound, Response, retry_after
 from everdict.schemas.judgments import JudgeCall
 from everdict.schemas.model_specs import ModelSpec
+from everdict.workspaces.outbound_policy import configured_policy
 from judges import limits
 from judges.graders.base import CannotMeasure
 from judges.hosting import Permit

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import websocket
 
-from everdict.outbound.errors import OutboundError
+from everdict.outbound.addresses import OutboundError
 from runners.failures import TrialError
 from runners.sandboxes.base import Connection
 from runners.sandboxes.dialing import http_inside

@@ -2,10 +2,8 @@
 
 from urllib.parse import urlsplit
 
-from everdict.outbound.addresses import port_of
-from everdict.outbound.errors import OutboundError
-from everdict.outbound.policy import configured_policy
-from everdict.outbound.routes import resolve, routes_to
+from everdict.outbound.addresses import OutboundError, port_of, resolve, routes_to
+from everdict.workspaces.outbound_policy import configured_policy
 from runners.environments.checkouts import Remote
 from runners.failures import TrialError
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from everdict.core.ids import new_id
 from everdict.errors import BadRequest, Forbidden
 from everdict.schemas.runtimes import RuntimeSpec
-from everdict.workspaces.local_runtime import why_local_runtime_is_off
+from everdict.workspaces.access import why_local_runtime_is_off
 from runners.sandboxes.absent import AbsentSandbox
 from runners.sandboxes.base import Requirements, Sandbox
 from runners.sandboxes.local import HOST_OS, LocalSandbox

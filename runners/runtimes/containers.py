@@ -8,8 +8,8 @@ from django.conf import settings
 
 from everdict.errors import BadRequest
 from everdict.models.installation import installation_id
-from everdict.outbound.policy import configured_policy
 from everdict.schemas.runtimes import RuntimeSpec
+from everdict.workspaces.outbound_policy import configured_policy
 from runners.runtimes.base import Runtime
 from runners.sandboxes.base import Requirements, Sandbox
 from runners.sandboxes.containers.container import Container

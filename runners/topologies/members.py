@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from everdict.core.text import decode_output
-from everdict.outbound.errors import OutboundError
+from everdict.outbound.addresses import OutboundError
 from everdict.outbound.http import Outbound
 from everdict.schemas.harnesses import Service
 from runners.failures import TrialError

@@ -1,6 +1,6 @@
 from everdict.api.operations import Routes
 from everdict.schemas.base import Page
-from everdict.schemas.notifications import Notification, NotificationFilter, NotificationsRead, ReadCount
+from everdict.schemas.operations import Notification, NotificationFilter, NotificationsRead, ReadCount
 from everdict.workspaces.access import Caller
 from scorecards.operations import notifications
 

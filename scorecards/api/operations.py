@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from everdict.api.operations import Routes
 from everdict.api.views import error_response
 from everdict.errors import Forbidden, Unauthenticated, Unavailable
-from everdict.schemas.queues import QueueView
+from everdict.schemas.operations import QueueView
 from everdict.storage.database import DATABASE_TROUBLE
 from everdict.workspaces.access import Caller
 from scorecards.operations import backlog, deletion

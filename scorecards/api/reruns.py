@@ -1,6 +1,6 @@
 from everdict.api.operations import Routes
-from everdict.schemas.reruns import Rerun
 from everdict.schemas.scorecards import ScorecardRecord
+from everdict.schemas.submissions import Rerun
 from everdict.workspaces.access import Caller
 from scorecards.records.scorecards import record_of
 from scorecards.scores.lookup import find_scorecard

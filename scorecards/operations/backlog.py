@@ -7,7 +7,7 @@ from django.db.models import Count, Min, QuerySet, Sum
 from django.utils import timezone
 
 from everdict.core import limits
-from everdict.schemas.queues import Load, QueuedScorecard, QueueState, QueueView
+from everdict.schemas.operations import Load, QueuedScorecard, QueueState, QueueView
 from everdict.schemas.scorecards import Orchestration
 from scorecards.models import Judgment, OutboxEntry, Process, Scorecard, Trial
 from scorecards.operations import presence

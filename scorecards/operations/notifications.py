@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from everdict.core.text import counted
 from everdict.schemas.base import Page
-from everdict.schemas.notifications import Notification, NotificationFilter
+from everdict.schemas.operations import Notification, NotificationFilter
 from everdict.storage.paging import page_rows
 from everdict.wording.explanations import rate_in_words
 from everdict.workspaces.access import Caller

@@ -4,7 +4,6 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from everdict.cli import diffs
 from everdict.errors import BadRequest, Conflict, NoBaseline
 from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
@@ -13,6 +12,7 @@ from everdict.schemas.base import parse
 from everdict.schemas.gate_records import GateRequest
 from everdict.schemas.registry import LATEST
 from everdict.schemas.scorecards import ScorecardFilter, ScorecardSummary
+from everdict.wording import diffs
 from everdict.wording.figures import dataset_changes, figures
 from scorecards.api import gates, runs
 from scorecards.api.scorecards import list_scorecards

@@ -7,9 +7,8 @@ from django.http import HttpResponse
 from everdict.core.documents import parse_json, with_numbers
 from everdict.core.ids import new_id
 from everdict.errors import BadRequest
-from everdict.pages.forms import uploads
 from everdict.pages.library import registered
-from everdict.pages.requests import PageRequest
+from everdict.pages.requests import PageRequest, uploads
 from everdict.pages.table import Pages
 from everdict.schemas.base import parse
 from everdict.schemas.ingests import Pull, Push

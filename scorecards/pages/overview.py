@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from everdict.cli.exits import Exit, outcome_of
-from everdict.cli.summary import facts
 from everdict.core.metric_names import metric_label
 from everdict.schemas.gate_decisions import GateDecision
 from everdict.schemas.scorecards import ScorecardRecord, ScorecardSummary
 from everdict.schemas.summaries import MetricSummary
 from everdict.wording.explanations import in_one_line
+from everdict.wording.facts import facts
+from everdict.wording.outcomes import final_outcome
 from scorecards.pages.rulings import Ruling
 from scorecards.pages.standings import Standing
 from scorecards.records.grid import CaseRow, Cell
@@ -59,8 +59,8 @@ def _minimum(card: ScorecardRecord) -> tuple[str, str] | None:
     bar, totals = card.orchestration.min_pass_rate, card.verdict_summary
     if not bar or not totals or card.status != "succeeded" or totals.passed / card.requested >= bar:
         return None
-    outcome = outcome_of(card.model_copy(update={"gate": None, "decision": None}))
-    return "bad" if outcome.code == Exit.BELOW_THE_BAR else "warn", outcome.reason
+    outcome = final_outcome(card.model_copy(update={"gate": None, "decision": None}))
+    return "bad" if outcome.result == "below_the_bar" else "warn", outcome.reason or ""
 
 
 def measured(card: ScorecardSummary) -> list[MetricSummary]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from everdict.cli.diffs import changed_cases
 from everdict.schemas.diffs import CaseRates, ScorecardDiff
 from everdict.schemas.gate_records import GateRecord
+from everdict.wording.diffs import changed_cases
 from everdict.wording.figures import case_groups, passes
 from scorecards.gate.previews import preview_pair
 from scorecards.models import Scorecard

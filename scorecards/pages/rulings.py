@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from everdict.cli.decisions import FIGURES_SHOWN, HEADLINES, with_advice
 from everdict.schemas.gate_decisions import GateDecision, GateReason
+from everdict.wording.decisions import FIGURES_SHOWN, HEADLINES, with_advice
 from everdict.wording.figures import Figure, case_groups, dataset_changes, figures, figures_title
 from scorecards.rules.gate.wording import got_worse, movement, sensitivity
 

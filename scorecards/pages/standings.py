@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db.models import Value
 
-from everdict.cli.decisions import HEADLINES
+from everdict.wording.decisions import HEADLINES
 from scorecards.models import Gate, Scorecard
 from scorecards.records.gates import promotions_of
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from django.conf import settings
 
 from everdict.core.ids import new_id
-from everdict.core.locks import holding, is_held
+from everdict.core.process import holding, is_held
 from scorecards.models import Scorecard
 
 _current = ""

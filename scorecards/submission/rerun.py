@@ -7,10 +7,9 @@ from everdict.schemas.base import parse
 from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.harnesses import HarnessRef
 from everdict.schemas.platforms import SinkSpec
-from everdict.schemas.reruns import Rerun
 from everdict.schemas.runtimes import RuntimeSpec
 from everdict.schemas.scorecards import Orchestration
-from everdict.schemas.submissions import CallerOrigin, CaseSelection, Submission
+from everdict.schemas.submissions import CallerOrigin, CaseSelection, Rerun, Submission
 from everdict.workspaces.access import Caller
 from ingest.models import TraceSink
 from runners.runtimes.store import choose_runtime

@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 from typer.testing import CliRunner
 
-from everdict.cli import analytics, exporting
+from everdict.cli import analytics
 from everdict.cli.commands import app
 from everdict.schemas.results import Findings
 from everdict.wording.explanations import in_one_line, reasons
@@ -11,8 +11,7 @@ from tests.support.evals import cases
 
 
 def test_each_command_prints_its_figures_and_what_it_left_out(api, monkeypatch, tmp_path):
-    for module in (analytics, exporting):
-        monkeypatch.setattr(module, "open_client", lambda: nullcontext(api.client))
+    monkeypatch.setattr(analytics, "open_client", lambda: nullcontext(api.client))
 
     def printed(*arguments):
         return " ".join(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout.split())

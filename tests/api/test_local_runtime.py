@@ -5,9 +5,9 @@ import uvicorn
 from django.core.management import call_command
 
 from everdict.errors import Forbidden
-from everdict.outbound.policy import configured_policy
 from everdict.pages.sessions import one_time_link
 from everdict.workspaces.members import ensure_workspace
+from everdict.workspaces.outbound_policy import configured_policy
 from scorecards.management.commands import serve
 from tests.support.evals import an_eval
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from everdict.errors import Conflict, Forbidden, NotFound
-from everdict.registry.order import version_rank
+from everdict.registry.entries import version_rank
 from tests.support.api import Api
 from tests.support.evals import an_eval, cases
 

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from everdict.cli.exits import outcome_of
 from everdict.cli.markdown import write_markdown
-from everdict.cli.terminal import say, say_data, say_table, warn
-from everdict.core.log_format import PlainLines
+from everdict.core.terminal import PlainLines, say, say_data, say_table, warn
 from everdict.core.text import json_for_a_log, without_controls, without_log_commands
 from tests.support.evals import an_eval
 

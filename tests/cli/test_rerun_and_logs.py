@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from everdict.cli import logs, running
+from everdict.cli import running, viewing
 from everdict.cli.commands import app
 from everdict.errors import BadRequest, NotFound
 from tests.support.evals import an_eval, running_run
@@ -14,7 +14,7 @@ from tests.support.evals import an_eval, running_run
 @pytest.fixture
 def everdict(api, monkeypatch, capsys):
     """The commands, in this process. Gives the exit code and what was printed."""
-    for module in (logs, running):
+    for module in (viewing, running):
         monkeypatch.setattr(module, "open_client", lambda **_: nullcontext(api.client))
 
     def run(*arguments):
@@ -51,7 +51,7 @@ def test_following_prints_each_line_once_and_ends_with_the_run(api, everdict, tm
     agent = f"echo one; printf tw; until [ -e {tmp_path}/go ]; do sleep 0.05; done; echo o"
     card = api.post("/scorecards", an_eval(agent, 1))
     run_id = running_run(api.client, card["id"], "tw")
-    monkeypatch.setattr(logs, "sleep", lambda _: ((tmp_path / "go").touch(), api.settled(card["id"])))
+    monkeypatch.setattr(viewing, "sleep", lambda _: ((tmp_path / "go").touch(), api.settled(card["id"])))
     assert everdict("logs", run_id, "--follow")[:2] == (0, "one\ntwo\n")
 
 
@@ -62,9 +62,9 @@ def test_overlapping_tails_add_up_to_the_log(growth, kept):
     for more in growth:
         lines += [f"line {len(lines) + number}\n" for number in range(more)]
         tail = "".join(lines[-kept:])
-        printed, shown = printed + logs.unseen(shown, tail), tail
+        printed, shown = printed + viewing.unseen(shown, tail), tail
     assert printed == "".join(lines)
 
 
 def test_lines_that_were_missed_are_marked():
-    assert logs.unseen("a\n", "z\n") == "[...]\nz\n"
+    assert viewing.unseen("a\n", "z\n") == "[...]\nz\n"

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from everdict.cli.ci import with_ci_origin
+from everdict.cli.ci_origin import with_ci_origin
 from everdict.schemas.submissions import CallerOrigin
 from tests.support.evals import an_eval, cases, held_at, starts
 from tests.support.services import until

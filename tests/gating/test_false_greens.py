@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from everdict.cli.decisions import say_wrapped
-from everdict.client.places import place_of
+from everdict.client.eval_file import place_of
 from everdict.errors import BadRequest
 from tests.support.evals import an_eval, cases
 

@@ -9,7 +9,7 @@ import yaml
 
 from benchmarks.month import play
 from benchmarks.month_project import Project, add_cases, break_a_case, improve_the_agent
-from everdict.cli.checkouts import Checkout, commit_named
+from everdict.cli.ci_jobs import Checkout, commit_named
 from everdict.errors import BadRequest
 from tests.support.pipelines.comments import TOKEN, Comments
 from tests.support.pipelines.github import ACTION, WORKFLOW, GitHub

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from everdict.cli.summary import facts
 from everdict.wording.explanations import in_one_line
+from everdict.wording.facts import facts
 from tests.support.evals import an_eval
 
 ANSWER = {"kind": "message", "role": "assistant", "text": "word0"}

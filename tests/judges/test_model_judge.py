@@ -8,7 +8,7 @@ from email.utils import formatdate
 
 import pytest
 
-from everdict.outbound.waits import retry_after
+from everdict.outbound.http import retry_after
 from judges import limits
 from runners.failures import Interrupted
 from tests.judges.kit import KEY, PNG, a_judge, evidence, store_secret

@@ -10,10 +10,9 @@ from contextlib import closing
 import pytest
 
 from everdict.outbound import http
-from everdict.outbound.addresses import AddressPolicy
-from everdict.outbound.errors import OutboundError
+from everdict.outbound.addresses import AddressPolicy, OutboundError
 from everdict.outbound.http import Credential, Outbound
-from everdict.outbound.policy import configured_policy, policy_inside_traces
+from everdict.workspaces.outbound_policy import configured_policy, policy_inside_traces
 from tests.support.mock_model import MockModel, Raw
 
 SERVER, EMBEDDED = AddressPolicy(), AddressPolicy(private=True)

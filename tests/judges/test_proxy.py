@@ -8,12 +8,10 @@ from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 
-from everdict.outbound.addresses import AddressPolicy
-from everdict.outbound.errors import OutboundError
+from everdict.outbound.addresses import AddressPolicy, OutboundError, Route, routes_to
 from everdict.outbound.http import Outbound
-from everdict.outbound.policy import configured_policy
-from everdict.outbound.routes import Route, routes_to
 from everdict.schemas.environments import RepoSource
+from everdict.workspaces.outbound_policy import configured_policy
 from runners.environments import git_addresses
 from runners.environments.checkouts import check_out
 from runners.failures import TrialError

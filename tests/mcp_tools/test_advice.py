@@ -1,7 +1,7 @@
 import pytest
 
 from config.urls import OPERATIONS
-from everdict.mcp.advice import TOOLS, in_terms_of_tools
+from everdict.mcp.server import TOOLS, in_terms_of_tools
 
 ID = "1a2d480932906bb918e4"
 

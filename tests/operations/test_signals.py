@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from everdict.core.signals import on_stop
+from everdict.core.process import on_stop
 
 
 @pytest.mark.parametrize("hang_up", [signal.SIG_DFL, signal.SIG_IGN], ids=["in a terminal", "under nohup"])

@@ -5,20 +5,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from everdict.cli.commands import (
-    analytics,
-    ci,
-    gates,
-    judges,
-    mcp,
-    operators,
-    reports,
-    runners,
-    schedules,
-    scorecards,
-    traces,
-)
-from everdict.cli.terminal import say
+from everdict.cli.commands import analytics, gates, judges, operators, schedules, scorecards, traces
+from everdict.core.terminal import say
 
 app = typer.Typer(
     help="Tells you whether your AI agent got better or worse. Set EVERDICT_URL and EVERDICT_API_KEY to use a server.",
@@ -28,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for group in (scorecards, gates, ci, judges, traces, analytics, reports, schedules, mcp, operators, runners):
+for group in (scorecards, gates, judges, traces, analytics, schedules, operators):
     app.add_typer(group.app)
 
 

@@ -1,11 +1,12 @@
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from everdict.cli.commands.latest import or_latest
-from everdict.cli.commands.options import Id, Json
+from everdict.cli.commands.options import Id, Json, or_latest
+from everdict.errors import BadRequest
 
 app = typer.Typer()
 
@@ -128,6 +129,21 @@ def export(
     ] = None,
 ) -> None:
     """Write every result of a scorecard as CSV or JSON Lines."""
-    from everdict.cli.exporting import export_results
+    from everdict.cli.analytics import export_results
 
     export_results(scorecard_id, output, file_format or ("jsonl" if output and output.suffix == ".jsonl" else "csv"))
+
+
+@app.command()
+def report(scorecard_id: Id, html: Annotated[Path, Option(metavar="FILE", help="Where to write it.")]) -> None:
+    """Write a scorecard as one HTML file that needs no server, for a CI artifact."""
+    from everdict.cli.process import open_client
+    from everdict.client.api import scorecard_path
+
+    with open_client() as client:
+        client.download(scorecard_path(scorecard_id, "report"), page := BytesIO())
+    try:
+        html.parent.mkdir(parents=True, exist_ok=True)
+        html.write_bytes(page.getvalue())
+    except OSError as error:
+        raise BadRequest(f"Cannot write {html}: {error.strerror}.") from None

@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from everdict.cli.commands.latest import or_latest
 from everdict.cli.commands.options import (
     Concurrency,
     EvalFile,
@@ -13,6 +12,7 @@ from everdict.cli.commands.options import (
     Junit,
     Markdown,
     Runtime,
+    or_latest,
 )
 from everdict.core import limits
 
@@ -95,3 +95,39 @@ def list_baselines(as_json: Json = False) -> None:
     from everdict.cli import gating
 
     gating.list_baselines(as_json)
+
+
+jobs = typer.Typer(help="The two jobs of a pipeline, which look after the baseline themselves.", no_args_is_help=True)
+app.add_typer(jobs, name="ci")
+
+_BASE_HELP = "The commit before the change. If there is no baseline, one is recorded from it."
+Setup = Annotated[
+    str, Option(metavar="COMMAND", help="A bash script that installs or builds the agent. It runs after each checkout.")
+]
+
+
+@jobs.command("gate")
+def ci_gate(
+    eval_file: EvalFile,
+    base: Annotated[str, Option(metavar="COMMIT", help=_BASE_HELP)],
+    setup: Setup = "",
+    junit: Junit = None,
+    markdown: Markdown = None,
+) -> None:
+    """Gate a pull request against the promoted baseline."""
+    from everdict.cli import ci_jobs, running
+
+    ci_jobs.gate(eval_file, base, setup, running.Output(junit=junit, markdown=markdown))
+
+
+@jobs.command("promote")
+def ci_promote(
+    eval_file: EvalFile,
+    base: Annotated[str, Option(metavar="COMMIT", help=_BASE_HELP)] = "",
+    setup: Setup = "",
+    force: Force = None,
+) -> None:
+    """Make the default branch's newest commit the baseline, unless it is a regression."""
+    from everdict.cli import ci_jobs
+
+    ci_jobs.promote(eval_file, base, setup, force)

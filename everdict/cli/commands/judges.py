@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from everdict.cli.commands.latest import or_latest
 from everdict.cli.commands.options import (
     Id,
     Json,
+    or_latest,
 )
 
 app = typer.Typer()
@@ -76,9 +76,9 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Compare a judge with your labels, and correct the pass rate for its errors."""
-    from everdict.cli import calibrating
+    from everdict.cli import judging
 
-    calibrating.calibrate(scorecard_id, labels, judge, as_json)
+    judging.calibrate(scorecard_id, labels, judge, as_json)
 
 
 @app.command()
@@ -87,6 +87,6 @@ def label(
     file: Annotated[Path, Argument(metavar="FILE", help="Columns: case (and trial) or run, and pass.")],
 ) -> None:
     """Store your own pass or fail for runs of a scorecard. No score changes."""
-    from everdict.cli import calibrating
+    from everdict.cli import judging
 
-    calibrating.label(scorecard_id, file)
+    judging.label(scorecard_id, file)

@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from everdict.cli.commands.latest import or_latest
 from everdict.cli.commands.options import (
     Concurrency,
     Detach,
@@ -16,6 +15,7 @@ from everdict.cli.commands.options import (
     MinPassRate,
     Runtime,
     Trials,
+    or_latest,
 )
 
 app = typer.Typer()
@@ -171,6 +171,6 @@ def logs(
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the run ends.")] = False,
 ) -> None:
     """Print the end of what an agent has printed."""
-    from everdict.cli.logs import show_logs
+    from everdict.cli.viewing import show_logs
 
     show_logs(id, case, trial, follow=follow)

@@ -9,9 +9,8 @@ from typing import Literal
 
 from everdict.core import limits
 from everdict.core.text import decode_output
-from everdict.outbound.errors import OutboundError
-from everdict.outbound.http import Outbound, Response
-from everdict.outbound.waits import retry_after
+from everdict.outbound.addresses import OutboundError
+from everdict.outbound.http import Outbound, Response, retry_after
 from everdict.schemas.completions import Completion
 from runners.failures import Interrupted, TrialError
 from runners.harnesses.service.replies import Reply, reply_of

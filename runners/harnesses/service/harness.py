@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from everdict.core.text import as_text
 from everdict.outbound.http import Outbound
-from everdict.outbound.policy import configured_policy
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.platforms import Trace
 from everdict.schemas.results import ExecutionManifest, Failure
 from everdict.schemas.trace import Error, Log, Message
+from everdict.workspaces.outbound_policy import configured_policy
 from runners.failures import TrialError, failure
 from runners.harnesses.base import Harness
 from runners.harnesses.service import checks

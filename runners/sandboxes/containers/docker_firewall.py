@@ -21,8 +21,7 @@ from docker.types import LogConfig, Mount
 
 from everdict.core.ids import new_id
 from everdict.core.text import decode_output
-from everdict.outbound.addresses import port_of
-from everdict.outbound.routes import resolve
+from everdict.outbound.addresses import port_of, resolve
 from runners.failures import TrialError
 from runners.sandboxes.base import Requirements
 from runners.sandboxes.containers.container import container_name

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from everdict.cli.terminal import say_table
+from everdict.core.terminal import say_table
 from scorecards.operations.doctor import examine
 
 _STYLES = {"ok": "green", "warning": "yellow", "broken": "red"}

@@ -6,9 +6,8 @@ import httpx2 as httpx
 from django.conf import settings
 from django.core.management import BaseCommand
 
-from everdict.cli.terminal import warn
-from everdict.core.locks import holding, is_held
-from everdict.core.signals import on_stop
+from everdict.core.process import holding, is_held, on_stop
+from everdict.core.terminal import warn
 from everdict.errors import BadRequest, Conflict
 from everdict.schemas.base import parse
 from everdict.schemas.runners import Machine

@@ -13,7 +13,7 @@ from celery.worker import state
 from django.conf import settings
 from django.core.management import BaseCommand
 
-from everdict.core.signals import on_stop
+from everdict.core.process import on_stop
 from everdict.errors import BadRequest, EverdictError, suggest
 from everdict.storage import database
 from scorecards.operations import presence

@@ -1,10 +1,21 @@
-"""Locks that the operating system frees when their holder dies, however it dies."""
+"""The signals that ask a process to stop."""
 
 import fcntl
+import gc
 import os
-from collections.abc import Iterator
+import signal
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
+
+
+def on_stop(handler: Callable[[int, FrameType | None], object]) -> None:
+    """A hang-up that is being ignored, as under `nohup`, stays ignored."""
+    signal.signal(signal.SIGINT, handler)
+    signal.signal(signal.SIGTERM, handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, handler)
 
 
 @contextmanager
@@ -30,3 +41,10 @@ def is_held(path: Path) -> bool:
     finally:
         os.close(descriptor)
     return False
+
+
+def settle_memory() -> None:
+    """What start-up made lives to the end, so the collector need never look at it."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()

@@ -1,5 +1,6 @@
 """The one place where the command line prints. Text that came from agents and datasets must stay text."""
 
+import logging
 import os
 import stat
 import sys
@@ -82,3 +83,10 @@ def _is_read_by_people(stream: TextIO) -> bool:
 
 def _text(span: Span) -> str:
     return span if isinstance(span, str) else span[0]
+
+
+class PlainLines(logging.Formatter):
+    """Messages and tracebacks quote what agents printed, and an embedded run logs to a terminal or a CI job."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return without_log_commands(without_controls(super().format(record)))

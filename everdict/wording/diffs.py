@@ -2,9 +2,6 @@
 
 from collections.abc import Iterator
 
-from everdict.cli.decisions import case_lines, change_lines, figure_lines, say_wrapped
-from everdict.cli.terminal import say, say_lines
-from everdict.client import Client
 from everdict.core.metric_names import metric_label
 from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates, Change, ScorecardDiff, SuiteTest
@@ -18,23 +15,6 @@ def suite_in_words(suite: SuiteTest) -> str:
     else:
         reading = "That gain is more than chance." if low > 0 else "That is within what chance can do."
     return f"{moved} over {counted(suite.cases, 'shared case')}. {reading}"
-
-
-def print_diff(client: Client, diff: ScorecardDiff, baseline: str, candidate: str) -> None:
-    say((f"{diff.baseline} → {diff.candidate}", "bold"))
-    for caution in cautions(diff):
-        say_wrapped(caution, "! ", "  ")
-    if diff.suite:
-        say_wrapped(suite_in_words(diff.suite))
-    say_lines(figure_lines(diff))
-    for title, (cases, total) in changed_cases(diff).items():
-        if cases:
-            say_lines(case_lines(client, candidate, title, cases, total))
-    say_lines(change_lines(diff))
-    if diff.trials is None and diff.transition_counts.get("broke"):
-        say(f"\nOne trial cannot tell a break from a flake. To confirm: everdict run EVAL --baseline {baseline}")
-    else:
-        say(f"\nFor a decision: everdict gate {baseline} {candidate}")
 
 
 def cautions(diff: ScorecardDiff) -> Iterator[str]:

@@ -4,7 +4,7 @@ from django.conf import settings
 
 from everdict.errors import BadRequest
 from everdict.outbound.addresses import AddressPolicy, origin_of
-from everdict.workspaces.local_runtime import local_runtime_allowed
+from everdict.workspaces.access import local_runtime_allowed
 
 
 def configured_policy() -> AddressPolicy:
