@@ -5,8 +5,7 @@ from django.views.generic import RedirectView
 import everdict.api.blobs
 import everdict.api.datasets
 import everdict.api.workspaces
-import ingest.api.platforms
-import ingest.api.receiver
+import ingest.api
 import judges.api
 import runners.api
 import scorecards.api.analytics
@@ -24,7 +23,7 @@ import scorecards.api.scorecards
 import scorecards.api.scoring
 from everdict.api import views
 from everdict.api.openapi import openapi_view
-from runners.callback_view import front_door_callback
+from runners.api import front_door_callback
 
 OPERATIONS = [
     *scorecards.api.scorecards.routes,
@@ -40,8 +39,7 @@ OPERATIONS = [
     *scorecards.api.notifications.routes,
     *scorecards.api.operations.routes,
     *scorecards.api.reports.routes,
-    *ingest.api.platforms.routes,
-    *ingest.api.receiver.routes,
+    *ingest.api.routes,
     *judges.api.routes,
     *everdict.api.datasets.routes,
     *runners.api.routes,

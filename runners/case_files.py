@@ -14,8 +14,7 @@ from everdict.schemas.environments import RepoSource
 from everdict.schemas.registry import UploadedFile
 from everdict.workspaces.access import local_runtime_allowed
 from everdict.workspaces.secrets import secret_for_url
-from runners.environments.checkouts import check_out
-from runners.environments.git_addresses import checked_remote
+from runners.environments.checkouts import check_out, checked_remote
 from runners.failures import TrialError
 from runners.harnesses.store import load_files
 from runners.sandboxes.base import File

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def _take_over_process() -> None:
     expose_apps()
-    importlib.import_module("runners.sandboxes.strays").adopt_orphans()
+    importlib.import_module("runners.sandboxes.processes").adopt_orphans()
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from everdict.schemas.harnesses import HarnessRegistration
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.platforms import OWN_SOURCE, MappingOverlay
 from everdict.schemas.registry import LATEST
-from ingest.api import platforms
+from ingest import api
 from ingest.pages import mapping
 from ingest.pages.traces import source_names
 
@@ -26,7 +26,7 @@ def new_harness(page_request: PageRequest) -> HttpResponse:
     editor, spec = mapping.Editor(page_request.query["source"] or OWN_SOURCE), {}
     if id := page_request.query["from"]:
         spec = page_request.call_named("get_harness", id=id, version=page_request.query["version"] or LATEST).document
-        editor.show(page_request.call(platforms.get_harness_span_attr_mapping, id).mapping)
+        editor.show(page_request.call(api.get_harness_span_attr_mapping, id).mapping)
     editor.inspect(page_request, page_request.query["trace"])
     rest = {key: value for key, value in spec.items() if key not in (*_HAVE_A_FIELD, "setup")}
     return page_request.render(
@@ -86,7 +86,7 @@ def _store_mapping(page_request: PageRequest) -> None:
     """It replaces only a mapping that the editor had been showing, and is laid over any other."""
     written, id = mapping.mapping_in(page_request), page_request.form["id"]
     if written and id != page_request.form["from"]:
-        stored = page_request.call(platforms.get_harness_span_attr_mapping, id).mapping
+        stored = page_request.call(api.get_harness_span_attr_mapping, id).mapping
         written = parse(SpanAttrMapping, mapping.layered(stored, written))
     if written or id == page_request.form["from"]:
-        page_request.call(platforms.set_harness_span_attr_mapping, id, MappingOverlay(mapping=written))
+        page_request.call(api.set_harness_span_attr_mapping, id, MappingOverlay(mapping=written))

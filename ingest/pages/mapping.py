@@ -19,7 +19,7 @@ from everdict.pages.transcript import PAGE, Transcript, transcript_of
 from everdict.schemas.base import parse
 from everdict.schemas.mappings import Selector, SpanAttrMapping
 from everdict.schemas.platforms import InspectedTrace, InspectRequest, TraceQuery, TraceSummary
-from ingest.api import platforms
+from ingest import api
 from ingest.values import decoded
 
 EVIDENCE = ("finalAnswer", "dom", "screenshot", "url")
@@ -116,7 +116,7 @@ class Editor:
         if self.source and trace_id:
             request = InspectRequest(mapping=self.mapping if self.text else None)
             try:
-                self.trace = page_request.call(platforms.inspect_trace, self.source, trace_id, request)
+                self.trace = page_request.call(api.inspect_trace, self.source, trace_id, request)
             except EverdictError as error:
                 self.problem = error.message
 
@@ -193,9 +193,7 @@ def _apply(page_request: PageRequest, document: dict[str, Any], chosen: str) -> 
 def sample_traces(page_request: PageRequest, editor: Editor) -> list[TraceSummary]:
     try:
         query = TraceQuery(limit=30)
-        return (
-            page_request.call(platforms.list_trace_source_traces, editor.source, query).items if editor.source else []
-        )
+        return page_request.call(api.list_trace_source_traces, editor.source, query).items if editor.source else []
     except EverdictError as error:
         editor.problem = error.message
         return []

@@ -13,7 +13,7 @@ from everdict.pages.table import Pages
 from everdict.pages.transcript import transcript_of
 from everdict.schemas.base import Count, PageQuery, Shape, parse
 from everdict.schemas.platforms import OWN_SOURCE, InspectRequest, TraceQuery, TraceSourceRecord
-from ingest.api import platforms
+from ingest import api
 
 pages = Pages("traces")
 WINDOWS = {
@@ -31,7 +31,7 @@ class StepQuery(Shape):
 
 
 def source_names(visit: PageRequest) -> list[str]:
-    registered = visit.call(platforms.list_workspace_trace_sources, PageQuery(limit=limits.PAGE_ITEMS))
+    registered = visit.call(api.list_workspace_trace_sources, PageQuery(limit=limits.PAGE_ITEMS))
     return [OWN_SOURCE, *(source.name for source in registered.items)]
 
 
@@ -51,7 +51,7 @@ def browse(visit: PageRequest) -> dict[str, Any]:
     context: dict[str, Any] = {"source": source, "sources": source_names(visit), "windows": WINDOWS}
     query = visit.filters(TraceQuery, limit=50, **window_named(visit.query["window"]))
     try:
-        return context | {"page": visit.call(platforms.list_trace_source_traces, source, query)}
+        return context | {"page": visit.call(api.list_trace_source_traces, source, query)}
     except EverdictError as error:
         return context | {"refusal": error.message}
 
@@ -64,13 +64,13 @@ def traces(visit: PageRequest) -> HttpResponse:
 @pages.add("POST", "traces/sources")
 def add_source(visit: PageRequest) -> HttpResponse:
     given = visit.form.given("name", "kind", "endpoint", "authSecretName", "project", "service")
-    source = visit.call(platforms.set_workspace_trace_source, parse(TraceSourceRecord, given))
+    source = visit.call(api.set_workspace_trace_source, parse(TraceSourceRecord, given))
     return visit.go("traces", notice=f"{source.name} is connected.", query={"source": source.name})
 
 
 @pages.add("GET", "traces/view")
 def trace(visit: PageRequest) -> HttpResponse:
     source, id = visit.query["source"] or OWN_SOURCE, visit.query["trace"]
-    found = visit.call(platforms.inspect_trace, source, id, InspectRequest())
+    found = visit.call(api.inspect_trace, source, id, InspectRequest())
     transcript = transcript_of(found.events, visit.filters(StepQuery).step)
     return visit.render("trace", source=source, id=id, trace=found, transcript=transcript)

@@ -8,14 +8,13 @@ from everdict.core.limits import in_mib
 from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.platforms import OWN_SOURCE, Correlation, InspectedTrace, Trace, TraceSummary
-from ingest import limits
-from ingest.evidence.artifacts import with_artifacts
+from ingest import limits, store
+from ingest.artifacts import with_artifacts
 from ingest.models import Trajectory
 from ingest.sources.base import Source, Window
 from ingest.sources.summaries import summary_of
 from ingest.spans.normaliser import Normaliser
 from ingest.spans.span import Span
-from ingest.store import imports, received
 
 
 class OwnedSource(Source):
@@ -34,28 +33,28 @@ class OwnedSource(Source):
     ) -> Trace | None:
         """Seals a finished trace, so that what was judged stays as it was."""
         if not (spans := self._spans(id, None)):
-            return imports.sealed(self._workspace, id)
+            return store.sealed(self._workspace, id)
         trace = self._trace(spans, mapping)
         # More may have arrived between the reading and the seal.
-        rows = received.traces_of(self._workspace, id, for_run=self._for_run)
-        if not trace.unfinished and received.seal_received(rows) != len(spans):
+        rows = store.traces_of(self._workspace, id, for_run=self._for_run)
+        if not trace.unfinished and store.seal_received(rows) != len(spans):
             trace = self._trace(self._spans(id, None), mapping)
         return self._whole_or_failed(trace)
 
     def peek(self, id: str) -> Trace | None:
         """Seals nothing and fetches no artifact."""
         spans = self._spans(id, None)
-        return Normaliser().trace_of(spans, "otlp", OWN_SOURCE) if spans else imports.sealed(self._workspace, id)
+        return Normaliser().trace_of(spans, "otlp", OWN_SOURCE) if spans else store.sealed(self._workspace, id)
 
     def inspect(self, id: str, mapping: SpanAttrMapping | None = None) -> InspectedTrace | None:
-        imported = imports.sealed(self._workspace, id)
+        imported = store.sealed(self._workspace, id)
         return InspectedTrace(**dict(imported)) if imported else super().inspect(id, mapping)
 
     def _spans(self, id: str, correlate: Correlation | None) -> list[Span]:
-        rows = received.traces_of(self._workspace, id, for_run=self._for_run)
+        rows = store.traces_of(self._workspace, id, for_run=self._for_run)
         if (rows.aggregate(size=Sum("span_bytes"))["size"] or 0) > limits.SPAN_BYTES_PER_TRACE:
             raise TooLarge(f"The spans of the run {id} are over the limit of {in_mib(limits.SPAN_BYTES_PER_TRACE)}.")
-        return received.spans_in(rows, for_run=self._for_run)
+        return store.spans_in(rows, for_run=self._for_run)
 
     def _trace(self, spans: list[Span], mapping: SpanAttrMapping | None) -> Trace:
         return with_artifacts(Normaliser(mapping).trace_of(spans, "otlp", OWN_SOURCE))
@@ -75,5 +74,5 @@ class OwnedSource(Source):
 
 
 def _summary(row: Trajectory) -> TraceSummary:
-    spans = received.spans_in(Trajectory.objects.filter(pk=row.pk)) if row.span_count else []
+    spans = store.spans_in(Trajectory.objects.filter(pk=row.pk)) if row.span_count else []
     return summary_of(spans) if spans else TraceSummary(trace_id=row.key, started_at=row.started_at)

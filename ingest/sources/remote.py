@@ -9,9 +9,9 @@ from typing import Any
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.platforms import Correlation, SourceSpec, Trace, TraceSummary
 from ingest import limits
+from ingest.artifacts import with_artifacts
 from ingest.connection import Connection, UpstreamError
 from ingest.drafts import malformed
-from ingest.evidence.artifacts import with_artifacts
 from ingest.sources.base import Source, Window
 from ingest.spans.normaliser import Normaliser
 from ingest.spans.span import Span

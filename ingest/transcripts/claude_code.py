@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 
 from everdict.core.text import as_text
-from ingest.drafts import Draft, reconcile
+from ingest.drafts import Draft, failure_from, reconcile
 from ingest.messages.turns import turn_of
 from ingest.records import Records
 from ingest.spans.usage import cost_in_reply
-from ingest.transcripts.agent_failures import failure_from
 from ingest.values import Json, amount, count, first, nanoseconds
 
 _TYPES = ("system", "assistant", "user", "result", "stream_event", "rate_limit_event")

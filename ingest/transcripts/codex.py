@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ingest.drafts import Draft
+from ingest.drafts import Draft, failure_from
 from ingest.records import Records
-from ingest.transcripts.agent_failures import failure_from
 from ingest.values import Json, count, first
 
 _ARGUMENTS = {"command_execution": "command", "file_change": "changes", "web_search": "query"}

@@ -11,8 +11,8 @@ from importlib.resources import files
 from posixpath import basename
 
 from everdict.core.ids import new_id
+from runners.commands.interpreters import from_program
 from runners.commands.placeholders import PLACEHOLDER
-from runners.commands.programs import from_program
 from runners.commands.scanner import Scanner
 from runners.commands.strict import inserted
 from runners.sandboxes.base import File, Sandbox

@@ -76,7 +76,7 @@ def _beside_services(harness: HarnessSpec, requirements: Requirements, *, browse
     )
 
 
-class Scene:
+class Fixture:
     """The agent's surroundings in one trial. This one is empty."""
 
     outlives_agent = False
@@ -92,28 +92,3 @@ class Scene:
     def snapshot(self, job: Job, mark: dict[str, str]) -> RepoSnapshot | BrowserSnapshot | None:
         """After the agent has stopped, and before any grader."""
         return None
-
-
-class _HarborScene(Scene):
-    def __init__(self, files: list[UploadedFile]) -> None:
-        self._files = files
-
-    def seed(self, job: Job) -> None:
-        job.sandbox.put(job.load(self._files))
-
-
-_EMPTY = Scene()
-
-
-def scene_for(case: EvalCase) -> Scene:
-    if case.env is None or case.env.kind == "prompt":
-        return _EMPTY
-    if case.env.kind == "harbor":
-        return _HarborScene(case.env.files)
-    if case.env.kind == "browser":
-        from runners.environments.browser import BrowserScene
-
-        return BrowserScene(case.env)
-    from runners.environments.repo import RepoScene
-
-    return RepoScene(case.env)

@@ -9,9 +9,8 @@ from everdict.core import limits
 from everdict.core.text import storable
 from everdict.schemas.environments import BrowserEnvironment
 from everdict.schemas.results import BrowserSnapshot
-from runners.environments.base import BROWSER_PORT, Scene
-from runners.environments.console import console_of
-from runners.environments.devtools import BrowserTrouble, Page
+from runners.environments.base import BROWSER_PORT, Fixture
+from runners.environments.devtools import BrowserTrouble, Page, console_of
 from runners.failures import TrialError
 from runners.job import AgentHost, Job
 from runners.sandboxes.base import Connection
@@ -64,7 +63,7 @@ class _InSandbox:
         return self._sandbox.dial(port)
 
 
-class BrowserScene(Scene):
+class BrowserFixture(Fixture):
     outlives_agent = True
 
     def __init__(self, env: BrowserEnvironment) -> None:

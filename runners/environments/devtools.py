@@ -8,13 +8,16 @@ from typing import Any, cast
 
 import websocket
 
+from everdict.core import limits
+from everdict.core.text import as_text, storable
 from everdict.outbound.addresses import OutboundError
 from runners.failures import TrialError
 from runners.sandboxes.base import Connection
 from runners.sandboxes.dialing import http_inside
 
 _REPLY_SEC = 30
-_GLANCE_SEC = 0.25
+_READ_WAIT_SEC = 0.25
+_MESSAGES = 200
 
 
 class BrowserTrouble(Exception):
@@ -55,7 +58,7 @@ class Page:
 
     def _receive(self) -> Any:
         self._check()
-        self._socket.settimeout(_GLANCE_SEC)
+        self._socket.settimeout(_READ_WAIT_SEC)
         try:
             return json.loads(self._socket.recv())
         except websocket.WebSocketTimeoutException:
@@ -88,3 +91,24 @@ def _last_tab(dial: Callable[[int], Connection], port: int) -> str:
     if not tabs:
         raise BrowserTrouble("The browser has no open tab. An agent must leave its page open.")
     return str(tabs[0]["id"])
+
+
+def console_of(page: Page) -> list[str]:
+    """Chromium keeps the messages of the present document, and tells them to each client that asks."""
+    events: list[Any] = []
+    page.call("Runtime.enable", on_event=events.append)
+    page.call("Runtime.disable")
+    return [line for event in events if (line := _line(event))][-_MESSAGES:]
+
+
+def _line(event: Any) -> str | None:
+    if event.get("method") == "Runtime.consoleAPICalled":
+        level, values = event["params"]["type"], event["params"]["args"]
+    elif event.get("method") == "Runtime.exceptionThrown":
+        thrown = event["params"]["exceptionDetails"]
+        level, values = "uncaught", [thrown.get("exception") or {"value": thrown["text"]}]
+    else:
+        return None
+    text = " ".join(as_text(value.get("value", value.get("description", value.get("type")))) for value in values)
+    # Secrets are masked later, and half of one would not be recognised.
+    return f"{level}: " + (storable(text) if len(text) <= limits.DETAIL_CHARS else f"[{len(text):,} characters]")

@@ -1,18 +1,20 @@
 """The repo environment. Its snapshot compares files, not commits, so it holds whatever the agent does to .git."""
 
 import hashlib
+import io
 import os
+import posixpath
 import tarfile
 import tempfile
-from typing import IO
+from typing import IO, NamedTuple
 
 from everdict.core import limits
+from everdict.core.text import decode_output
 from everdict.schemas.environments import RepoEnvironment
 from everdict.schemas.results import RepoSnapshot
 from runners.commands.strict import strict
-from runners.environments.base import Scene
-from runners.environments.diffs import compare
-from runners.environments.git import GitError
+from runners.environments.base import Fixture
+from runners.environments.git import GitError, Repository, scratch_repository
 from runners.exits import how_it_ended
 from runners.failures import TrialError
 from runners.job import Job
@@ -28,13 +30,14 @@ if [ $# = 0 ]; then head -c 10240 /dev/zero >"$0"; else COPYFILE_DISABLE=1 tar -
 _FORGET_HISTORY = """[ -n "$(ls -A)" ] || { echo "$PWD is missing or empty in the image" >&2; exit 1; }
 rm -rf .git && { command -v git >/dev/null || exit 0; } && git init -q && git config user.name agent &&
 git config user.email agent@localhost && git add -A && git commit -q --allow-empty -m Start"""
+_ALWAYS_IGNORED = b"__pycache__/\n.pytest_cache/\n"
 
 
 class _NoSnapshot(Exception):
     pass
 
 
-class RepoScene(Scene):
+class RepoFixture(Fixture):
     def __init__(self, env: RepoEnvironment) -> None:
         self._env = env
         self._head = ""
@@ -105,3 +108,74 @@ def _pack(job: Job, name: str) -> bytes:
     if len(packed) > limits.REPO_BYTES:
         raise _NoSnapshot(f"the working directory is over the limit of {limits.in_mib(limits.REPO_BYTES)}.")
     return packed
+
+
+class _Entry(NamedTuple):
+    mode: bytes
+    content: bytes
+
+
+Tree = dict[bytes, _Entry]
+
+
+def compare(before: bytes, after: bytes) -> RepoSnapshot:
+    """Raises tarfile.TarError for an archive that is damaged or too large."""
+    old, new = _tree(before), _tree(after)
+    changed = {path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}
+    if not changed:
+        return RepoSnapshot(kind="repo")
+    with scratch_repository() as repository:
+        changed -= _ignored(repository, old, changed - old.keys())
+        stream = b"".join(_commit(name, tree, changed) for name, tree in ((b"old", old), (b"new", new)))
+        repository.git("fast-import", "--quiet", stdin=stream)
+        diff = repository.git("diff", "--no-renames", "old", "new", "--", config={"core.quotePath": "false"})
+    cut = len(diff) > limits.DIFF_BYTES
+    return RepoSnapshot(
+        kind="repo",
+        # At the end of a line, so that the cut leaves no half of a secret.
+        diff=decode_output(diff[: diff.rfind(b"\n", 0, limits.DIFF_BYTES) + 1]),
+        changed_files=[decode_output(path) for path in sorted(changed)],
+        problem=f"Only the first {limits.in_mib(limits.DIFF_BYTES)} of the diff were kept." if cut else None,
+    )
+
+
+def _tree(packed: bytes) -> Tree:
+    tree: Tree = {}
+    size = 0
+    with tarfile.open(fileobj=io.BytesIO(packed), mode="r:") as archive:
+        for count, member in enumerate(archive):
+            size += member.size
+            if count > limits.REPO_FILES or size > limits.REPO_BYTES:
+                raise tarfile.TarError(f"it holds over {limits.REPO_FILES:,} files, or they are too large")
+            path = _plain(member.name)
+            if {b"", b".", b"..", b".git"}.intersection(path.lower().split(b"/")):
+                continue
+            if member.issym():
+                tree[path] = _Entry(b"120000", os.fsencode(member.linkname))
+            elif member.islnk() and _plain(member.linkname) in tree:
+                tree[path] = tree[_plain(member.linkname)]
+            elif member.isfile() and (file := archive.extractfile(member)):
+                tree[path] = _Entry(b"100755" if member.mode & 0o100 else b"100644", file.read())
+    return tree
+
+
+def _plain(name: str) -> bytes:
+    return os.fsencode(posixpath.normpath(name))
+
+
+def _ignored(repository: Repository, old: Tree, added: set[bytes]) -> set[bytes]:
+    """By the rules as they were seeded, so that the agent cannot hide a file by adding one."""
+    rules = {os.fsdecode(path): entry.content for path, entry in old.items() if path.split(b"/")[-1] == b".gitignore"}
+    repository.write(rules | {".git/info/exclude": _ALWAYS_IGNORED})
+    asked = b"".join(b"./%s\0" % path for path in added)
+    found = repository.git("check-ignore", "--no-index", "--stdin", "-z", stdin=asked, ok=1)
+    return {path.removeprefix(b"./") for path in found.split(b"\0")}
+
+
+def _commit(branch: bytes, tree: Tree, paths: set[bytes]) -> bytes:
+    pieces = [b"commit refs/heads/%s\ncommitter everdict <> 0 +0000\ndata 0\n" % branch]
+    for path in paths & tree.keys():
+        mode, content = tree[path]
+        quoted = path.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
+        pieces.append(b'M %s inline "%s"\ndata %d\n%s\n' % (mode, quoted, len(content), content))
+    return b"".join(pieces)

@@ -9,7 +9,7 @@ from posixpath import basename
 
 from everdict.errors import BadRequest
 from everdict.schemas.harnesses import HarnessSpec
-from runners.commands.programs import from_program
+from runners.commands.interpreters import from_program
 from runners.commands.scanner import Scanner, Word
 
 _OUTSIDE = re.compile(r"(?:/|~|\$\{?HOME\b|file://)\S*")

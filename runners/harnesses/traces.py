@@ -15,8 +15,8 @@ from everdict.schemas.platforms import OWN_SOURCE, Trace
 from everdict.schemas.results import BrowserSnapshot, Failure
 from everdict.schemas.scorecards import Tracing
 from everdict.schemas.trace import Error
-from ingest.evidence.artifacts import with_artifacts
-from ingest.evidence.slots import snapshot_of
+from ingest.artifacts import with_artifacts
+from ingest.evidence import snapshot_of
 from runners.failures import failure
 from runners.job import AgentRun
 
@@ -69,7 +69,7 @@ def peek(workspace: str, tracing: Tracing, id: str, *, tries: int = 1) -> Trace 
 
 def forget(workspace: str, tracing: Tracing, id: str) -> None:
     """The run keeps the spans that everdict received, with its secrets masked."""
-    from ingest.store.received import traces_of
+    from ingest.store import traces_of
 
     if tracing.source is None:
         with closing(connection):

@@ -18,7 +18,7 @@ class HedgedSandbox:
         self, first: Sandbox, duplicate: Callable[[float], Sandbox | None], started: Callable[[bool, float], None]
     ) -> None:
         """`duplicate` is asked, with the seconds so far, until it gives one. `started` learns whether that won."""
-        self._winner, self._entrants = first, [first]
+        self._winner, self._candidates = first, [first]
         self._duplicate, self._started = duplicate, started
         self._interrupted = False
 
@@ -27,7 +27,7 @@ class HedgedSandbox:
 
     def interrupt(self) -> None:
         self._interrupted = True
-        for sandbox in self._entrants[:]:
+        for sandbox in self._candidates[:]:
             sandbox.interrupt()
 
     def start(self) -> ExecutionManifest:
@@ -37,7 +37,7 @@ class HedgedSandbox:
         try:
             while not wait([original], _LOOK_SEC).done and len(starts) == 1:
                 if second := self._duplicate(time.monotonic() - began):
-                    self._entrants.append(second)
+                    self._candidates.append(second)
                     if self._interrupted:
                         second.interrupt()
                     starts[threads.submit(second.start)] = second

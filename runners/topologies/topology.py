@@ -21,9 +21,8 @@ from runners.runtimes.containers import ContainerRuntime
 from runners.sandboxes.base import File, Requirements
 from runners.sandboxes.containers.container import GROUP_SUFFIX, Taken
 from runners.sandboxes.containers.sandbox import ContainerSandbox
-from runners.topologies.members import NOTING_ITS_END, ContainerEnded, Member, ServiceEnded
+from runners.topologies.members import CHECK_SEC, NOTING_ITS_END, ContainerEnded, Member, RunningServices, ServiceEnded
 from runners.topologies.order import front_door_of, in_order
-from runners.topologies.running import CHECK_SEC, RunningServices
 
 logger = logging.getLogger(__name__)
 

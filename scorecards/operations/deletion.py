@@ -14,7 +14,7 @@ from everdict.models import Case, Entry
 from everdict.schemas.ingests import TRACES
 from everdict.storage.paging import scan
 from everdict.workspaces.access import Caller
-from ingest.store.imports import discard
+from ingest.store import discard
 from scorecards.models import Baseline, DiscardedObject, Fire, Gate, Schedule, Scorecard
 from scorecards.records.gates import promotions_of
 

@@ -16,8 +16,8 @@ from everdict.schemas.judge_evidence import TraceEvidence
 from everdict.schemas.judges import JudgeRegistration
 from everdict.schemas.platforms import MappingOverlay
 from everdict.schemas.scoring import JudgeTrial
-from ingest.api import platforms
-from ingest.evidence.slots import snapshot_of
+from ingest import api
+from ingest.evidence import snapshot_of
 from ingest.pages import mapping
 from ingest.pages.traces import source_names
 from judges.prompts.template import BUILT_IN, placeholders
@@ -89,7 +89,7 @@ def _editor(page_request: PageRequest) -> mapping.Editor:
     stored = None
     # Saving replaces the harness's mapping, so the editor first takes in what that holds.
     if form["mapped"] and form["mapped"] != form["loaded"]:
-        stored = page_request.call(platforms.get_harness_span_attr_mapping, form["mapped"]).mapping
+        stored = page_request.call(api.get_harness_span_attr_mapping, form["mapped"]).mapping
     return mapping.edited(page_request, wanted if form["kind"] == "model" else [], stored)
 
 
@@ -155,5 +155,5 @@ def register_judge(page_request: PageRequest) -> HttpResponse:
     with transaction.atomic():
         page_request.call_named("create_judge", body=judge)
         if editor.text:
-            page_request.call(platforms.set_harness_span_attr_mapping, harness, MappingOverlay(mapping=editor.mapping))
+            page_request.call(api.set_harness_span_attr_mapping, harness, MappingOverlay(mapping=editor.mapping))
     return page_request.go("entry", "judges", judge.id, notice="Registered.", query={"version": judge.version})

@@ -26,7 +26,8 @@ from everdict.schemas.scores import Score
 from judges.graders.base import GradeContext, Grader
 from judges.graders.catalog import run_grader
 from judges.graders.commands import SandboxGrader
-from runners.environments.base import BROWSER_PORT, Scene, needs_agents_processes, scene_for
+from runners.environments.base import BROWSER_PORT, Fixture, needs_agents_processes
+from runners.environments.catalog import fixture_for
 from runners.failures import Interrupted, TrialError, failure
 from runners.job import AgentRun, Job
 from runners.sandboxes.absent import AbsentSandbox
@@ -138,7 +139,7 @@ class Attempt:
     def _run_and_grade(self) -> tuple[Findings, Evidence]:
         context, harness = self._context, self._context.harness
         case = EvalCase.model_validate_json(self.claim.case_document)
-        graders, scene = context.graders(case), scene_for(case)
+        graders, fixture = context.graders(case), fixture_for(case)
         job = self._job(case, context.requirements(case, graders))
         saved, agent_started = self._adopt(job) if self.claim.checkpoint else (None, False)
         prepared: list[Any]
@@ -146,9 +147,9 @@ class Attempt:
             self._execution, mark, prepared = saved.execution, saved.mark, saved.prepared
         else:
             self._execution = job.sandbox.start()
-            scene.seed(job)
+            fixture.seed(job)
             self._execution = harness.install(job, context.files) or self._execution
-            prepared, mark = [grader.prepare(job) for grader in graders], scene.mark(job)
+            prepared, mark = [grader.prepare(job) for grader in graders], fixture.mark(job)
             if harness.adoptable and (handle := job.sandbox.handle):
                 saved = Checkpoint(
                     handle=handle,
@@ -161,9 +162,9 @@ class Attempt:
 
         if BROWSER_PORT in mark:
             job.browser_url = f"http://127.0.0.1:{mark[BROWSER_PORT]}"
-        job.keeps_processes |= scene.outlives_agent
+        job.keeps_processes |= fixture.outlives_agent
         run = harness.run(job, started=agent_started)
-        if run.kept_processes and not scene.outlives_agent:
+        if run.kept_processes and not fixture.outlives_agent:
             self._execution.kept_processes = True
         sealed = (run.failure is None or run.failure.fault == "agent") and (run.steps_collected or not job.tracing)
         evidence = Evidence(trace=run.trace, trace_sealed=sealed, truncated=run.truncated or None)
@@ -181,11 +182,11 @@ class Attempt:
         if saved and again:
             run.snapshot = saved.snapshot
         else:
-            _take_snapshot(scene, job, mark, run)
+            _take_snapshot(fixture, job, mark, run)
         evidence.snapshot = run.snapshot or run.browser or evidence.snapshot
         if saved:
             # Grading stops the processes that were kept for it, so it could not be done a second time.
-            repeatable = not (run.kept_processes or scene.outlives_agent) and all(
+            repeatable = not (run.kept_processes or fixture.outlives_agent) and all(
                 grader.repeatable for grader in graders
             )
             self._checkpoint(self._grading(saved, run.snapshot) if repeatable else None)
@@ -243,13 +244,13 @@ class Attempt:
             raise Interrupted
 
 
-def _take_snapshot(scene: Scene, job: Job, mark: dict[str, str], run: AgentRun) -> None:
-    snapshot = scene.snapshot(job, mark)
+def _take_snapshot(fixture: Fixture, job: Job, mark: dict[str, str], run: AgentRun) -> None:
+    snapshot = fixture.snapshot(job, mark)
     if isinstance(snapshot, BrowserSnapshot):
         run.browser = snapshot
     else:
         run.snapshot = snapshot
-    if scene.outlives_agent:
+    if fixture.outlives_agent:
         job.sandbox.kill_processes()
 
 

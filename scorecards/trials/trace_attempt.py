@@ -16,7 +16,7 @@ from everdict.schemas.scores import Score
 from everdict.schemas.trace import Message
 from everdict.storage.database import DATABASE_TROUBLE
 from ingest.models import Trajectory
-from ingest.store.imports import seal
+from ingest.store import seal
 from judges.graders.base import GradeContext, Grader
 from judges.graders.catalog import run_grader
 from judges.graders.commands import SandboxGrader

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from everdict.core.dot_paths import value_at
 from everdict.schemas.completions import Completion, Matcher
 from runners.failures import TrialError
-from runners.harnesses.service.replies import answer_in
-from runners.harnesses.service.streams import read_stream
+from runners.harnesses.service.replies import answer_in, read_stream
 from tests.support.http_agent import EVENTS
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"))

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from everdict.errors import BadRequest, TooLarge
-from runners.environments.artifacts import confined
+from runners.environments.verifiers import confined
 from tests.support.harbor import PREBUILT, SEPARATE, harbor_eval, write_task
 
 TERMINAL_BENCH = """version = "1.0"

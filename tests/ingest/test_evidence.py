@@ -6,8 +6,8 @@ from everdict.errors import BadRequest
 from everdict.outbound.http import Credential
 from everdict.schemas.platforms import SourceSpec
 from ingest import limits
-from ingest.evidence.artifacts import with_artifacts
-from ingest.evidence.slots import snapshot_of
+from ingest.artifacts import with_artifacts
+from ingest.evidence import snapshot_of
 from tests.ingest import kit
 
 IMAGE = b"\x89PNG" * 100

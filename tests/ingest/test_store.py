@@ -10,8 +10,7 @@ from everdict.workspaces.members import ensure_workspace
 from ingest import limits
 from ingest.formats.otlp import spans_of
 from ingest.sources.catalog import open_source
-from ingest.store.imports import discard, seal, sealed
-from ingest.store.received import receive
+from ingest.store import discard, receive, seal, sealed
 from tests.ingest import kit
 
 

@@ -12,7 +12,7 @@ from everdict.outbound.addresses import AddressPolicy, OutboundError, Route, rou
 from everdict.outbound.http import Outbound
 from everdict.schemas.environments import RepoSource
 from everdict.workspaces.outbound_policy import configured_policy
-from runners.environments import git_addresses
+from runners.environments import checkouts
 from runners.environments.checkouts import check_out
 from runners.failures import TrialError
 
@@ -97,8 +97,8 @@ def test_git_goes_through_it_for_a_listed_host_only(proxy, monkeypatch):
     proxy.replies = [b"HTTP/1.1 403 No\r\n\r\n"]
     url = "https://listed.example/repo"
     with pytest.raises(TrialError, match="403"):
-        check_out(RepoSource(git=url), git_addresses.checked_remote(url, None))
+        check_out(RepoSource(git=url), checkouts.checked_remote(url, None))
     assert proxy.heads[0].startswith("CONNECT listed.example:443 ")
-    monkeypatch.setattr(git_addresses, "resolve", lambda *_: ["8.8.8.8"])
+    monkeypatch.setattr(checkouts, "resolve", lambda *_: ["8.8.8.8"])
     with pytest.raises(TrialError, match=r"must list other\.example"):
-        git_addresses.checked_remote("https://other.example/repo", None)
+        checkouts.checked_remote("https://other.example/repo", None)

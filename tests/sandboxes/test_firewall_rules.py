@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from everdict.errors import BadRequest
 from everdict.outbound.addresses import is_public
-from runners.sandboxes.containers.dockerfiles import adds_from_url, base_images
-from runners.sandboxes.containers.firewall_rules import Group, ipv4_rules
+from runners.sandboxes.containers.docker_firewall import Group, ipv4_rules
+from runners.sandboxes.containers.docker_images import adds_from_url, base_images
 from tests.support.evals import in_container
 
 

@@ -13,7 +13,7 @@ from everdict.outbound.addresses import OutboundError
 from everdict.outbound.http import Outbound, Response, retry_after
 from everdict.schemas.completions import Completion
 from runners.failures import Interrupted, TrialError
-from runners.harnesses.service.replies import Reply, reply_of
+from runners.harnesses.service.replies import Reply, read_stream, reply_of
 from runners.harnesses.service.requests import Request
 from runners.job import Job
 
@@ -143,8 +143,6 @@ class Exchange:
             raise TrialError(_CODES[error.cause], error.message) from None
 
     def _read_stream(self, headers: dict[str, str], pieces: Iterator[bytes]) -> None:
-        from runners.harnesses.service.streams import read_stream
-
         self._streamed = read_stream(self._completion, headers, pieces)
 
 

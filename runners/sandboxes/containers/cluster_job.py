@@ -21,8 +21,14 @@ from runners.sandboxes.containers.container import (
     Unreachable,
     container_name,
 )
-from runners.sandboxes.containers.job_manifest import NO_NETWORK, Strictness, job_manifest
-from runners.sandboxes.containers.pod_states import container_status, fatal_state, why_not_started
+from runners.sandboxes.containers.pods import (
+    NO_NETWORK,
+    Strictness,
+    container_status,
+    fatal_state,
+    job_manifest,
+    why_not_started,
+)
 
 _OUTCOME = 3
 _PATIENCE_SEC = 60

@@ -7,7 +7,7 @@ from docker.errors import APIError, NotFound
 from docker.types import DeviceRequest, LogConfig
 
 from everdict.core import limits
-from everdict.schemas.runtimes import Resources
+from everdict.schemas.runtimes import Resources, RuntimeSpec
 from runners.failures import TrialError
 from runners.sandboxes.base import Requirements
 from runners.sandboxes.containers.container import (
@@ -19,8 +19,9 @@ from runners.sandboxes.containers.container import (
     Unreachable,
     container_name,
 )
-from runners.sandboxes.containers.docker_engine import DockerEngine, Image, engine_errors
-from runners.sandboxes.containers.docker_firewall import firewall_name
+from runners.sandboxes.containers.docker_engine import DockerEngine, engine_errors, firewall_name
+from runners.sandboxes.containers.docker_firewall import Firewalls
+from runners.sandboxes.containers.docker_images import Image, Images
 
 _HEADER = struct.Struct(">BxxxL")
 _SEND_SEC = 60
@@ -29,7 +30,7 @@ _SEND_SEC = 60
 class DockerContainer(Container):
     driver = "docker"
 
-    def __init__(self, engine: DockerEngine, sandbox_id: str, requirements: Requirements) -> None:
+    def __init__(self, engine: "Docker", sandbox_id: str, requirements: Requirements) -> None:
         self._engine = engine
         self._id = sandbox_id
         self._name = container_name(sandbox_id)
@@ -38,7 +39,7 @@ class DockerContainer(Container):
         self._firewalls = None if self._offline else engine.firewalls
 
     def start(self, command: list[str], pause: Pause) -> Started:
-        image, api = self._engine.image(self._requirements, pause), self._engine.api
+        image, api = self._engine.images.get(self._requirements, pause), self._engine.api
         started = Started(image.name, image.digest, (*image.entrypoint, *image.arguments))
         with engine_errors("DRIVER_PROVISION_FAILED", "start the container"):
             network = self._network()
@@ -189,5 +190,10 @@ class _Attachment(Stream):
 
 
 class Docker(DockerEngine):
+    def __init__(self, spec: RuntimeSpec, installation: str, *, firewalled: bool = False, server_url: str = "") -> None:
+        super().__init__(spec, installation)
+        self.firewalls = Firewalls(self, server_url) if firewalled else None
+        self.images = Images(self, self.firewalls)
+
     def container(self, sandbox_id: str, requirements: Requirements) -> Container:
         return DockerContainer(self, sandbox_id, requirements)

@@ -9,11 +9,11 @@ The small container runs the iptables of the engine's machine, which Docker itse
 import io
 import re
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from ipaddress import IPv4Interface
-from typing import TYPE_CHECKING
+from ipaddress import IPv4Interface, ip_network
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from docker.errors import APIError, NotFound
@@ -21,14 +21,10 @@ from docker.types import LogConfig, Mount
 
 from everdict.core.ids import new_id
 from everdict.core.text import decode_output
-from everdict.outbound.addresses import port_of, resolve
+from everdict.outbound.addresses import METADATA, port_of, resolve
 from runners.failures import TrialError
 from runners.sandboxes.base import Requirements
-from runners.sandboxes.containers.container import container_name
-from runners.sandboxes.containers.firewall_rules import Group, iptables_input, ipv4_rules
-
-if TYPE_CHECKING:
-    from runners.sandboxes.containers.docker_engine import DockerEngine
+from runners.sandboxes.containers.docker_engine import DockerEngine, firewall_name
 
 _IMAGE = "everdict-firewall:1"
 _MOUNTS = {"/usr": "/usr", "/bin": "/bin", "/sbin": "/sbin", "/lib": "/lib", "/etc": "/machine/etc"}
@@ -37,14 +33,15 @@ _VARIABLES = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "XTABLES_LOCKFILE": "/dev
 # As under the Helm chart, only IPv4 goes out.
 _NO_IPV6 = "*filter\n:OUTPUT DROP [0:0]\n-A OUTPUT -o lo -j ACCEPT\nCOMMIT"
 _APPLY = 'echo "$1" | iptables-restore && { [ ! -e /proc/net/if_inet6 ] || echo "$2" | ip6tables-restore; }'
-
-
-def firewall_name(sandbox_id: str) -> str:
-    return f"{container_name(sandbox_id)}.firewall"
+_NOT_PUBLIC = (
+    *("0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "172.16.0.0/12", "192.0.0.0/24", "192.0.2.0/24"),
+    *("192.168.0.0/16", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "224.0.0.0/3"),
+)
+_DNS_PORT = 53
 
 
 class Firewalls:
-    def __init__(self, engine: "DockerEngine", server_url: str) -> None:
+    def __init__(self, engine: DockerEngine, server_url: str) -> None:
         self._engine = engine
         self._server_url = server_url
 
@@ -144,3 +141,42 @@ def _refusal(problem: str) -> TrialError:
         f"Docker cannot keep the container to public addresses: {problem.strip().rstrip('.')}. "
         "Install iptables on the engine's machine, or see privateNetworks.",
     )
+
+
+class Rule(NamedTuple):
+    """The first rule that matches a packet decides, and a packet that none matches goes out."""
+
+    allow: bool
+    network: str
+    protocol: str | None = None
+    port: int | None = None
+
+
+class Group(NamedTuple):
+    """The network that an agent's services share. Its gateway is the engine's machine."""
+
+    member: IPv4Interface
+    gateway: str
+
+
+def ipv4_rules(
+    resolvers: Iterable[str], server: Iterable[tuple[str, int]], allowed: list[str], group: Group | None
+) -> list[Rule]:
+    """`server` is where agents send their spans, and `allowed` holds the networks that the runtime adds."""
+    rules = [Rule(True, address, protocol, _DNS_PORT) for address in resolvers for protocol in ("udp", "tcp")]
+    rules += [Rule(True, address, "tcp", port) for address, port in server]
+    # As with users' URLs, a metadata address must be listed by itself, and a network around it does not open it.
+    rules += [Rule(True, network) for network in allowed if ip_network(network).num_addresses == 1]
+    rules += [Rule(False, str(network)) for network in METADATA if network.version == 4]
+    rules += [Rule(True, network) for network in allowed]
+    if group:
+        rules += [Rule(False, group.gateway), Rule(True, str(group.member.network))]
+    return rules + [Rule(False, network) for network in _NOT_PUBLIC]
+
+
+def iptables_input(rules: list[Rule]) -> str:
+    lines = ["*filter", "-A OUTPUT -o lo -j ACCEPT"]
+    for rule in rules:
+        port = f" -p {rule.protocol} --dport {rule.port}" if rule.port else ""
+        lines.append(f"-A OUTPUT -d {rule.network}{port} -j {'ACCEPT' if rule.allow else 'REJECT'}")
+    return "\n".join([*lines, "COMMIT"])

@@ -16,9 +16,8 @@ from everdict.schemas.results import ExecutionManifest
 from runners.failures import Interrupted, TrialError
 from runners.sandboxes.base import Connection, Exit, File, Output, Requirements, Sandbox
 from runners.sandboxes.containers.container import Container, Started
-from runners.sandboxes.containers.shell import LOOP, Shell, quote
+from runners.sandboxes.containers.shell import LOOP, Shell, quote, write_requests
 from runners.sandboxes.containers.tunnel import dial
-from runners.sandboxes.containers.writing import write_requests
 
 logger = logging.getLogger(__name__)
 

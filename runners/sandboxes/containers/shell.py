@@ -8,10 +8,12 @@ not have, the asking worker, an id, and a script. The id frames the reply, so no
 import re
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import PurePosixPath
 from typing import TypeVar
 
 from runners.failures import Interrupted, TrialError
+from runners.sandboxes.base import File
 from runners.sandboxes.containers.container import STDOUT, Container, Pause, Stream, Unreachable
 
 _DISOWNED = 99
@@ -25,11 +27,16 @@ while read -r ed_given ed_asker ed_id ed_line; do
     if [ "${{ed_asker#+}}" = "$ed_owner" ]; then command eval "$ed_line" 2>&1; else (exit {_DISOWNED}); fi
     printf '%s>%s\\n' "$ed_id" "$?"
 done"""
-_GLANCE_SEC = 0.1
+_READ_WAIT_SEC = 0.1
 _PATIENCE_SEC = 60
 _SMALL_REPLY = 1 << 16
 
 ResultT = TypeVar("ResultT")
+# A shell reads a request byte by byte, which beats starting a program only for small files.
+_INLINE_BYTES = 8 << 10
+_REQUEST_CHARS = 48 << 10
+_PAYLOAD_BYTES = 8 << 20
+_ESCAPES = {code: f"\\{code:03o}" for code in range(256) if not 32 <= code < 127 or chr(code) in "'%\\-"}
 
 
 def quote(*words: str) -> str:
@@ -70,7 +77,7 @@ class Shell:
         deadline = time.monotonic() + seconds
         try:
             while not self._hinted and self._stream and (left := deadline - time.monotonic()) > 0:
-                self._receive(self._stream, min(left, _GLANCE_SEC))
+                self._receive(self._stream, min(left, _READ_WAIT_SEC))
         except Unreachable:
             self.close()
         hinted, self._hinted = self._hinted, False
@@ -116,7 +123,7 @@ class Shell:
             if time.monotonic() > deadline or len(reply) > most + _SMALL_REPLY:
                 raise Unreachable("Its shell gave no reply.")
             searched = max(len(reply) - 64, 0)
-            reply += (chunk := self._receive(stream, _GLANCE_SEC))
+            reply += (chunk := self._receive(stream, _READ_WAIT_SEC))
             if not begun:
                 _, found, rest = reply.partition(mark + b"<")
                 begun, searched, reply = bool(found), 0, rest if found else reply[-64:]
@@ -132,3 +139,42 @@ class Shell:
         channel, data = stream.receive(wait_sec) or (STDOUT, b"")
         self._hinted |= channel != STDOUT
         return data if channel == STDOUT else b""
+
+
+def write_requests(files: Iterable[File], workdir: str) -> Iterator[tuple[str, bytes]]:
+    """Scripts, each with its payload."""
+    steps: list[str] = []
+    size = 0
+    for step, payload in _steps(files, workdir):
+        if steps and (payload or size > _REQUEST_CHARS):
+            yield " && ".join(steps), b""
+            steps, size = [], 0
+        if payload:
+            yield step, payload
+        else:
+            steps.append(step)
+            size += len(step)
+    if steps:
+        yield " && ".join(steps), b""
+
+
+def _steps(files: Iterable[File], workdir: str) -> Iterator[tuple[str, bytes]]:
+    made = {PurePosixPath("/")}
+    for file in files:
+        path = PurePosixPath(workdir, file.path)
+        for folder in reversed(path.parents):
+            if folder not in made:
+                made.add(folder)
+                yield f"ed_folder {quote(str(folder))}", b""
+        target = quote(str(path))
+        if len(file.content) <= _INLINE_BYTES:
+            yield f"ed_file {target} && printf '{file.content.decode('latin-1').translate(_ESCAPES)}' >{target}", b""
+        else:
+            yield f"ed_file {target}", b""
+            for start in range(0, len(file.content), _PAYLOAD_BYTES):
+                payload = file.content[start : start + _PAYLOAD_BYTES]
+                # The size shows a piece that came twice or in part.
+                whole = f'[ "$(wc -c <{target})" -eq {start + len(payload)} ]'
+                yield f"head -c {len(payload)} >>{target} && {whole}", payload
+        if file.executable:
+            yield f"chmod 755 {target}", b""

@@ -10,7 +10,7 @@ from runners.sandboxes.containers.container import STDOUT, Container, Stream, Un
 # Debian's images have bash, and Alpine's have nc. Each ends when either side closes.
 _BASH_RELAY = 'exec 3<>"/dev/tcp/127.0.0.1/$0" 4<&0; cat <&4 >&3 & a=$!; cat <&3 & wait -n; kill $a $!; wait'
 _RELAY = 'command -v bash >/dev/null && exec bash -c "$1" "$0"; exec nc 127.0.0.1 "$0"'
-_GLANCE_SEC = 0.001
+_LEAST_SEC = 0.001
 _SCRIPT_SEC = 60
 
 
@@ -51,7 +51,7 @@ class _Relayed:
     def recv(self, most: int) -> bytes:
         while not self._unread:
             try:
-                frame = self._stream.receive(_SCRIPT_SEC if self._timeout is None else max(self._timeout, _GLANCE_SEC))
+                frame = self._stream.receive(_SCRIPT_SEC if self._timeout is None else max(self._timeout, _LEAST_SEC))
             except Unreachable:
                 return b""
             if frame is None:

@@ -16,11 +16,11 @@ from everdict.schemas.results import BrowserSnapshot, PromptSnapshot, RepoSnapsh
 from everdict.schemas.scores import UPLOADED, Score
 from everdict.schemas.trace import Message, first_task
 from everdict.storage.blobs import find_blobs, open_blob
+from ingest.artifacts import with_artifacts
 from ingest.drafts import Written
 from ingest.events import as_offsets
-from ingest.evidence.artifacts import with_artifacts
 from ingest.files import read_written
-from ingest.store.imports import seal_new
+from ingest.store import seal_new
 from ingest.transcripts.own import ending_of
 from judges.graders.base import is_reserved
 from scorecards.rules.verdicts.policy import LADDER

@@ -20,7 +20,7 @@ from ingest.connection import Unreachable
 from ingest.registry import source_named
 from ingest.sources.base import Source
 from ingest.sources.catalog import open_source
-from ingest.store.imports import seal
+from ingest.store import seal
 from scorecards.submission.from_traces.intake import Arrival
 from scorecards.submission.from_traces.stored_runs import stored_run
 from scorecards.trials.trace_attempt import TraceLink

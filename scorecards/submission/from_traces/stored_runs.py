@@ -4,7 +4,7 @@ from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.platforms import OWN_SOURCE, SlotEvidence, Trace
 from everdict.schemas.results import Evidence, Failure, Findings, Snapshot
-from ingest.store.received import traces_of
+from ingest.store import traces_of
 from runners.failures import failure
 from scorecards.models import Run
 

@@ -28,7 +28,7 @@ from everdict.schemas.scores import UPLOADED
 from everdict.schemas.submissions import CaseSelection
 from everdict.workspaces.access import Caller
 from ingest.registry import tracing_of
-from ingest.store.imports import discard
+from ingest.store import discard
 from judges.graders.revisions import REVISIONS
 from runners.runtimes.store import choose_runtime
 from scorecards.judging.queueing import require_judged_values, seal_panel

@@ -2,15 +2,70 @@
 
 import ctypes
 import os
+import select
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 
+from everdict.core.text import decode_output
+
+_READ_BYTES = 1 << 16
 MARK = "EVERDICT_SANDBOX"
 _PR_SET_CHILD_SUBREAPER = 36
 _PATIENCE_SEC = 5
 _NO_ID_IS_REUSED_SEC = 1
+
+
+class Tail:
+    """The end of a stream, in bounded memory."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._kept = bytearray()
+        self.cut = False
+
+    def add(self, chunk: bytes) -> None:
+        self._kept += chunk
+        if len(self._kept) > self._most:
+            del self._kept[: -self._most]
+            self.cut = True
+
+    def text(self) -> str:
+        return decode_output(self._kept) if self._kept else ""
+
+    def end(self, most: int) -> str:
+        """Safe while another thread adds, since it decodes a copy."""
+        return decode_output(self._kept[-most:])
+
+
+class PipeReader:
+    def __init__(self, tails: dict[int, Tail]) -> None:
+        self.tails = tails
+        self._poller = select.poll()
+        for pipe in tails:
+            self._poller.register(pipe, select.POLLIN)
+
+    def read(self, wait_sec: float) -> bool:
+        ready = self._poller.poll(max(wait_sec, 0) * 1000)
+        for pipe, events in ready:
+            if events & select.POLLIN and (chunk := os.read(pipe, _READ_BYTES)):
+                self.tails[pipe].add(chunk)
+            else:
+                self._poller.unregister(pipe)
+                del self.tails[pipe]
+                os.close(pipe)
+        return bool(ready)
+
+    def drain(self) -> None:
+        """What the pipes already hold. The bound is for a background process that never stops writing."""
+        for _ in range(32):
+            if not (self.tails and self.read(0)):
+                return
+
+    def close(self) -> None:
+        for pipe in self.tails:
+            os.close(pipe)
 
 
 def kill_marked(
@@ -45,7 +100,7 @@ def kill_marked(
         time.sleep(0.002)
 
 
-class Newcomers:
+class NewProcesses:
     """The processes that may have started since this was made. Reading every one's mark would dwarf a short trial."""
 
     def __init__(self) -> None:
@@ -60,7 +115,7 @@ class Newcomers:
         return set(pids) - self._known if time.monotonic() < self._until else pids
 
 
-class Orphanage:
+class Subreaper:
     """On Linux a process can inherit its descendants' orphans. One read then tells whether a trial left any."""
 
     def __init__(self) -> None:
@@ -89,7 +144,7 @@ def adopt_orphans() -> None:
 
 
 @cache
-def orphanage() -> Orphanage | None:
+def subreaper() -> Subreaper | None:
     with suppress(OSError):
-        return Orphanage() if _adopting else None
+        return Subreaper() if _adopting else None
     return None

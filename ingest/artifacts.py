@@ -1,4 +1,4 @@
-"""Fetches what evidence slots point to. An agent may have written these URLs, so none is trusted."""
+"""This module fetches what evidence slots point to. An agent may have written these URLs, so none is trusted."""
 
 import base64
 from contextlib import closing
@@ -10,7 +10,9 @@ from everdict.outbound.http import Credential, Outbound
 from everdict.schemas.platforms import SourceSpec, Trace
 from everdict.workspaces.outbound_policy import configured_policy, policy_inside_traces
 from ingest import limits
-from ingest.evidence.slots import is_url
+from ingest.evidence import (
+    is_url,
+)
 
 
 def with_artifacts(trace: Trace, source: SourceSpec | None = None, credential: Credential | None = None) -> Trace:

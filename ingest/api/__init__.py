@@ -1,1 +1,0 @@
-"""The routes for sources, sinks and mappings, and the OTLP receiver."""

@@ -1,1 +1,0 @@
-"""What a judge is shown beside the events: slots picked from attributes, and the artifacts that they point to."""
