@@ -8,7 +8,7 @@ from typing import Any
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.scores import GraderSpec
-from runners.commands.placeholders import PLACEHOLDER, fill, names_in, require_known, require_values
+from runners.commands.placeholders import PLACEHOLDER, fill, names_in, refuse_misspelt, require_known, require_values
 
 OF_THE_CASE = ("task", "expected", "case_id")
 
@@ -44,6 +44,7 @@ def refuse_unknown_placeholders(spec: GraderSpec) -> None:
 
 
 def require_of_the_case(text: str, where: str) -> None:
+    refuse_misspelt(text, where)
     for name in PLACEHOLDER.findall(text):
         if name in ("answer", "answer_file"):
             raise BadRequest(f"{where}: {{{{{name}}}}} is filled only in a grader's cmd and files.")

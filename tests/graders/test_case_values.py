@@ -97,3 +97,12 @@ def test_the_evals_graders_replace_those_of_a_registered_dataset_and_say_so(api)
     assert outcomes(card)["own fails"] == "passed"
     assert card["orchestration"]["replacedGraders"] == {"answer-match": 2}
     assert outcomes(api.run(body | {"caseGraders": "add"}))["own fails"] == "failed"
+
+
+@pytest.mark.parametrize("written", ["{{var.word}}", "{vars.word}", "{{vars['word']}}", "{{ word | lower }}"])
+def test_a_misspelt_placeholder_is_refused(idle_api, written):
+    in_a_value = {"id": "text-check", "config": {"type": "contains", "value": written, "not": True}}
+    in_a_command = {"id": "command", "config": {"cmd": f'! grep -q "{written}" log'}}
+    for grader in (in_a_value, in_a_command):
+        with pytest.raises(BadRequest, match="is not a placeholder"):
+            idle_api.post("/scorecards/plan", an_eval(graders=[grader]))
