@@ -110,7 +110,7 @@ def _regression_reasons(comparison: Comparison, found: Assessment) -> Iterator[G
     waived = len(found.regressions) <= comparison.policy.max_regressions or None
     confirm = wording.how_to_confirm(comparison.baseline, comparison.candidate)
     for case_id, p in found.regressions.items():
-        detail = f"{comparison.name_of(case_id)} {before_and_after(found.tallies[case_id])}."
+        detail = f"The case {comparison.name_of(case_id)} {before_and_after(found.tallies[case_id])}."
         if p is None:
             yield GateReason(kind="regression", detail=detail, advice=confirm, case_id=case_id, waived=waived)
         else:
@@ -181,9 +181,8 @@ def unconfirmed_reasons(comparison: Comparison, found: Assessment) -> Iterator[G
             f"The baseline has too few trials to tell a break from a flake. Record a better one: {RECORD_BASELINE}."
         )
     for case_id in found.unconfirmed:
-        detail = (
-            f"{comparison.name_of(case_id)} {_record_of(case_id, found, comparison.verdicts['candidate'][case_id])}."
-        )
+        record = _record_of(case_id, found, comparison.verdicts["candidate"][case_id])
+        detail = f"The case {comparison.name_of(case_id)} {record}."
         waived = (tolerated and case_id not in comparison.critical) or None
         yield GateReason(kind="unconfirmed_regression", detail=detail, advice=advice, case_id=case_id, waived=waived)
 
