@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from everdict.core.digests import canonical_json, content_digest
+from everdict.core.digests import canonical_json, content_digest, text_digest
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.judges import SealedJudge
@@ -13,11 +13,12 @@ from judges.graders.commands import SandboxGrader
 from judges.graders.plans import GradingPlan
 from judges.graders.revisions import REVISIONS
 from judges.graders.script import Script
+from runners.commands.placeholders import PLACEHOLDER
 from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.context import agent_of
 
 _ANSWER_KEY = {"expected", "milestones"}
-_NOT_GIVEN = {*_ANSWER_KEY, "tags", "graders", "vars"}
+_NOT_GIVEN = {*_ANSWER_KEY, "id", "tags", "graders", "vars"}
 
 
 class Measure:
@@ -30,6 +31,11 @@ class Measure:
         revisions = self.card.orchestration.grader_revisions or {}
         self.outdated = {kind for kind, revision in REVISIONS.items() if revisions.get(kind, 1) != revision}
         """The kinds of grader whose code has changed since they scored it."""
+        self.renamed: dict[str, str] = {}
+        """The ids that its cases go by in a comparison, where those are not the stored ones."""
+
+    def compared_id(self, stored_id: str) -> str:
+        return self.renamed.get(stored_id, stored_id)
 
     def digest_of(self, own_graders: str) -> str:
         """Stands for the graders of a case, given the digest of its own."""
@@ -58,6 +64,10 @@ class Measure:
     def agent_reads(self, column: str) -> bool:
         return f"vars.{column}" in self._agent_text
 
+    @property
+    def agent_reads_id(self) -> bool:
+        return "case_id" in PLACEHOLDER.findall(self._agent_text)
+
     @cached_property
     def _agent_text(self) -> str:
         agent = agent_of(self.card)
@@ -73,13 +83,17 @@ class Regrading(NamedTuple):
     graders: list[Grader]
     judges: list[SealedJudge]
     changed: set[str]
-    """The ids, among those graders and judges, that the stored trials had too, but with another meaning."""
+    """The ids, among those graders and judges, that take the place of one that the stored trials had."""
+
+
+def given_to_agent(case: EvalCase, *measures: Measure) -> str:
+    """A digest of the parts of a case that the agent of any of these scorecards is given."""
+    columns = sorted(item for item in case.vars.items() if any(one.agent_reads(item[0]) for one in measures))
+    return text_digest(case.model_dump_json(exclude=_NOT_GIVEN) + canonical_json(columns))
 
 
 def is_given_the_same(old: EvalCase, new: EvalCase, source: Measure, target: Measure) -> bool:
-    if any(getattr(old, name) != getattr(new, name) for name in EvalCase.model_fields if name not in _NOT_GIVEN):
-        return False
-    return not any(source.agent_reads(name) or target.agent_reads(name) for name in _changed_columns(old, new))
+    return given_to_agent(old, source, target) == given_to_agent(new, source, target)
 
 
 def _changed_columns(old: EvalCase, new: EvalCase) -> list[str]:
@@ -93,10 +107,14 @@ def regrading(old: EvalCase, new: EvalCase, source: Measure, target: Measure) ->
         return None
     edit = _Edit(old, new)
     plan = Regrading(new, set(before) | {judge.metric for judge in source.judges.values()}, [], [], set())
+    # A new one that comes while an old one goes may be the same under another name.
+    dropped_a_grader = bool(before.keys() - after.keys())
+    dropped_a_judge = bool(source.judges.keys() - target.judges.keys())
     for grader_id, graders in after.items():
         configs = [_config(grader) for grader in graders]
         is_same = configs == [_config(grader) for grader in before.get(grader_id, [])]
-        if grader_id in before and (not is_same or any(map(edit.reaches_grader, graders))):
+        has_a_predecessor = grader_id in before or dropped_a_grader
+        if has_a_predecessor and (not is_same or any(map(edit.reaches_grader, graders))):
             plan.changed.add(grader_id)
         elif is_same and not any(grader.kind in source.outdated for grader in graders):
             plan.stale.remove(grader_id)
@@ -109,7 +127,7 @@ def regrading(old: EvalCase, new: EvalCase, source: Measure, target: Measure) ->
             plan.stale.remove(judge.metric)
             continue
         plan.judges.append(judge)
-        if judge.id in source.judges:
+        if judge.id in source.judges or dropped_a_judge:
             plan.changed.add(judge.metric)
     return plan
 

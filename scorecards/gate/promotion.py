@@ -125,8 +125,11 @@ def _next_anchors(present: Scorecard, pair: Pair, policy: GatePolicy) -> list[An
         for case_id in Comparison(pair.baseline, pair.candidate, policy).tallies
     }
     kept = tallies.keys() - set(anchors_to_raise(tallies))
-    rows = Anchor.of(present.id, present.revision)
-    sources = [(row.scorecard, row.revision, older.keys() & set(row.case_ids)) for row in rows]
+    renamed = pair.baseline.renamed
+    sources = [
+        (row.scorecard, row.revision, older.keys() & {renamed.get(case_id, case_id) for case_id in row.case_ids})
+        for row in Anchor.of(present.id, present.revision)
+    ]
     sources.append((present, present.revision, kept - older.keys()))
     return [
         Anchor(scorecard=scorecard, revision=revision, case_ids=sorted(cases & kept))

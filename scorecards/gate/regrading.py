@@ -42,14 +42,16 @@ class Regrader:
         self._source, self._target, self._target_cases = source, target, target_cases
         self._judged, self._strict = judged or {}, strict
         self.edits: dict[str, Edit] = {}
+        self.replaced_metrics: set[str] = set()
+        """The metrics that had a stored score which no longer counts."""
         self.unjudged: dict[str, list[str]] = {}
         """For each case, the target's judges that have yet to see its stored trials."""
 
     def regrade(self, cases: list[StoredCase]) -> None:
         """Replaces the findings of their trials."""
         chosen = [case for case in cases if self._needs_a_look(case)]
-        ids = [case.id for case in chosen]
-        old = _documents(self._source.card, ids)
+        stored = _documents(self._source.card, [case.stored_id for case in chosen])
+        old = {case.id: stored[case.stored_id] for case in chosen}
         new = old | _documents(self._target.card, [case.id for case in chosen if self._is_edited(case)])
         plans = []
         for case in chosen:
@@ -66,6 +68,8 @@ class Regrader:
             regraded = self._regraded(case, plan, evidence)
             if regraded is not None:
                 for trial, findings in zip(case.trials, regraded, strict=True):
+                    scores = trial.findings.scores
+                    self.replaced_metrics.update(score.metric for score in scores if score.grader_id in plan.stale)
                     trial.findings = findings
             # Where only everdict's own code changed, the stored scores stand if they must.
             if self._is_edited(case):

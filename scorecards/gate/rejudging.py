@@ -13,6 +13,7 @@ from everdict.schemas.submissions import Budget
 from everdict.storage.paging import scan
 from scorecards.gate.measures import Measure
 from scorecards.gate.regrading import Judged
+from scorecards.gate.renames import renamed_cases
 from scorecards.judging.queueing import is_judged, queue_judgments
 from scorecards.models import Gate, Scorecard, Trial
 from scorecards.queue.creation import copy_runs, like, store
@@ -24,10 +25,12 @@ def start_judging(gate: Gate, candidate: Scorecard, unjudged: dict[str, list[str
     panel = RevisionScores(candidate).row.panel.only(
         sorted({judge for judges in unjudged.values() for judge in judges})
     )
+    source = Measure(RevisionScores(gate.baseline, gate.baseline_scoring.revision))
+    source.renamed = renamed_cases(source, Measure(RevisionScores(candidate)))
     stored = [
-        trial
-        for trial in RevisionScores(gate.baseline, gate.baseline_scoring.revision).trials()
-        if trial.case_id in unjudged
+        trial._replace(case_id=source.compared_id(trial.case_id))
+        for trial in source.scoring.trials()
+        if source.compared_id(trial.case_id) in unjudged
         and trial.findings
         and any(is_judged(judge, trial.findings.failure, trial.state) for judge in panel.judges)
     ]

@@ -14,6 +14,7 @@ from everdict.storage.paging import scan
 from scorecards.gate.measures import Measure
 from scorecards.gate.regrading import Judged, Regrader
 from scorecards.gate.rejudging import judged_again
+from scorecards.gate.renames import renamed_cases, stored_ids
 from scorecards.gate.stored_trials import TrialReader
 from scorecards.models import Anchor, Scorecard
 from scorecards.rules.gate.sides import Series, Side, World
@@ -55,16 +56,18 @@ def load_pair(
     if not all(measure.scoring.ladder and measure.scoring.ladder.policy.rungs for measure in (source, target)):
         # A side that gives no verdicts has no measure to share.
         old, new = load_side(source), load_side(target)
-        _add_labels(baseline, old, candidate, new)
+        _add_labels(source, old, target, new)
         return Pair(old, new, None, {})
     if source.outdated == target.outdated and _have_the_same_cases_and_graders(source, target):
         # Two such scorecards of one earlier release are compared as they were scored.
         source.outdated = target.outdated = set()
     strict = policy.comparability == "require_full"
+    if not strict:
+        source.renamed = renamed_cases(source, target)
     new = load_side(target, _regrader(target, target, None))
     regrader = _regrader(source, target, new, judged_again(baseline, target), strict)
     old = load_side(source, regrader, decided_by=None if strict else target)
-    _add_labels(baseline, old, candidate, new)
+    _add_labels(source, old, target, new)
     anchor = _load_anchor(source, target, new) if anchored else None
     return Pair(old, new, anchor, regrader.unjudged if regrader else {})
 
@@ -105,8 +108,10 @@ def load_side(
         subset=card.subset is not None,
         decided_by=decided_by.scoring.policy if decided_by else None,
         edits=regrader.edits if regrader else {},
+        replaced_metrics=regrader.replaced_metrics if regrader else set(),
+        renamed=measure.renamed,
     )
-    reader, first_trial = TrialReader(scoring, only), card.first_trial
+    reader, first_trial = TrialReader(measure, only), card.first_trial
     for cases in reader.batches():
         if regrader:
             regrader.regrade(cases)
@@ -126,15 +131,18 @@ def _world(plan: Orchestration, os: str, driver: str) -> World:
     return World(os, f"{driver} with oomAutoBoost" if plan.oom_auto_boost else driver)
 
 
-def _add_labels(baseline: Scorecard, old: Side, candidate: Scorecard, new: Side) -> None:
-    for card, side, wanted in (
-        (candidate, new, new.cases.keys()),
-        (baseline, old, old.cases.keys() - new.cases.keys()),
-    ):
+def _add_labels(source: Measure, old: Side, target: Measure, new: Side) -> None:
+    """The baseline needs only the labels of the cases that the candidate lacks, or has in another form."""
+    differing = {
+        case_id
+        for case_id, case in old.cases.items()
+        if case_id not in new.cases or new.cases[case_id].content_digest != case.content_digest
+    }
+    for measure, side, wanted in ((target, new, new.cases.keys()), (source, old, differing)):
         if not wanted:
             continue
-        for _, case_id, document in scan(card.dataset.cases.all(), "key", "document", at_once=1000):
-            if case_id in wanted:
+        for _, stored_id, document in scan(measure.card.dataset.cases.all(), "key", "document", at_once=1000):
+            if (case_id := measure.compared_id(stored_id)) in wanted:
                 labels = _Labels.model_validate_json(document)
                 side.tasks[case_id] = labels.task[:_TASK_CHARS]
                 for tag in set(labels.tags):
@@ -146,10 +154,13 @@ def _load_anchor(baseline: Measure, target: Measure, candidate: Side) -> Side | 
     anchor = None
     for row in Anchor.of(baseline.card.id, baseline.scoring.row.revision):
         source = Measure(RevisionScores(row.scorecard, row.revision))
-        wanted = candidate.cases.keys() & set(row.case_ids)
+        # A row names its cases as the baseline does, and both the anchor and the candidate may have other ids for them.
+        wanted = candidate.cases.keys() & set(map(baseline.compared_id, row.case_ids))
         if not wanted or source.scoring.ladder is None:
             continue
-        side = load_side(source, _regrader(source, target, candidate), target, wanted)
+        source.renamed = renamed_cases(source, target)
+        only = set(stored_ids(source.renamed, wanted).values())
+        side = load_side(source, _regrader(source, target, candidate), target, only)
         anchor = anchor or replace(side, cases={}, metrics={})
         usable = {case_id for case_id in side.cases if side.edits.get(case_id, "edited") == "edited"}
         anchor.cases |= {case_id: side.cases[case_id] for case_id in usable if side.cases[case_id].verdicts}

@@ -11,10 +11,11 @@ from everdict.core.metric_names import LATENCY
 from everdict.schemas.base import Shape
 from everdict.schemas.results import ExecutionManifest, Findings
 from everdict.storage.paging import heavy_batches
+from scorecards.gate.measures import Measure
 from scorecards.models import Trial
 from scorecards.queue.claims import result_digest
 from scorecards.rules.gate.sides import TOKENS
-from scorecards.scores.revisions import RevisionScores, seal_scores, with_scores
+from scorecards.scores.revisions import seal_scores, with_scores
 
 _AT_ONCE = 1000
 _FEW_CASES = 500
@@ -50,6 +51,8 @@ class StoredTrial:
 @dataclass(slots=True)
 class StoredCase:
     id: str
+    """The id that it goes by in the comparison."""
+    stored_id: str
     content_digest: str
     grading_digest: str
     trials: list[StoredTrial]
@@ -60,9 +63,10 @@ class StoredCase:
 class TrialReader:
     """Reading a whole scorecard also checks each result against its receipt, and all scores against their digest."""
 
-    def __init__(self, scoring: RevisionScores, only: Collection[str] | None = None) -> None:
-        self._scoring, self._only = scoring, only
-        model = scoring.card.orchestration.model
+    def __init__(self, measure: Measure, only: Collection[str] | None = None) -> None:
+        """`only` holds stored ids."""
+        self._measure, self._only = measure, only
+        model = measure.card.orchestration.model
         self._prices = model.spec.prices if model else None
         self._scores = SequenceDigest()
         self.matches_receipts = True
@@ -71,7 +75,7 @@ class TrialReader:
         self.commits: dict[str, set[str]] = {}
 
     def batches(self) -> Iterator[list[StoredCase]]:
-        scoring, only = self._scoring, self._only
+        scoring, only = self._measure.scoring, self._only
         rows = scoring.card.trials.all()
         if only is not None and len(only) <= _FEW_CASES:
             rows = rows.filter(case__key__in=only)
@@ -83,8 +87,8 @@ class TrialReader:
             for pk, case_id, content, grading, number, stored, usd, usage, trace_ms, *to_verify in batch:
                 if only is not None and case_id not in only:
                     continue
-                if not cases or cases[-1].id != case_id:
-                    cases.append(StoredCase(case_id, content, grading, []))
+                if not cases or cases[-1].stored_id != case_id:
+                    cases.append(StoredCase(self._measure.compared_id(case_id), case_id, content, grading, []))
                 cases[-1].requested += 1
                 if stored is None:
                     continue
@@ -93,7 +97,7 @@ class TrialReader:
                 cases[-1].trials.append(StoredTrial(pk, number, findings, self._usage(usd, usage, trace_ms)))
                 if to_verify:
                     seal_scores(self._scores, case_id, number, findings)
-                    self._read_evidence(case_id, stored, *to_verify)
+                    self._read_evidence(cases[-1].id, stored, *to_verify)
             if judged:
                 last_stored = None
             # The last case may go on in the next batch.

@@ -17,6 +17,7 @@ from everdict.wording.figures import dataset_changes, figures
 from scorecards.api import gates, runs
 from scorecards.api.scorecards import list_scorecards
 from scorecards.gate.baselines import find_baseline
+from scorecards.gate.renames import stored_id
 from scorecards.models import Scorecard
 from scorecards.pages.choices import with_standings
 from scorecards.pages.pairs import pair_of
@@ -97,7 +98,9 @@ def _comparison(visit: PageRequest, baseline: Scorecard, candidate: Scorecard, s
         "case_id": case_id,
         "sides": case_id
         and [
-            _side(visit, "baseline", baseline, case_id, "failed" if gained else "passed"),
+            _side(
+                visit, "baseline", baseline, stored_id(baseline, candidate, case_id), "failed" if gained else "passed"
+            ),
             _side(visit, "candidate", candidate, case_id, "passed" if gained else "failed"),
         ],
     }

@@ -6,13 +6,13 @@ A reason that the policy waives is marked, and still listed.
 from collections.abc import Collection, Iterable, Iterator
 
 from everdict.core.metric_names import LATENCY, metric_label
-from everdict.core.text import counted
+from everdict.core.text import counted, one_line
 from everdict.errors import suggest
 from everdict.schemas.diffs import SideName
 from everdict.schemas.gate_decisions import BASELINE_TRIALS, GatePolicy, GateReason
 from scorecards.rules.gate.comparison import Comparison, critical_matchers
 from scorecards.rules.gate.metrics import named_limits
-from scorecards.rules.gate.sides import Side
+from scorecards.rules.gate.sides import TOKENS, Side
 from scorecards.rules.gate.suite import stratified_p
 from scorecards.rules.gate.tallies import Strata, Tally
 from scorecards.rules.gate.wording import how_to_renew
@@ -86,7 +86,10 @@ def gaps(comparison: Comparison) -> Iterator[GateReason]:
     policy = comparison.policy
     yield from missing_verdicts(comparison)
     yield from _missing_cases(comparison)
+    yield from _renamed_critical_cases(comparison)
     yield from _missing_metrics(comparison)
+    yield from _lost_cost(comparison)
+    yield from _dropped_metrics(comparison)
     for metric in comparison.kind_changes:
         detail = f"{metric} is a label on one side and a number on the other."
         waived = (policy.comparability != "require_full" and policy.allow_metric_kind_change) or None
@@ -132,7 +135,8 @@ def _missing_cases(comparison: Comparison) -> Iterator[GateReason]:
     strict = policy.comparability == "require_full"
     within_limits = not strict and bool(comparison.tallies) and not _too_many_missing(comparison)
     matchers = critical_matchers(comparison.baseline, comparison.candidate)
-    if critical := [case_id for case_id in lost if any(matcher.matches(case_id) for matcher in matchers)]:
+    stored_ids = {case_id: stored_id for stored_id, case_id in comparison.baseline.renamed.items()}
+    if critical := [key for key in lost if any(matcher.matches(stored_ids.get(key, key)) for matcher in matchers)]:
         detail = (
             f"{counted(len(critical), 'critical case')} can no longer be compared: {comparison.names_of(critical)}."
         )
@@ -156,6 +160,17 @@ def _missing_cases(comparison: Comparison) -> Iterator[GateReason]:
             yield GateReason(
                 kind="missing_cases", detail=detail, advice=advice, count=len(cases), waived=waived or None
             )
+
+
+def _renamed_critical_cases(comparison: Comparison) -> Iterator[GateReason]:
+    """`criticalCases` names cases by their ids, so a new id would quietly make one ordinary."""
+    matchers = critical_matchers(comparison.baseline, comparison.candidate)
+    for old_id, new_id in sorted(comparison.baseline.renamed.items()):
+        was_critical = any(matcher.matches(old_id) for matcher in matchers)
+        if was_critical and new_id in comparison.candidate.cases and new_id not in comparison.critical:
+            detail = f"The critical case {one_line(old_id, 80)} is now {comparison.name_of(new_id)}."
+            advice = "Name its new id in `criticalCases`."
+            yield GateReason(kind="critical_case_lost", detail=detail, advice=advice, count=1)
 
 
 def _too_many_missing(comparison: Comparison) -> bool:
@@ -211,3 +226,27 @@ def _missing_metrics(comparison: Comparison) -> Iterator[GateReason]:
         yield GateReason(
             kind="missing_metrics", detail=detail, advice=advice, metric=name, fraction=loss, waived=waived or None
         )
+
+
+def _lost_cost(comparison: Comparison) -> Iterator[GateReason]:
+    """A model with no known price would otherwise pass at any cost. Tokens stand in where no cost was reported."""
+    baseline, candidate = comparison.baseline, comparison.candidate
+    name = "usd" if "usd" in baseline.metrics else TOKENS
+    before = baseline.metrics.get(name)
+    if before is None or before.rule or name in candidate.metrics or baseline.ingested or candidate.ingested:
+        return
+    finished = [key for key in comparison.tallies if any(one.measured for one in candidate.cases[key].trials)]
+    reported = sum(len(before.values.get(case_id, ())) for case_id in finished)
+    # A cost that few trials had may be absent by chance.
+    if reported > len(finished) * baseline.trials / 2 and name not in named_limits(comparison.policy, candidate):
+        detail = f"The baseline reported {name}, but no trial of the candidate did, so a rise could not be seen."
+        advice = f"Report it again, as by giving the model prices, or set `{name}: false` in `gate.policy.metrics`."
+        yield GateReason(kind="missing_metrics", detail=detail, advice=advice, metric=name, fraction=1)
+
+
+def _dropped_metrics(comparison: Comparison) -> Iterator[GateReason]:
+    """An eval may drop a grader or a judge, but a reviewer must hear of it, since it may have been about to block."""
+    baseline = comparison.baseline
+    for name in sorted(baseline.replaced_metrics - baseline.metrics.keys() - comparison.candidate.metrics.keys()):
+        detail = f"The eval no longer measures {metric_label(name)}, so a change in it would go unseen."
+        yield GateReason(kind="missing_metrics", detail=detail, metric=name, waived=True)

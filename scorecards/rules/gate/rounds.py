@@ -121,9 +121,12 @@ class GroupStanding(NamedTuple):
 
 
 def groups_of(comparison: Comparison, cases: Collection[str]) -> list[Group]:
-    """Every group that has a figure to show. The tags are the candidate's, and `cases` have verdicts on both sides."""
+    """Every group that has a figure to show. `cases` have verdicts on both sides."""
     groups = [Group("suite", "", list(cases))] if cases else []
-    for tag, tagged in sorted(comparison.candidate.tags.items()):
+    old, new = comparison.baseline.tags, comparison.candidate.tags
+    for tag in sorted({*old, *new}):
+        # A case keeps the tags that it had, or taking one off would hide its fall.
+        tagged = {*old.get(tag, ()), *new.get(tag, ())}
         if compared := sorted(case_id for case_id in tagged if case_id in cases):
             groups.append(Group("tag", tag, compared))
     return groups + [Group("metric", metric.name, metric.cases, metric) for metric in comparison.metrics]

@@ -97,12 +97,16 @@ class Side:
     """The other side's policy, once this side has been given the other's measure."""
     edits: dict[str, Edit] = field(default_factory=dict)
     """Of a baseline: what became of each case that the candidate has in another form."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """Of a baseline: the id that a case goes by here, for each stored id that is another."""
+    replaced_metrics: set[str] = field(default_factory=set)
+    """Of a baseline: the metrics whose stored scores gave way to the candidate's measure."""
     worlds: set[World] = field(default_factory=set)
     cases: dict[str, CaseEvidence] = field(default_factory=dict)
     tags: dict[str, list[str]] = field(default_factory=dict)
     """The cases of each tag."""
     tasks: dict[str, str] = field(default_factory=dict)
-    """The start of each case's task. A baseline needs only those of the cases that the candidate lacks."""
+    """The start of each case's task. A baseline has these and its tags only for cases that changed."""
     commits: dict[str, set[str]] = field(default_factory=dict)
     """What was checked out for each case that has a repository. Its digest holds only the ref, which can move."""
     metrics: dict[str, Series] = field(default_factory=dict)
