@@ -202,3 +202,18 @@ def test_tampering_shows_in_the_manifest_check_and_never_passes(api):
     drifted = dict.fromkeys(("results", "verdict_policy", "dataset", "cases"), "drifted")
     assert faults() == drifted | {"harness": "missing"}
     assert "policy_unresolvable" in {reason.kind for reason in api.client.gate(old["id"], new["id"]).reasons}
+
+
+def test_a_scorecard_resumed_after_an_edit_under_root_is_not_promoted(api, tmp_path):
+    script, gate = tmp_path / "agent.sh", tmp_path / "gate"
+    script.write_text("true\n")
+    agent = f"sh {{{{root}}}}/agent.sh; {held_at(gate, first_held=1)}"
+    card = api.post("/scorecards", an_eval(agent, 2, root=str(tmp_path), concurrency=1))
+    until(lambda: api.get(f"/scorecards/{card['id']}/progress")["done"])
+    api.client.pause(card["id"])
+    script.write_text("true; true\n")
+    gate.touch()
+    api.client.resume(card["id"])
+    api.settled(card["id"])
+    with pytest.raises(Conflict, match="changed between its trials"):
+        api.client.set_baseline(card["id"])
