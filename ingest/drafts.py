@@ -1,5 +1,6 @@
 """A trace while it is being put together. Its events are plain mappings, which cost a fraction of what shapes do."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -128,7 +129,8 @@ class Draft:
             for part, inner in value.items():
                 self.score(f"{name}.{part}", inner, explanation)
         elif value is not None:
-            label = None if isinstance(value, int | float) and value - value == 0 else as_text(value)
+            is_number = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+            label = None if is_number else as_text(value)
             number = float(value) if label is None else _GRADES.get(label)
             score = {"name": name, "value": number, "pass": passed, "label": label, "explanation": explanation}
             self.facts.setdefault("scores", []).append(score)
@@ -148,9 +150,6 @@ class Draft:
 
     def calls(self) -> list[Json]:
         return [event for event in self.events if event["kind"] == "llm_call"]
-
-    def finish(self) -> Trace:
-        return self.write().trace
 
     def write(self) -> Written:
         if self.facts.get("task") is None:

@@ -2,8 +2,6 @@
 
 import gzip
 import io
-import marshal
-import os
 import re
 import zlib
 from collections import defaultdict
@@ -22,7 +20,7 @@ from everdict.schemas.platforms import Trace
 from ingest import limits
 from ingest.catalog import recognise
 from ingest.drafts import Draft, Written, malformed
-from ingest.records import Records
+from ingest.records import Extent, Records, SpillFile
 from ingest.spans.normaliser import Normaliser
 from ingest.spans.span import Span
 from ingest.transcripts import atif, inspect_logs
@@ -43,11 +41,11 @@ class _Entry:
     origin: str
     spans: int = 0
     size: int = 0
-    extents: list[tuple[int, int]] = field(default_factory=list)
+    extents: list[Extent] = field(default_factory=list)
 
 
 class Spool:
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: SpillFile) -> None:
         self._file = file
         # The origins that are only the first pages of a longer reply.
         self.paged: set[str] = set()
@@ -65,9 +63,9 @@ class Spool:
 
     def flush(self) -> None:
         for trace_id, spans in self._held.items():
-            entry, content = self._entries[trace_id], marshal.dumps(spans)
-            entry.extents.append((self._file.tell(), self._file.write(content)))
-            entry.spans, entry.size = entry.spans + len(spans), entry.size + len(content)
+            entry, extent = self._entries[trace_id], self._file.write(spans)
+            entry.extents.append(extent)
+            entry.spans, entry.size = entry.spans + len(spans), entry.size + extent.size
             if entry.spans > limits.SPANS_PER_TRACE or entry.size > limits.SPAN_BYTES_PER_TRACE:
                 most = f"{limits.SPANS_PER_TRACE:,} spans or {in_mib(limits.SPAN_BYTES_PER_TRACE)}"
                 raise TooLarge(f"{entry.origin}: the trace {trace_id} is over the limit of {most}.")
@@ -76,9 +74,8 @@ class Spool:
     def traces(self) -> Iterator[tuple[list[Span], str, str]]:
         """Each trace's spans, format and origin, in the order in which the traces first appeared."""
         self.flush()
-        self._file.flush()
         for entry in self._entries.values():
-            parts = (marshal.loads(os.pread(self._file.fileno(), size, at)) for at, size in entry.extents)
+            parts = map(self._file.read, entry.extents)
             yield [Span._make(fields) for part in parts for fields in part], entry.format, entry.origin
 
 
@@ -92,8 +89,9 @@ def read_traces(files: Iterable[File], mapping: SpanAttrMapping | None = None) -
 
 def read_written(files: Iterable[File], mapping: SpanAttrMapping | None = None) -> Iterator[Written]:
     """As `read_traces`, for traces that are to be stored."""
-    with TemporaryFile() as for_spans, TemporaryFile() as for_parts, TemporaryFile() as for_logs:
-        spool, parts, logs = Spool(for_spans), Parts(for_parts), Logs(for_logs)
+    with TemporaryFile() as temporary:
+        spill = SpillFile(temporary)
+        spool, parts, logs = Spool(spill), Parts(spill), Logs(spill)
         for file in files:
             name = file[0] if isinstance(file, tuple) else str(file)
             try:

@@ -1,10 +1,13 @@
 """The records of a JSON or JSON Lines file of any size, read a buffer at a time."""
 
 import json
+import marshal
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO, Any
+from itertools import islice
+from typing import IO, Any, NamedTuple
 
 from pydantic_core import from_json
 
@@ -61,12 +64,10 @@ class Records:
 
     def first(self) -> Any:
         """Iterating still starts with it."""
-        if self._ahead:
-            return self._ahead[0]
-        for record in self._all:
-            self._ahead.append(record)
-            return record
-        raise BadRequest(f"{self.name} holds no trace.")
+        self._ahead = self._ahead or list(islice(self._all, 1))
+        if not self._ahead:
+            raise BadRequest(f"{self.name} holds no trace.")
+        return self._ahead[0]
 
     def release(self) -> None:
         """Says that nothing read so far is still held, so the limit counts from here."""
@@ -74,13 +75,19 @@ class Records:
 
     def _records(self) -> Iterator[Any]:
         while mark := self._peek():
-            self.list_number += mark == "["
-            for _ in self._members("]") if mark == "[" else [None]:
-                is_object = self._peek() == "{"
-                self._count_lines(self._at)
-                start = self._dropped + self._at
-                yield from (self._small_record() or self._pieces(_LONG_LISTS)) if is_object else [self._value()]
-                self._last_size = self._dropped + self._at - start
+            if mark == "[":
+                self.list_number += 1
+                for _ in self._members("]"):
+                    yield from self._record()
+            else:
+                yield from self._record()
+
+    def _record(self) -> Iterator[Any]:
+        is_object = self._peek() == "{"
+        self._count_lines(self._at)
+        start = self._dropped + self._at
+        yield from (self._small_record() or self._pieces(_LONG_LISTS)) if is_object else [self._value()]
+        self._last_size = self._dropped + self._at - start
 
     def _small_record(self) -> list[Json]:
         """After a small record the next is likely small too, and one call reads it. `_pieces` explains any fault."""
@@ -198,3 +205,22 @@ class Records:
 
 def _is_field(key: str, earlier: Json) -> bool:
     return "eval" not in earlier if key == "samples" else bool(earlier)
+
+
+class Extent(NamedTuple):
+    start: int
+    size: int
+
+
+class SpillFile:
+    """A spill file keeps records on disk while they wait for the rest of their trace, which may be in a later file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def write(self, value: Any) -> Extent:
+        return Extent(self._file.tell(), self._file.write(marshal.dumps(value)))
+
+    def read(self, extent: Extent) -> Any:
+        self._file.flush()
+        return marshal.loads(os.pread(self._file.fileno(), extent.size, extent.start))

@@ -110,7 +110,7 @@ def _run_id(spans: list[Span]) -> str:
 
 def traces_of(workspace: str, id: str, *, for_run: bool = False) -> QuerySet[Trajectory]:
     """A run's id is the W3C trace id that its agent is given, and also a resource attribute."""
-    origins = [Trajectory.Origin.OTLP, *[Trajectory.Origin.RUN] * for_run]
+    origins = [Trajectory.Origin.OTLP, Trajectory.Origin.RUN] if for_run else [Trajectory.Origin.OTLP]
     rows = Trajectory.objects.filter(workspace_id=workspace, origin__in=origins)
     return rows.filter(Q(key=id.lower()) | Q(run_id=id)) if id else rows.none()
 

@@ -23,7 +23,9 @@ def failure_of(job: Job, command: CommandTemplate, ended: Exit) -> Failure | Non
         return failure("UPSTREAM_ERROR", "The agent exited with code 75, which asks to be tried again.", ended.stderr)
     if not ended.out_of_memory and (could_not_start(job, command, ended) or _no_script(job, ended)):
         return failure("HARNESS_RUN_FAILED", f"The command could not start (exit code {ended.code}).", ended.stderr)
-    code = "TIMEOUT" if ended.timed_out else "OOM_KILLED" if ended.out_of_memory else "AGENT_EXITED"
+    code = "OOM_KILLED" if ended.out_of_memory else "AGENT_EXITED"
+    if ended.timed_out:
+        code = "TIMEOUT"
     return failure(code, f"The agent {how_it_ended(ended, job.timeout_sec)}.", ended.stderr)
 
 

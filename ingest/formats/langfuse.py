@@ -42,13 +42,15 @@ def _span(row: Json, resource: Json) -> Span:
         "cost_details": cost if any(value is not None for value in cost.values()) else None,
     }
     start = nanoseconds(row["startTime"])
+    # An event is an instant, so it has ended although it has no end time.
+    default_end = start if row["type"] == "EVENT" else 0
     return Span(
         str(row["traceId"]),
         str(row["id"]),
         None if row.get("isRootObservation") else row.get("parentObservationId") or None,
         row.get("name") or "",
         start,
-        nanoseconds(row["endTime"]) if row.get("endTime") else start if row["type"] == "EVENT" else 0,
+        nanoseconds(row["endTime"]) if row.get("endTime") else default_end,
         row.get("statusMessage") or "" if row.get("level") == "ERROR" else None,
         _metadata(row) | {f"langfuse.observation.{key}": value for key, value in fields.items() if value is not None},
         resource,

@@ -71,7 +71,9 @@ def hex_id(text: str, digits: int) -> str | None:
         raise ValueError(f"the id {text[:50]!r} is neither hex nor base64") from None
     if len(text) > digits + 2:
         raise ValueError(f"the id {text[:50]!r} is longer than {digits} hex digits")
-    return (text.lower() if len(text) == digits else f"{number:0{digits}x}") if number else None
+    if number == 0:
+        return None
+    return text.lower() if len(text) == digits else f"{number:0{digits}x}"
 
 
 def required_id(text: str, digits: int) -> str:
@@ -92,12 +94,13 @@ def attributes_of(pairs: Any) -> Json:
 
 
 def _plain(value: Json) -> Any:
-    for kind, held in value.items():
-        if kind in ("intValue", "int_value"):
-            return int(held)
-        if kind in ("arrayValue", "array_value"):
-            return [_plain(item) for item in held.get("values") or ()]
-        if kind in ("kvlistValue", "kvlist_value"):
-            return attributes_of(held.get("values"))
-        return held
-    return None
+    if not value:
+        return None
+    kind, held = next(iter(value.items()))
+    if kind in ("intValue", "int_value"):
+        return int(held)
+    if kind in ("arrayValue", "array_value"):
+        return [_plain(item) for item in held.get("values") or ()]
+    if kind in ("kvlistValue", "kvlist_value"):
+        return attributes_of(held.get("values"))
+    return held

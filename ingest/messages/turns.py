@@ -33,6 +33,12 @@ def turns_in(value: Any, role: str) -> list[Turn]:
     return turns
 
 
+def after_last_reply(turns: list[Turn]) -> list[Turn]:
+    """Returns the turns after the model's last one, which an earlier request cannot have held."""
+    start = max((index + 1 for index, turn in enumerate(turns) if turn.role == "assistant"), default=0)
+    return turns[start:]
+
+
 def unstreamed(reply: Any) -> Any:
     """Returns a saved stream, which is a list of events or their text, as one reply. Anything else is unchanged."""
     events = events_in(reply) if type(reply) is str and reply.lstrip().startswith(("data:", "event:", ":")) else reply

@@ -6,20 +6,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from time import sleep
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import to_jsonable_python
 
 from everdict.core.documents import tidy
-from everdict.errors import BadRequest
+from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.base import Page
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.platforms import Correlation, InspectedTrace, RawSpan, Trace, TraceQuery, TraceSummary
 from everdict.schemas.results import Failure
 from ingest.connection import UpstreamError
 from ingest.drafts import failure_of, malformed
+from ingest.spans.normaliser import Normaliser
 from ingest.spans.span import Span
-from ingest.values import moment_of, nanoseconds
+from ingest.values import Json, amount, count, moment_of, nanoseconds
 
 _ALL_TIME = datetime(1970, 1, 2, tzinfo=UTC)
 
@@ -116,3 +117,38 @@ def _from_cursor(cursor: str) -> tuple[datetime, Any]:
         return moment_of(nanoseconds(until)), position
     except (ValueError, TypeError, OverflowError, RecursionError):
         raise BadRequest("The cursor is not one that this list gave out.") from None
+
+
+def summary(trace_id: str, start: str | None, end: str | None, **facts: Any) -> TraceSummary:
+    """Takes times and figures as platforms spell them."""
+    took = (nanoseconds(end) - nanoseconds(start)) / 1e6 if start and end else None
+    figures: Json = {key: count(facts.get(key)) for key in ("input_tokens", "output_tokens")}
+    figures["usd"] = amount(facts.get("usd"))
+    started_at = moment_of(nanoseconds(start)) if start else None
+    return TraceSummary(
+        **tidy({"trace_id": trace_id, "started_at": started_at, "duration_ms": took, **facts, **figures})
+    )
+
+
+def status_of(*, failed: bool, ended: bool) -> Literal["ok", "error", "unfinished"]:
+    if failed:
+        return "error"
+    return "ok" if ended else "unfinished"
+
+
+def summary_of(spans: list[Span]) -> TraceSummary:
+    """One trace that cannot be read must not hide the rest of a list. Fetching it gives the reason."""
+    earliest = min(spans, key=lambda span: span.start)
+    listed = TraceSummary(
+        **tidy({"trace_id": earliest.trace_id, "name": str(earliest.name)}), started_at=moment_of(earliest.start)
+    )
+    try:
+        trace = Normaliser().trace_of(spans, "spans", "")
+    except (BadRequest, TooLarge):
+        return listed
+    listed.duration_ms = trace.duration_ms
+    listed.status = "unfinished" if trace.unfinished else status_of(failed=bool(trace.failure), ended=True)
+    if usage := trace.usage:
+        listed.input_tokens, listed.output_tokens = usage.prompt_tokens, usage.completion_tokens
+        listed.usd = usage.usd or None
+    return listed

@@ -12,9 +12,8 @@ from everdict.schemas.platforms import TraceSummary
 from ingest import limits
 from ingest.connection import UpstreamError
 from ingest.formats import jaeger, otlp
-from ingest.sources.base import Window
+from ingest.sources.base import Window, summary_of
 from ingest.sources.remote import RemoteSource
-from ingest.sources.summaries import summary_of
 from ingest.spans.span import Span
 from ingest.values import Json, moment_of, nanoseconds
 

@@ -7,9 +7,8 @@ from typing import Any
 from everdict.schemas.platforms import TraceSummary
 from ingest.connection import segment
 from ingest.formats import langfuse
-from ingest.sources.base import Window
+from ingest.sources.base import Window, status_of, summary
 from ingest.sources.remote import RemoteSource
-from ingest.sources.summaries import summary
 from ingest.spans.span import Span
 from ingest.values import Json
 
@@ -71,5 +70,5 @@ class Langfuse(RemoteSource):
 
 
 def _summary(root: Json) -> TraceSummary:
-    status = "error" if root.get("level") == "ERROR" else "ok" if root.get("endTime") else "unfinished"
+    status = status_of(failed=root.get("level") == "ERROR", ended=bool(root.get("endTime")))
     return summary(root["traceId"], root["startTime"], root.get("endTime"), name=root.get("name"), status=status)

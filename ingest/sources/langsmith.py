@@ -11,9 +11,8 @@ from uuid import UUID
 from everdict.schemas.platforms import TraceSummary
 from ingest.connection import Connection, UpstreamError, unless
 from ingest.formats import langsmith
-from ingest.sources.base import Window
+from ingest.sources.base import Window, status_of, summary
 from ingest.sources.remote import RemoteSource
-from ingest.sources.summaries import summary
 from ingest.spans.span import Span
 from ingest.values import Json, first, nanoseconds
 
@@ -39,7 +38,9 @@ def find_project(http: Connection, name: str) -> Json | None:
 
 def _version_2(endpoint: str) -> str:
     """A self-hosted endpoint ends in /api/v1, beside which version 2 is found."""
-    return "/../v2" if endpoint.endswith("/api/v1") else "/v2" if endpoint.endswith("/api") else "/api/v2"
+    if endpoint.endswith("/api/v1"):
+        return "/../v2"
+    return "/v2" if endpoint.endswith("/api") else "/api/v2"
 
 
 class LangSmith(RemoteSource):
@@ -121,7 +122,7 @@ def _summary(root: Json) -> TraceSummary:
         root["start_time"],
         root.get("end_time"),
         name=root.get("name"),
-        status="error" if root.get("error") else "ok" if root.get("end_time") else "unfinished",
+        status=status_of(failed=bool(root.get("error")), ended=bool(root.get("end_time"))),
         input_tokens=root.get("prompt_tokens"),
         output_tokens=root.get("completion_tokens"),
         usd=root.get("total_cost"),

@@ -9,9 +9,8 @@ from everdict.errors import BadRequest
 from everdict.schemas.platforms import TraceSummary
 from ingest.connection import Connection, UpstreamError
 from ingest.formats import mlflow
-from ingest.sources.base import Window
+from ingest.sources.base import Window, summary
 from ingest.sources.remote import RemoteSource
-from ingest.sources.summaries import summary
 from ingest.spans.span import Span
 from ingest.values import Json, mapping_in, nanoseconds
 

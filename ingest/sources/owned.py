@@ -11,8 +11,7 @@ from everdict.schemas.platforms import OWN_SOURCE, Correlation, InspectedTrace, 
 from ingest import limits, store
 from ingest.artifacts import with_artifacts
 from ingest.models import Trajectory
-from ingest.sources.base import Source, Window
-from ingest.sources.summaries import summary_of
+from ingest.sources.base import Source, Window, summary_of
 from ingest.spans.normaliser import Normaliser
 from ingest.spans.span import Span
 

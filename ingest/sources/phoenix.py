@@ -7,9 +7,8 @@ from typing import Any
 from everdict.schemas.platforms import TraceSummary
 from ingest.connection import UpstreamError, segment
 from ingest.formats import phoenix
-from ingest.sources.base import Window
+from ingest.sources.base import Window, summary
 from ingest.sources.remote import RemoteSource
-from ingest.sources.summaries import summary
 from ingest.spans.span import Span
 from ingest.values import Json
 

@@ -1,16 +1,17 @@
 """What one span was: a model call, a tool call, or the structure around them."""
 
+from contextlib import suppress
 from typing import Any
+
+from pydantic_core import from_json
 
 from everdict.core.text import as_text
 from ingest.messages.endings import bad_ending
 from ingest.messages.exchanges import is_reply
-from ingest.messages.hidden_calls import SIGN_OF_A_CALL
 from ingest.messages.shapes import Turn
-from ingest.messages.tools import calls_in
+from ingest.messages.tools import SIGN_OF_A_CALL, calls_in
 from ingest.messages.turns import turns_in, unstreamed
 from ingest.spans.conventions import EMBEDDING, KINDS, MODEL, STRUCTURE, Conventions, Layout
-from ingest.spans.payloads import from_mlflow, numbered, payload_in, without_signature
 from ingest.spans.span import Span
 from ingest.spans.usage import cost_in_reply, cost_of
 from ingest.values import Json, count, decoded, mapping_in
@@ -19,6 +20,7 @@ from ingest.values import Json, count, decoded, mapping_in
 _MESSAGE_STARTS = ('[{"role"', '[{"parts"', '{"role"', '{"messages"', '{"choices"', '{"id"', '{"model"')
 # OpenInference writes this in place of what it is told to hide.
 _HIDDEN = "__REDACTED__"
+_PAYLOAD_KEYS = ("output", "input", "question", "query", "task", "prompt", "answer", "result", "response", "text")
 
 
 class Step:
@@ -149,3 +151,52 @@ def _label(attributes: Json, layout: Layout) -> str:
     if layout.tool_name:
         return "tool"
     return "llm" if layout.model or layout.input_tokens or layout.output_tokens else ""
+
+
+def from_mlflow(value: Any) -> Any:
+    """MLflow's exporter writes every value as JSON."""
+    with suppress(ValueError, TypeError):
+        return from_json(value)
+    return value
+
+
+def without_signature(value: Any) -> Any:
+    """Decorators record a call as `args` and `kwargs`."""
+    if type(value) is not dict or len(value) != 2 or "kwargs" not in value or type(value.get("args")) is not list:
+        return value
+    args, kwargs = value["args"], value["kwargs"]
+    if not args:
+        return kwargs
+    if kwargs:
+        return value
+    return args[0] if len(args) == 1 else args
+
+
+def payload_in(value: Any, *, whole: bool) -> Any:
+    """The one value inside the wrapping that tracers add. JSON that a model wrote is its answer, and stays whole."""
+    if whole:
+        return value
+    value = without_signature(value)
+    if type(value) is dict and len(value) == 1 and next(iter(value)) in _PAYLOAD_KEYS:
+        [value] = value.values()
+    return value
+
+
+def numbered(attributes: Json, prefix: str) -> Any:
+    """The list that keys such as `prefix.0.role` spell out."""
+    tree: Json = {}
+    for key, value in attributes.items():
+        if key.startswith(prefix):
+            *path, last = key[len(prefix) :].split(".")
+            branch = tree
+            for name in path:
+                branch = branch.setdefault(name, {})
+            branch[last] = value
+    return _with_lists({key: value for key, value in tree.items() if key.isdecimal()})
+
+
+def _with_lists(tree: Json) -> Any:
+    for key, value in tree.items():
+        if type(value) is dict:
+            tree[key] = _with_lists(value)
+    return [tree[key] for key in sorted(tree, key=int)] if tree and "".join(tree).isdecimal() else tree

@@ -68,10 +68,9 @@ def tokens_in(usage: Json, *, cache_apart: bool) -> tuple[int | None, int | None
 
 def _langchain_usage(reply: Json) -> Any:
     match reply:
-        case {"generations": [[{"message": dict(message)}, *_], *_]} if usage := message.get("kwargs", message).get(
-            "usage_metadata"
-        ):
-            return usage
+        case {"generations": [[{"message": dict(message)}, *_], *_]}:
+            if usage := message.get("kwargs", message).get("usage_metadata"):
+                return usage
     return mapping_in(reply.get("llm_output")).get("token_usage")
 
 

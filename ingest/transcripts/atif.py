@@ -1,13 +1,11 @@
 """Harbor's Agent Trajectory Interchange Format."""
 
-import marshal
-import os
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import dropwhile
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from everdict.core.limits import in_mib
 from everdict.errors import BadRequest, TooLarge
@@ -15,7 +13,7 @@ from ingest import limits
 from ingest.drafts import Draft, malformed, reconcile
 from ingest.messages.shapes import Call, Result, Turn
 from ingest.messages.turns import turn_of
-from ingest.records import Records
+from ingest.records import Extent, Records, SpillFile
 from ingest.values import Json, amount, count, first, moment_of, nanoseconds
 
 _ROLES = {"agent": "assistant", "user": "user", "system": "system"}
@@ -102,8 +100,7 @@ def _cost(metrics: Json, prefix: str) -> Json:
 
 class _Part(NamedTuple):
     origin: str
-    at: int
-    size: int
+    extent: Extent
     next_file: str | None
     next_session: str | None
     subagent_files: dict[str, str]
@@ -113,7 +110,7 @@ class _Part(NamedTuple):
 class Parts:
     """Holds trajectories on disk until every file is read, since any of them may be a part of another."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: SpillFile) -> None:
         self._file = file
         self._all: list[_Part] = []
         self._by_file: dict[str, list[_Part]] = defaultdict(list)
@@ -124,8 +121,7 @@ class Parts:
         session, rest = trajectory.get("session_id"), trajectory.get("continued_trajectory_ref")
         part = _Part(
             draft.facts["origin"],
-            self._file.tell(),
-            self._file.write(marshal.dumps(trajectory)),
+            self._file.write(trajectory),
             _beside(folder, rest) if rest else None,
             _after(str(session)) if rest and session else None,
             {path: _beside(folder, path) for path in _subagent_paths(trajectory)},
@@ -136,17 +132,16 @@ class Parts:
             self._by_session[str(session)].append(part)
 
     def attempts(self) -> Iterator[Draft]:
-        self._file.flush()
-        inner = {other.at for part in self._all for other in (*self._next(part), *self._subagents(part).values())}
-        used: set[int] = set()
+        inner = {other.extent for part in self._all for other in (*self._next(part), *self._subagents(part).values())}
+        used: set[Extent] = set()
         for part in self._all:
-            if part.at not in inner:
+            if part.extent not in inner:
                 with malformed(part.origin, "atif"):
-                    sizes: dict[int, int] = {}
-                    draft = Trajectory(self._whole(part, sizes), part.origin)
-                used.update(sizes)
+                    read: set[Extent] = set()
+                    draft = Trajectory(self._whole(part, read), part.origin)
+                used.update(read)
                 yield draft
-        if lost := next((part for part in self._all if part.at not in used), None):
+        if lost := next((part for part in self._all if part.extent not in used), None):
             raise BadRequest(f"{lost.origin}: the trajectories refer to each other in a circle.")
 
     def _next(self, part: _Part) -> list[_Part]:
@@ -158,21 +153,21 @@ class Parts:
         fitting = {path: self._by_file.get(name, []) for path, name in part.subagent_files.items()}
         return {path: found[0] for path, found in fitting.items() if len(found) == 1 and found[0] is not part}
 
-    def _whole(self, part: _Part, sizes: dict[int, int]) -> Json:
-        """`sizes` gathers the parts that are read, each of which counts once."""
-        sizes[part.at] = part.size
-        if sum(sizes.values()) > limits.RECORD_BYTES:
+    def _whole(self, part: _Part, read: set[Extent]) -> Json:
+        """`read` gathers the parts that are read, each of which counts once."""
+        read.add(part.extent)
+        if sum(extent.size for extent in read) > limits.RECORD_BYTES:
             raise TooLarge(
                 f"{part.origin}: the trajectory's parts are over the limit of {in_mib(limits.RECORD_BYTES)}."
             )
-        whole: Json = marshal.loads(os.pread(self._file.fileno(), part.size, part.at))
+        whole: Json = self._file.read(part.extent)
         whole["subagent_trajectories"] = subagents = whole.get("subagent_trajectories") or []
         for path, other in self._subagents(part).items():
-            if other.at not in sizes:
-                subagents.append(self._whole(other, sizes) | {"trajectory_id": path})
+            if other.extent not in read:
+                subagents.append(self._whole(other, read) | {"trajectory_id": path})
         for other in self._next(part):
-            if other.at not in sizes:
-                _extend(whole, self._whole(other, sizes))
+            if other.extent not in read:
+                _extend(whole, self._whole(other, read))
         return whole
 
 

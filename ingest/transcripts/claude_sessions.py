@@ -1,14 +1,12 @@
 """The session logs that Claude Code keeps under ~/.claude/projects, with the logs of their subagents."""
 
-import marshal
-import os
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from ingest.drafts import Draft, Written, malformed
 from ingest.messages.turns import turn_of
-from ingest.records import Records
+from ingest.records import Extent, Records, SpillFile
 from ingest.transcripts.claude_code import Session
 from ingest.values import Json, mapping_in, moment_of, nanoseconds
 
@@ -64,36 +62,31 @@ def _is_noise(record: Json) -> bool:
 class Logs:
     """Holds logs on disk until every file is read, since a session's subagents each have a file of their own."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: SpillFile) -> None:
         self._file = file
-        self._sessions: list[tuple[str, str | None, int, int]] = []
-        self._subagents: dict[str | None, list[tuple[str, str | None, int, int]]] = defaultdict(list)
+        self._sessions: list[tuple[str, str | None, Extent]] = []
+        self._subagents: dict[str | None, list[tuple[str, str | None, Extent]]] = defaultdict(list)
 
     def add(self, log: Log) -> None:
-        place = (log.origin, log.session_id, self._file.tell(), self._file.write(marshal.dumps(log.events)))
+        place = (log.origin, log.session_id, self._file.write(log.events))
         if not all(event.get("isSidechain") for event in log.events):
             self._sessions.append(place)
         elif log.events:
             self._subagents[log.session_id].append(place)
 
     def sessions(self) -> Iterator[Written]:
-        self._file.flush()
-        for origin, session_id, at, size in self._sessions:
-            events = self._load(at, size)
-            for _, _, *place in self._subagents.get(session_id, ()):
-                events += self._load(*place)
+        for origin, session_id, extent in self._sessions:
+            events = self._file.read(extent)
+            for _, _, subagent in self._subagents.get(session_id, ()):
+                events += self._file.read(subagent)
             with malformed(origin, FORMAT):
                 yield _draft_of(Log(origin, session_id, events)).write()
         # A subagent whose session was not given is an attempt of its own.
         for session_id in sorted(self._subagents.keys() - {place[1] for place in self._sessions}, key=str):
-            for origin, _, at, size in self._subagents[session_id]:
-                events = [event | {"isSidechain": False} for event in self._load(at, size)]
+            for origin, _, extent in self._subagents[session_id]:
+                events = [event | {"isSidechain": False} for event in self._file.read(extent)]
                 with malformed(origin, FORMAT):
                     yield _draft_of(Log(origin, events[0].get("agentId"), events)).write()
-
-    def _load(self, at: int, size: int) -> list[Json]:
-        events: list[Json] = marshal.loads(os.pread(self._file.fileno(), size, at))
-        return events
 
 
 def _draft_of(log: Log) -> Draft:

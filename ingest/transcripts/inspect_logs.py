@@ -94,9 +94,8 @@ def _add_work(draft: Draft, sample: Json) -> None:
     # What follows the first scorer is the grading, whose model calls are not the agent's.
     events = list(takewhile(lambda e: e.get("type") not in ("scorer", "scorers"), sample.get("events") or ()))
     outputs = [event["output"] for event in events if event["event"] == "model"]
-    usages = [(out.get("model"), out.get("usage")) for out in outputs] or list(
-        (sample.get("model_usage") or {}).items()
-    )
+    usages = [(output.get("model"), output.get("usage")) for output in outputs]
+    usages = usages or list((sample.get("model_usage") or {}).items())
     turns = [turn_of(message, "user") for message in sample.get("messages") or ()]
     # Subagents' calls, and those that compaction dropped from the messages, are only among the events.
     listed = {call.id for turn in turns for call in turn.calls}
@@ -119,7 +118,8 @@ def _add_call(draft: Draft, model: str | None, usage: Json | None) -> None:
     keys = ("input_tokens", "output_tokens", "total_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
     prompt, completion, total, *cached = (count(usage.get(key)) or 0 for key in keys)
     # Whether the input counts cached tokens depends on the provider and the release. The total tells.
-    prompt += sum(cached) if prompt + sum(cached) + completion <= total else 0
+    if prompt + sum(cached) + completion <= total:
+        prompt += sum(cached)
     output = output_with_reasoning(prompt, completion, total)
     cost = {"inputTokens": prompt, "outputTokens": output, "usd": amount(usage.get("total_cost"))}
     draft.add("llm_call", model=model, cost=cost)

@@ -125,7 +125,8 @@ def overridden(template: HarnessSpec, overrides: HarnessOverrides) -> HarnessSpe
 
 
 def _override(process: HarnessSpec | Service, changes: ProcessOverrides, where: str) -> None:
-    for name in set(changes.unset_env) - process.env.keys():
+    if unknown := set(changes.unset_env) - process.env.keys():
+        name = min(unknown)
         raise BadRequest(f"{where}.unsetEnv: the template sets no {name}. {suggest(name, process.env)}")
     process.env = {name: value for name, value in process.env.items() if name not in changes.unset_env} | changes.env
     process.resources = changes.resources or process.resources

@@ -119,7 +119,9 @@ class RunningServices:
     def breakdown(self) -> Failure | None:
         """A service that has ended fails every case alike, which says nothing about any one of them."""
         self.checked_at = time.monotonic()
-        for member in self._members if self._broken is None else ():
+        if self._broken:
+            return self._broken.model_copy()
+        for member in self._members:
             try:
                 member.require_running()
             except TrialError as error:

@@ -11,10 +11,9 @@ def in_order(services: list[Service]) -> list[Service]:
     if len(by_name) < len(services):
         raise BadRequest("harness.services: two services have the same name.")
     for service in services:
-        for name in set(service.needs).difference(by_name):
-            raise BadRequest(
-                f"harness.services: {service.name} needs {name!r}, which is none. {suggest(name, by_name)}"
-            )
+        if unknown := set(service.needs).difference(by_name):
+            hint = suggest(min(unknown), by_name)
+            raise BadRequest(f"harness.services: {service.name} needs {min(unknown)!r}, which is none. {hint}")
     try:
         return [by_name[name] for name in TopologicalSorter({s.name: s.needs for s in services}).static_order()]
     except CycleError as error:

@@ -27,16 +27,16 @@ def require_sound(spec: HarnessSpec) -> None:
         raise BadRequest("harness: give either 'trace' or frontDoor.traceInline.")
     if door.answer and door.completion.mode == "trace":
         raise BadRequest("harness.frontDoor.answer: in the mode trace, the answer is the trace's. See trace.mapping.")
-    for name in spec.params.keys() & set(_OWN):
-        raise BadRequest(f"harness.params: {name!r} is a built-in placeholder. Choose another name.")
+    if taken := spec.params.keys() & set(_OWN):
+        raise BadRequest(f"harness.params: {min(taken)!r} is a built-in placeholder. Choose another name.")
     for service in in_order(spec.services):
         where = f"harness.services: {service.name}"
         if service.readiness.path and not service.port:
             raise BadRequest(f"{where} needs a 'port' for its readiness path.")
         if service.command:
-            known = [*spec.params, *["model"] * bool(service.model or spec.model)]
-            for name in set(command_template(service.command, where).names).difference(known):
-                raise BadRequest(f"{where} starts once for all cases, so it has no {{{{{name}}}}}.")
+            known = [*spec.params, "model"] if service.model or spec.model else list(spec.params)
+            if unknown := set(command_template(service.command, where).names).difference(known):
+                raise BadRequest(f"{where} starts once for all cases, so it has no {{{{{min(unknown)}}}}}.")
 
 
 def placeholders_of(spec: HarnessSpec, templates: Templates, of_commands: list[str]) -> set[str]:

@@ -40,12 +40,12 @@ class Templates:
         """Raises BadRequest. `url` is the harness's, or that of its front door from inside the container."""
         self._spec, self._door = spec, spec.front_door
         origin, parts = _origin(url), urlsplit(url)
-        path, query = parts.path, "?" * bool(parts.query) + parts.query
+        path, query = parts.path, f"?{parts.query}" if parts.query else ""
         if self._door.submit and query:
             raise BadRequest("harness.url: put its query in frontDoor.submit.")
         if spec.is_chat and not self._door.submit:
             path = (path.rstrip("/") or "/v1").removesuffix(_CHAT) + _CHAT
-        self._base = origin + path.rstrip("/") * bool(self._door.submit)
+        self._base = origin + path.rstrip("/") if self._door.submit else origin
         self._submit = self._door.submit or (path or "/") + query
         self._body = _chat_body(spec, model) if spec.is_chat else self._door.request.body_template
         if self._submit.startswith("GET ") and self._body is not None:
