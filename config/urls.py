@@ -14,13 +14,13 @@ import scorecards.api.gates
 import scorecards.api.ingests
 import scorecards.api.notifications
 import scorecards.api.operations
-import scorecards.api.reports
 import scorecards.api.reruns
 import scorecards.api.runners
 import scorecards.api.runs
 import scorecards.api.schedules
 import scorecards.api.scorecards
 import scorecards.api.scoring
+import scorecards.pages.report
 from everdict.api import views
 from everdict.api.openapi import openapi_view
 from runners.api import front_door_callback
@@ -38,8 +38,8 @@ OPERATIONS = [
     *scorecards.api.schedules.routes,
     *scorecards.api.notifications.routes,
     *scorecards.api.operations.routes,
-    *scorecards.api.reports.routes,
     *ingest.api.routes,
+    *scorecards.pages.report.routes,
     *judges.api.routes,
     *everdict.api.datasets.routes,
     *runners.api.routes,

@@ -45,7 +45,8 @@ def _child(address: str, workers: bool) -> Iterator[subprocess.Popen[bytes]]:
     ours, theirs = socket.socketpair()
     command = [sys.executable, "-P", "-c", _PROGRAM, str(Path(__file__).parents[2]), address, json.dumps(workers)]
     # In a session of its own, the child is not hit by a Ctrl-C that the caller may want to handle.
-    with ours, subprocess.Popen(command, stdin=theirs, stdout=subprocess.DEVNULL, start_new_session=True) as child:
+    child = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, start_new_session=True)
+    with ours, child:
         theirs.close()
         try:
             with ours.makefile() as lines:

@@ -6,6 +6,16 @@ LATENCY = "span"
 """The stored name of what the `latency` grader measures, in milliseconds."""
 PASSES = " (passes)"
 """A gate adds this to a metric's name for the share of trials that passed it, where the metric also has a value."""
+JUDGE_PREFIX = "judge:"
+"""The overall score of a judge is `judge:ID`, and its parts are `judge:ID:PART`. All have the grader id `judge:ID`."""
+
+
+def judge_metric(judge_id: str) -> str:
+    return JUDGE_PREFIX + judge_id
+
+
+def is_of_a_judge(metric_or_grader_id: str) -> bool:
+    return metric_or_grader_id.startswith(JUDGE_PREFIX)
 
 
 def metric_label(stored: str) -> str:

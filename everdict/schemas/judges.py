@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 from pydantic.alias_generators import to_camel
 
 from everdict.core.digests import content_digest, short
+from everdict.core.metric_names import judge_metric
 from everdict.schemas.base import Name, RelativePath, Seconds, Shape, Text
 from everdict.schemas.harnesses import Environment, HarnessSpec
 from everdict.schemas.model_specs import ModelRef, ModelSpec, Provider, Words
@@ -223,7 +224,7 @@ class SealedJudge(Ref):
     @property
     def metric(self) -> str:
         """Of its overall score, and the `graderId` of all its scores."""
-        return f"judge:{self.id}"
+        return judge_metric(self.id)
 
     @property
     def model_key(self) -> str | None:

@@ -1,9 +1,12 @@
 """A baseline is chosen, never inferred. Otherwise a red job, run again, would be compared with itself."""
 
+from everdict.core.ids import new_id
 from everdict.errors import NoBaseline
+from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.registry import LATEST
 from everdict.workspaces.access import Caller
 from scorecards.models import Baseline, Scorecard
+from scorecards.models.locks import kept_from_deletion
 from scorecards.records.gates import promotions_of
 from scorecards.scores.lookup import find_scorecard
 
@@ -27,3 +30,17 @@ def find_baseline(caller: Caller, name: str, candidate: Scorecard) -> Scorecard:
         f"There is no baseline for the harness {candidate.harness.name!r} on the dataset "
         f"{candidate.dataset.name!r}{where}. Record one from the version that you trust: everdict {how}"
     )
+
+
+def open_gate(card: Scorecard, baseline: Scorecard, choice: GateChoice) -> None:
+    with kept_from_deletion(baseline):
+        card.gates.create(
+            id=new_id(20),
+            baseline=baseline,
+            baseline_scoring=baseline.scoring.get(revision=baseline.revision),
+            status="waiting",
+            submitted=True,
+            confirm=choice.confirm and not card.orchestration.ingest,
+            policy=choice.policy,
+            created_by=card.created_by,
+        )

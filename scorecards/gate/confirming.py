@@ -147,7 +147,7 @@ def _start_trials(gate: Gate, candidate: Scorecard, request: TrialRequest, step:
     wanted, numbers = set(request.case_ids), range(request.first_trial, request.first_trial + request.trials)
     cases = [pk for pk, key in scan(candidate.dataset.cases.all(), "key") if key in wanted]
     trials = ((pk, number, Trial.PENDING, None) for pk in cases for number in numbers)
-    store(child, trials, RevisionScores(candidate).row.panel, candidate.driver)
+    store(child, trials, RevisionScores(candidate).row.panel, candidate.owner_process)
     return child
 
 

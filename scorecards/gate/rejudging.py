@@ -40,7 +40,9 @@ def start_judging(gate: Gate, candidate: Scorecard, unjudged: dict[str, list[str
     child.requested = len(stored)
     child.orchestration.budget = Budget(usd=usd) if usd else None
     keys = {key: pk for pk, key in scan(candidate.dataset.cases.all(), "key") if key in unjudged}
-    store(child, ((keys[one.case_id], one.number, Trial.JUDGING, None) for one in stored), panel, candidate.driver)
+    store(
+        child, ((keys[one.case_id], one.number, Trial.JUDGING, None) for one in stored), panel, candidate.owner_process
+    )
     copies = [pk for (pk,) in scan(child.trials.all())]
     copy_runs(gate.baseline, child, {one.pk: copy for one, copy in zip(stored, copies, strict=True)})
     failures = (one.findings.failure if one.findings else None for one in stored)

@@ -8,17 +8,15 @@ from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.registry import LATEST
 from everdict.storage.paging import scan
 from everdict.workspaces.access import Caller
-from scorecards.gate.baselines import find_baseline
+from scorecards.gate.baselines import find_baseline, open_gate
 from scorecards.gate.sides import require_comparable
 from scorecards.judging.queueing import inherit_judgments
-from scorecards.lifecycle.control import require_runnable
 from scorecards.models import Scorecard, Trial
 from scorecards.models.locks import kept_from_deletion
 from scorecards.queue import slots
 from scorecards.queue.creation import copy_runs, like, store
 from scorecards.scores.revisions import RevisionScores
-from scorecards.submission.submit import open_gate
-from scorecards.trials.context import agent_of
+from scorecards.trials.context import agent_of, require_runnable
 from scorecards.trials.edits import agent_was_edited
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import timedelta
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
 from everdict.core.ids import new_id
 from everdict.schemas import judgments as shapes
@@ -13,15 +12,14 @@ from everdict.schemas.judges import SealedJudge
 from everdict.schemas.results import Findings
 from everdict.storage.database import insert_rows, stored_time, update_rows
 from scorecards.budgets.metering import used_by
-from scorecards.models import Judgment, ModelTurnstile, Step, Trial
+from scorecards.models import Judgment, ModelLimit, Step, Trial
 from scorecards.queue.claims import step_for
-from scorecards.queue.ledger import MOST_LOST_LEASES, Ledger
-from scorecards.scores.revisions import RevisionScores, not_judged
+from scorecards.queue.expiry import UNLEASED_JUDGMENT
+from scorecards.queue.ledger import Ledger
+from scorecards.scores.revisions import RevisionScores
 
 # For a model whose spec sets no `maxConcurrent`.
 DEFAULT_MODEL_CAP = 512
-
-_UNLEASED: dict[str, Any] = {"lease": None, "worker": None, "due_at": None, "model_key": None}
 
 
 @dataclass(slots=True)
@@ -69,11 +67,13 @@ class JudgmentLedger:
 
     def give_back(self, claims: Sequence[JudgeClaim]) -> None:
         if claims:
-            Judgment.objects.filter(pk__in=[claim.pk for claim in claims]).update(state=Judgment.PENDING, **_UNLEASED)
+            Judgment.objects.filter(pk__in=[claim.pk for claim in claims]).update(
+                state=Judgment.PENDING, **UNLEASED_JUDGMENT
+            )
 
-    def close_turnstile(self, key: str, seconds: float) -> None:
+    def pause_model(self, key: str, seconds: float) -> None:
         until = self.ledger.now + timedelta(seconds=seconds)
-        ModelTurnstile.objects.filter(pk=key).exclude(closed_until__gte=until).update(closed_until=until)
+        ModelLimit.objects.filter(pk=key).exclude(closed_until__gte=until).update(closed_until=until)
 
     def claim(self, count: int, worker: str) -> list[JudgeClaim]:
         keys = {judge.id: model_key(self._scoring.card.workspace_id, judge) for judge in self._scoring.judges}
@@ -87,7 +87,7 @@ class JudgmentLedger:
                 claims.append(JudgeClaim(new_id(32), *row))
         until = stored_time(self.ledger.lease_end)
         leases = ((Judgment.LEASED, claim.lease, worker, until, keys[claim.judge], claim.pk) for claim in claims)
-        update_rows(Judgment, ["state", *_UNLEASED], leases)
+        update_rows(Judgment, ["state", *UNLEASED_JUDGMENT], leases)
         return claims
 
     def _room(self, keys: dict[str, str | None], wanted: int) -> dict[str | None, int]:
@@ -97,8 +97,8 @@ class JudgmentLedger:
             cap = judge.max_concurrent or DEFAULT_MODEL_CAP
             caps[keys[judge.id]] = min(cap, caps.get(keys[judge.id], cap))
         now = self.ledger.now
-        turnstiles = ModelTurnstile.objects.select_for_update().filter(pk__in=list(filter(None, caps))).order_by("pk")
-        for key, closed_until in turnstiles.values_list("pk", "closed_until"):
+        model_limits = ModelLimit.objects.select_for_update().filter(pk__in=list(filter(None, caps))).order_by("pk")
+        for key, closed_until in model_limits.values_list("pk", "closed_until"):
             in_flight = Judgment.objects.filter(model_key=key, due_at__gt=now).count()
             caps[key] = 0 if closed_until and closed_until > now else max(0, caps[key] - in_flight)
         return caps | {None: wanted} if None in caps else caps
@@ -108,7 +108,7 @@ class JudgmentLedger:
             return
         now = stored_time(self.ledger.now)
         columns = ["state", "judged_at", "calls", "input_tokens", "output_tokens", "usd", "findings", "record"]
-        update_rows(Judgment, [*_UNLEASED, *columns], (_row(result, now) for result in results))
+        update_rows(Judgment, [*UNLEASED_JUDGMENT, *columns], (_row(result, now) for result in results))
         self.ledger.spending.spend(**used_by(result.judgment for result in results))
         if self._scoring.row.revision == 1:
             self._decide({result.claim.trial_id for result in results}, now)
@@ -132,21 +132,13 @@ def _row(result: Judged, now: object) -> tuple[object, ...]:
     judgment = result.judgment
     tokens = _sum([call.input_tokens for call in judgment.calls]), _sum([call.output_tokens for call in judgment.calls])
     stored = Findings(scores=judgment.scores).to_json(), judgment.model_copy(update={"scores": []}).to_json()
-    return *_UNLEASED.values(), Judgment.DONE, now, len(judgment.calls), *tokens, judgment.usd, *stored, result.claim.pk
-
-
-def expire_judgments(scorecard_id: str, before: datetime | None) -> None:
-    """Takes back the leases that ran out before a time or, with None, all of them."""
-    leased = Judgment.objects.filter(scorecard_id=scorecard_id, state=Judgment.LEASED)
-    if before is None:
-        leased.update(state=Judgment.PENDING, **_UNLEASED)
-        return
-    expired = leased.filter(due_at__lt=before)
-    for pk, judge in expired.filter(leases_lost__gte=MOST_LOST_LEASES - 1).values_list("pk", "judge"):
-        score = not_judged(judge, f"Its worker was lost {MOST_LOST_LEASES} times.").model_copy(
-            update={"retryable": True}
-        )
-        Judgment.objects.filter(pk=pk).update(
-            state=Judgment.DONE, findings=Findings(scores=[score]).to_json(), **_UNLEASED
-        )
-    expired.update(state=Judgment.PENDING, leases_lost=F("leases_lost") + 1, **_UNLEASED)
+    return (
+        *UNLEASED_JUDGMENT.values(),
+        Judgment.DONE,
+        now,
+        len(judgment.calls),
+        *tokens,
+        judgment.usd,
+        *stored,
+        result.claim.pk,
+    )

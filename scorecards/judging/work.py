@@ -18,7 +18,7 @@ from runners.sandboxes.base import Sandbox
 from scorecards.budgets.metering import dollar_limit
 from scorecards.judging.hosts import hosted_sandbox
 from scorecards.judging.ledger import JudgeClaim, Judged, JudgmentLedger, model_key
-from scorecards.models import ModelTurnstile, Scorecard, Trial
+from scorecards.models import ModelLimit, Scorecard, Trial
 from scorecards.models.scoring import JudgeHost
 from scorecards.placement import orphans
 from scorecards.queue.ledger import Ledger
@@ -107,8 +107,8 @@ class JudgeWork(Work):
                 orphans.remember(host.spec)
                 pause = self._pauses.setdefault(model_key(card.workspace_id, judge), _Pause())
                 self._runners[judge.id] = JudgeRunner(card.workspace_id, judge, partial(_open_sandbox, host), pause)
-        turnstiles = [ModelTurnstile(key=key) for key in self._pauses if key]
-        ModelTurnstile.objects.bulk_create(turnstiles, ignore_conflicts=True)
+        model_limits = [ModelLimit(key=key) for key in self._pauses if key]
+        ModelLimit.objects.bulk_create(model_limits, ignore_conflicts=True)
 
     def _books(self, ledger: Ledger) -> JudgmentLedger:
         return JudgmentLedger(ledger, self._scoring)
@@ -133,7 +133,7 @@ class JudgeWork(Work):
             )
         for key in sorted(filter(None, self._pauses)):
             if (left := self._pauses[key].until - time.monotonic()) > 0:
-                judgments.close_turnstile(key, left)
+                judgments.pause_model(key, left)
 
     def after_turn(self) -> None:
         if message := self._unpriced:

@@ -7,19 +7,17 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from everdict.errors import Conflict
-from judges.sealing import load_secrets
 from runners.failures import failure
-from scorecards.judging.ledger import expire_judgments
 from scorecards.lifecycle.outbox import drain
 from scorecards.models import Scorecard, Slot
 from scorecards.placement import orphans
 from scorecards.queue import owners, slots
+from scorecards.queue.expiry import expire_judgments
 from scorecards.queue.ledger import open_ledger
-from scorecards.scores.revisions import RevisionScores
 from scorecards.settlement import endings
 from scorecards.settlement.faults import failing_scorecard
 from scorecards.settlement.passes import abandon_pass, finish_pass
-from scorecards.trials.context import TrialContext
+from scorecards.trials.context import require_runnable
 from scorecards.trials.edits import agent_was_edited
 
 _being_finished: list[str] = []
@@ -35,7 +33,7 @@ def _family(card: Scorecard) -> list[Scorecard]:
 def cancel(card: Scorecard) -> None:
     if not abandon_pass(card.id, "The scoring pass was cancelled."):
         _call_off(card)
-    if card.driver and not owners.is_alive(card.driver):
+    if card.owner_process and not owners.is_alive(card.owner_process):
         orphans.clear_after(card)
 
 
@@ -75,37 +73,27 @@ def resume(card: Scorecard) -> None:
 
 def _note_edits(card: Scorecard) -> None:
     """The trials that remain would run another agent than those that are done, and no gate may take them as one."""
-    runs_agents = not card.settled or card.gating
+    runs_agents = card.stage in ("trials", "gate")
     has_results = card.runs.filter(receipt__isnull=False).exists()
     if runs_agents and has_results and owners.is_interrupted(card) and agent_was_edited(card):
         Scorecard.objects.filter(pk=card.pk).update(origin=card.origin.model_copy(update={"mixed_agents": True}))
-
-
-def require_runnable(card: Scorecard) -> None:
-    """A missing secret must refuse the request, not fail a scorecard that another shell could still finish."""
-    if card.gating or not card.open_revision or card.open_revision == 1:
-        TrialContext(card)
-    scoring = RevisionScores(card, card.open_revision)
-    for judge in scoring.judges:
-        if not card.open_revision or judge.id in scoring.row.panel.selected:
-            load_secrets(card.workspace_id, judge)
 
 
 def _take_up(card: Scorecard) -> None:
     with open_ledger(card.id, Scorecard.UNFINISHED) as ledger:
         if ledger is None:
             return
-        taking_over = ledger.driver != owners.current()
-        if taking_over and not ledger.driver:
+        taking_over = ledger.owner_process != owners.current()
+        if taking_over and not ledger.owner_process:
             raise Conflict("A server is running this scorecard. Set EVERDICT_URL to reach it.")
-        if taking_over and owners.is_alive(ledger.driver):
+        if taking_over and owners.is_alive(ledger.owner_process):
             raise Conflict("Another everdict process is still running this scorecard.")
         if taking_over:
             ledger.requeue(ledger.claims(ledger.leased), failure("LEASE_LOST", "The process that ran it died."))
             expire_judgments(card.id, None)
             card.slots.update(state=Slot.State.IDLE)
         if taking_over or ledger.paused:
-            ledger.changes |= {"driver": owners.current(), "paused": False}
+            ledger.changes |= {"owner_process": owners.current(), "paused": False}
             ledger.note("dispatch", "info", "Resumed.")
 
 
@@ -131,7 +119,7 @@ def finish(scorecard_id: str) -> None:
         card = Scorecard.objects.filter(pk=scorecard_id).first()
         if card is None or card.rollup is None:
             return
-        settled = settled or bool(card.open_revision and finish_pass(card))
+        settled = settled or (card.stage == "scoring" and finish_pass(card))
         candidate = card.parent or card
         if candidate.gating:
             from scorecards.gate.confirming import advance
@@ -140,7 +128,7 @@ def finish(scorecard_id: str) -> None:
             Scorecard.objects.filter(pk=candidate.pk).update(updated_at=Now())
             with _finishing(candidate.id):
                 advance(candidate)
-        if settled and card.driver:
+        if settled and card.owner_process:
             orphans.clear_after(card)
         if settled:
             drain(scorecard_id)

@@ -36,10 +36,10 @@ def drain(scorecard_id: str | None = None) -> None:
     try:
         due = OutboxEntry.objects.filter(published_at=None, due_at__lte=Now())
         due = due.filter(scorecard_id=scorecard_id) if scorecard_id else due
-        for pk, attempts, driver in due.order_by("due_at", "pk").values_list("pk", "attempts", "scorecard__driver")[
-            :100
-        ]:
-            if (driver or "") == owners.current() or not owners.is_alive(driver or ""):
+        for pk, attempts, owner_process in due.order_by("due_at", "pk").values_list(
+            "pk", "attempts", "scorecard__owner_process"
+        )[:100]:
+            if (owner_process or "") == owners.current() or not owners.is_alive(owner_process or ""):
                 _publish(pk, attempts)
     finally:
         _draining.release()

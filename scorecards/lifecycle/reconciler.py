@@ -5,14 +5,11 @@ from datetime import timedelta
 
 from django.db.models.functions import Now
 
-from runners.failures import failure
-from scorecards.judging.ledger import expire_judgments
 from scorecards.lifecycle.control import finish, is_being_finished
 from scorecards.models import Scorecard
 from scorecards.placement import orphans
 from scorecards.queue import owners, slots
-from scorecards.queue.claims import abandoned
-from scorecards.queue.ledger import MOST_LOST_LEASES, open_ledger
+from scorecards.queue.expiry import expire_leases
 from scorecards.settlement import endings
 from scorecards.settlement.faults import failing_scorecard
 
@@ -25,11 +22,11 @@ _QUIET_PER_TRIAL = timedelta(microseconds=200)
 
 
 def reconcile() -> None:
-    cards = Scorecard.objects.filter(Scorecard.UNFINISHED, driver=owners.current()).annotate(now=Now())
+    cards = Scorecard.objects.filter(Scorecard.UNFINISHED, owner_process=owners.current()).annotate(now=Now())
     columns = ("pk", "now", "updated_at", "requested", "orchestration")
     for scorecard_id, now, updated_at, trials, plan in cards.values_list(*columns):
         try:
-            if _expire_leases(scorecard_id):
+            if expire_leases(scorecard_id):
                 slots.wake(scorecard_id, skip_locked=True)
                 if now - updated_at > _QUIET + _QUIET_PER_TRIAL * trials and not is_being_finished(scorecard_id):
                     endings.summarize_stopped(scorecard_id)
@@ -46,18 +43,3 @@ def _look_for_runners(scorecard_id: str) -> None:
 
     with failing_scorecard(scorecard_id, "dispatch"):
         fail_if_stranded(Scorecard.objects.get(pk=scorecard_id))
-
-
-def _expire_leases(scorecard_id: str) -> bool:
-    """False if the scorecard has finished, or is locked: a frozen worker must not hold up the others."""
-    with open_ledger(scorecard_id, Scorecard.UNFINISHED, skip_locked=True) as ledger:
-        if ledger is None:
-            return False
-        expire_judgments(scorecard_id, ledger.now)
-        expired = ledger.leased.filter(due_at__lt=ledger.now)
-        if expired.exists():
-            hopeless = ledger.claims(expired.filter(leases_lost__gte=MOST_LOST_LEASES - 1))
-            cause = failure("LEASE_LOST", f"The trial's worker was lost {MOST_LOST_LEASES} times.")
-            ledger.commit([abandoned(claim, cause) for claim in hopeless])
-            ledger.requeue(ledger.claims(expired), failure("LEASE_LOST", "The worker stopped responding."), lost=True)
-    return True

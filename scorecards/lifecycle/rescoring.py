@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from django.db import transaction
 from django.utils import timezone
 
+from everdict.core.metric_names import is_of_a_judge, judge_metric
 from everdict.core.text import counted
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
@@ -53,16 +54,16 @@ def rescore_unmeasured(caller: Caller, card: Scorecard) -> UnmeasuredRescore:
         selected = scoring.row.panel.only([judge.id for judge in judges])
         selected.fills_gaps = True
         _start(caller, card, selected, _has_gap)
-    skipped = sorted({metric for grader, metric in gaps.items() if not grader.startswith("judge:")})
+    skipped = sorted({metric for grader, metric in gaps.items() if not is_of_a_judge(grader)})
     return UnmeasuredRescore(id=card.id, rescored_judges=[judge.id for judge in judges], skipped=skipped)
 
 
 def _has_gap(judge_id: str, scores: list[Score]) -> bool:
-    return any(score.grader_id == f"judge:{judge_id}" and _may_heal(score) for score in scores)
+    return any(score.grader_id == judge_metric(judge_id) and _may_heal(score) for score in scores)
 
 
 def _by_judge(score: Score) -> bool:
-    return score.grader_id.startswith("judge:")
+    return is_of_a_judge(score.grader_id)
 
 
 def _may_heal(score: Score) -> bool:
@@ -88,7 +89,7 @@ def _start(caller: Caller, card: Scorecard, selected: Panel, wanted: Wanted) -> 
 
 
 def _resumes_the_same_pass(card: Scorecard, selected: Panel) -> bool:
-    if not (card.status == "succeeded" and card.open_revision and owners.is_interrupted(card)):
+    if not (card.stage == "scoring" and owners.is_interrupted(card)):
         return False
     panel = RevisionScores(card, card.open_revision).row.panel
     return panel.only(panel.selected).judges == selected.judges

@@ -21,7 +21,7 @@ def require_scorable(card: Scorecard) -> None:
         raise Conflict(f"The scorecard is {card.status}. Only one that succeeded can be scored.")
     if card.kind == Scorecard.Kind.CONFIRMATION or card.gating:
         raise Conflict("A gate is confirming with this scorecard, so its scores must stay as they are.")
-    if card.open_revision:
+    if card.stage == "scoring":
         raise Conflict(f"A scoring pass is under way. Wait for it, resume it, or cancel it: everdict cancel {card.id}")
     if card.policy is None:
         raise BadRequest("The scorecard's stamped verdict policy cannot be resolved.")
@@ -37,7 +37,7 @@ def opening(caller: Caller, card: Scorecard, panel: Panel) -> Iterator[int]:
     with transaction.atomic():
         unchanged = Scorecard.objects.filter(pk=card.pk, revision=card.revision, open_revision=None, gating=False)
         if not unchanged.update(
-            open_revision=revision, scoring_error=None, driver=owners.current(), updated_at=timezone.now()
+            open_revision=revision, scoring_error=None, owner_process=owners.current(), updated_at=timezone.now()
         ):
             raise Conflict("Another scoring pass has just started on this scorecard.")
         card.scoring.create(revision=revision, panel=panel, policy_stamp=stamp, created_by=caller.subject)

@@ -36,11 +36,14 @@ class Meter(models.Model):
         return self.id
 
 
-class Turnstile(models.Model):
-    """Stands before a limit that scorecards share. Its row lock orders their claims."""
+class SharedLimit(models.Model):
+    """This row stands for a limit that scorecards share, and its lock orders their claims."""
 
     key = models.CharField(primary_key=True, max_length=280)
     waiting = models.JSONField(default=dict, help_text="For each scorecard turned away: since when, and when last.")
+
+    class Meta:
+        db_table = "scorecards_turnstile"
 
     def __str__(self) -> str:
         return self.key

@@ -40,7 +40,7 @@ class DiscardedObject(models.Model):
 
 class StuckTrials(models.Manager["StuckTrial"]):
     def get_queryset(self) -> models.QuerySet["StuckTrial"]:
-        cards = Scorecard.objects.filter(Scorecard.UNFINISHED, Scorecard.RUNNING, paused=False, driver="")
+        cards = Scorecard.objects.filter(Scorecard.UNFINISHED, Scorecard.RUNNING, paused=False, owner_process="")
         overdue = models.Q(state=Trial.LEASED, due_at__lt=Now() - timedelta(seconds=settings.LEASE_SEC))
         trials = super().get_queryset().filter(scorecard__in=cards, state__in=Trial.OPEN)
         return trials.filter(overdue | models.Q(leases_lost__gt=1))

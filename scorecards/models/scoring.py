@@ -116,11 +116,14 @@ class Judgment(models.Model):
         return f"{self.judge}, revision {self.revision}"
 
 
-class ModelTurnstile(models.Model):
+class ModelLimit(models.Model):
     """What all workers share about one workspace's use of one model. Its row lock orders their claims."""
 
     key = models.CharField(primary_key=True, max_length=80)
     closed_until = models.DateTimeField(null=True, help_text="Set when the model answers 429.")
+
+    class Meta:
+        db_table = "scorecards_modelturnstile"
 
     def __str__(self) -> str:
         return self.key

@@ -1,11 +1,14 @@
 """A scorecard as one HTML file, which needs no server and runs no script."""
 
+from io import BytesIO
 from pathlib import Path
 
 from django.contrib.staticfiles import finders
+from django.http import FileResponse
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from everdict.api.operations import Routes
 from everdict.pages.transcript import Extent
 from everdict.wording.figures import case_groups, passes
 from everdict.workspaces.access import Caller
@@ -16,6 +19,7 @@ from scorecards.pages.standings import standing_of
 from scorecards.records.grid import CaseRow, case_grid
 from scorecards.records.runs import find_run, run_record
 from scorecards.records.scorecards import record_of
+from scorecards.scores.lookup import find_scorecard
 
 CASES = 500
 TRIALS = 5000
@@ -71,3 +75,16 @@ def _cases(card: Scorecard, named: list[str], outcomes: tuple[str, ...]) -> list
             rows |= {row.case_id: row for row in found}
     place = {case_id: place for place, case_id in enumerate(named)}
     return sorted(rows.values(), key=lambda row: place.get(row.case_id, len(place)))[:most]
+
+
+routes = Routes()
+
+
+@routes.add(
+    "GET", "/scorecards/{id}/report", needs="scorecards:read", no_tool="It is a page for people. Use get_scorecard."
+)
+def get_scorecard_report(caller: Caller, id: str) -> FileResponse:
+    """One self-contained HTML file, with the totals, the gate's decision and the failures' transcripts."""
+    card = find_scorecard(caller, id)
+    page = BytesIO(render_report(caller, card).encode())
+    return FileResponse(page, as_attachment=True, filename=f"{card.id}.html", content_type="text/html; charset=utf-8")

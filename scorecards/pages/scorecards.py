@@ -24,9 +24,10 @@ from everdict.schemas.scorecards import (
     ScorecardStatus,
 )
 from everdict.schemas.scoring import ScoreRequest
-from scorecards.api import analytics, gates, reports, scoring
+from scorecards.api import analytics, gates, scoring
 from scorecards.api import scorecards as api
 from scorecards.models import Scorecard
+from scorecards.pages import report as reports
 from scorecards.pages.choices import chosen_judges, names_in_use, with_standings, with_synopses
 from scorecards.pages.overview import explained, measured, overview_of
 from scorecards.pages.standings import Standing, standing_of

@@ -21,7 +21,7 @@ from everdict.schemas.scorecards import UNSETTLED
 from runners.failures import TrialError
 from scorecards.models import Judgment, Run, Scorecard, Site, Trial
 from scorecards.placement import sites
-from scorecards.queue import owners as drivers
+from scorecards.queue import owners
 
 if TYPE_CHECKING:
     from runners.runtimes.containers import Engine
@@ -53,7 +53,7 @@ def sweep() -> None:
         return
     try:
         recent = Site.objects.filter(used_at__gt=Now() - _FORGOTTEN_AFTER).values_list("spec", flat=True)
-        for site in filter(sites.is_worth_trying, list(_used_here if drivers.current() else recent)):
+        for site in filter(sites.is_worth_trying, list(_used_here if owners.current() else recent)):
             clear(RuntimeSpec.model_validate_json(site))
             _next_sweep = time.monotonic() + settings.LEASE_SEC / 2
     finally:
@@ -152,4 +152,4 @@ def _scorecard_of(sandbox_id: str) -> str:
 def _running_scorecards(ids: set[str]) -> set[str]:
     """A resume starts its services afresh, so those of an interrupted scorecard are not kept."""
     cards = Scorecard.objects.filter(Scorecard.RUNNING, pk__in=ids - {""}, paused=False)
-    return {pk for pk, driver in cards.values_list("pk", "driver") if drivers.is_alive(driver)}
+    return {pk for pk, owner_process in cards.values_list("pk", "owner_process") if owners.is_alive(owner_process)}

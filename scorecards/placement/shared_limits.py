@@ -1,10 +1,10 @@
-"""Limits that scorecards share. Take a workspace's turnstile before any runtime's, and those in the order of keys."""
+"""Limits that scorecards share. Take a workspace's limit before any runtime's, and those in the order of keys."""
 
 from collections.abc import Mapping
 
 from django.db.models import Count, QuerySet
 
-from scorecards.models import Scorecard, Trial, Turnstile
+from scorecards.models import Scorecard, SharedLimit, Trial
 from scorecards.placement.runners import RUNNER_PREFIX
 from scorecards.queue.ledger import Ledger
 from scorecards.rules.placement.fairness import must_give_way
@@ -24,11 +24,11 @@ _GAVE_UP_SEC = 3
 
 
 class LimitQueue:
-    """Holds a turnstile's lock until the ledger's transaction ends."""
+    """Holds a shared limit's lock until the ledger's transaction ends."""
 
     def __init__(self, ledger: Ledger, key: str) -> None:
         self._me, self._now = ledger.scorecard_id, ledger.now.timestamp()
-        self._row = Turnstile.objects.select_for_update().get_or_create(key=key)[0]
+        self._row = SharedLimit.objects.select_for_update().get_or_create(key=key)[0]
         self._waiting = {
             card: times for card, times in self._row.waiting.items() if self._now - times[1] < _GAVE_UP_SEC
         }
@@ -41,7 +41,7 @@ class LimitQueue:
         if wants_more:
             self._waiting[self._me] = [self._now if served else since, self._now]
         if self._waiting != self._row.waiting:
-            Turnstile.objects.filter(pk=self._row.pk).update(waiting=self._waiting)
+            SharedLimit.objects.filter(pk=self._row.pk).update(waiting=self._waiting)
 
 
 def room_in_workspace(ledger: Ledger, line: LimitQueue, cap: int) -> int:

@@ -39,8 +39,8 @@ def like(source: Scorecard, **changes: Any) -> Scorecard:
     return Scorecard(**{name: getattr(source, name) for name in _SEALED} | changes)
 
 
-def store(card: Scorecard, trials: Iterable[NewTrial], panel: Panel, driver: str | None = None) -> None:
-    card.id, card.driver = new_id(20), owners.current() if driver is None else driver
+def store(card: Scorecard, trials: Iterable[NewTrial], panel: Panel, owner_process: str | None = None) -> None:
+    card.id, card.owner_process = new_id(20), owners.current() if owner_process is None else owner_process
     card.open_revision = 1 if panel.judges else None
     card.orchestration.judges = [Ref(id=judge.id, version=judge.version) for judge in panel.judges]
     plan = card.orchestration

@@ -23,7 +23,7 @@ from scorecards.queue.claims import Claim, Finished, Place, Traits, abandoned
 
 # Work that takes its worker down every time must not go round for ever.
 MOST_LOST_LEASES = 5
-_LEDGER_COLUMNS = ("now", "workspace_id", "status", "driver", "paused", "gating", "headroom", "revision")
+_LEDGER_COLUMNS = ("now", "workspace_id", "status", "owner_process", "paused", "gating", "headroom", "revision")
 _SPENDING_COLUMNS = ("runs_started", "spent_usd", "unpriced")
 _CLAIM_COLUMNS = ("pk", "lease", "case__key", "number", "retries_used", "source")
 
@@ -58,7 +58,7 @@ class Ledger:
     now: datetime
     workspace_id: str
     status: str
-    driver: str
+    owner_process: str
     paused: bool
     gating: bool
     headroom: int | None

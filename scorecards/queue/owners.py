@@ -17,12 +17,12 @@ def current() -> str:
     return _current
 
 
-def _lock_file(driver: str) -> Path:
-    return Path(settings.HOME_DIR, "locks", driver)
+def _lock_file(owner_process: str) -> Path:
+    return Path(settings.HOME_DIR, "locks", owner_process)
 
 
-def is_alive(driver: str) -> bool:
-    return not driver or is_held(_lock_file(driver))
+def is_alive(owner_process: str) -> bool:
+    return not owner_process or is_held(_lock_file(owner_process))
 
 
 @contextmanager
@@ -42,4 +42,4 @@ def own_scorecards() -> Iterator[None]:
 
 
 def is_interrupted(card: Scorecard) -> bool:
-    return card.unfinished and (card.paused or not is_alive(card.driver))
+    return card.unfinished and (card.paused or not is_alive(card.owner_process))

@@ -1,7 +1,7 @@
 """How far a scorecard has come, cheaply enough to poll."""
 
 from collections import Counter
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from django.db.models import Count, QuerySet
 
@@ -16,24 +16,26 @@ def trial_states(rows: QuerySet[Any]) -> Counter[str]:
 
 
 def progress(card: Scorecard, *, with_eta: bool = True) -> Progress:
-    stage: Any = (
-        "trials" if card.rollup is None else "scoring" if card.open_revision else "gate" if card.gating else "trials"
-    )
-    if stage == "scoring":
-        states = trial_states(card.judgments.filter(revision=card.revision + 1))
+    stage: Literal["trials", "scoring", "gate"]
+    if card.stage == "scoring":
+        stage, states = "scoring", trial_states(card.judgments.filter(revision=card.revision + 1))
+    elif card.stage == "gate":
+        stage, states = "gate", trial_states(Trial.objects.filter(scorecard__parent=card))
     else:
-        states = trial_states(Trial.objects.filter(scorecard__parent=card) if stage == "gate" else card.trials.all())
-    resolved = card.policy is not None
-    return Progress(
+        stage, states = "trials", trial_states(card.trials.all())
+    waiting = sum(states[state] for state in {*Trial.OPEN, Trial.JUDGING, *Judgment.OPEN})
+    # Without its verdict policy, a scorecard gives no verdicts.
+    verdicts = states if card.policy else Counter()
+    found = Progress(
         # Clients read the totals and the decision when they see the end, so it shows only once those are there.
         status=cast(ScorecardStatus, "running" if card.settled and card.unfinished else card.status),
         interrupted=is_interrupted(card),
         stage=stage,
         requested=states.total(),
-        done=states.total() - sum(states[state] for state in {*Trial.OPEN, Trial.JUDGING, *Judgment.OPEN}),
-        passed=states["passed"] * resolved,
-        failed=states["failed"] * resolved,
-        eta_seconds=eta_seconds(card, running=states[Trial.LEASED], waiting=states[Trial.PENDING])
-        if with_eta
-        else None,
+        done=states.total() - waiting,
+        passed=verdicts["passed"],
+        failed=verdicts["failed"],
     )
+    if with_eta:
+        found.eta_seconds = eta_seconds(card, running=states[Trial.LEASED], waiting=states[Trial.PENDING])
+    return found

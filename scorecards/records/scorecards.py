@@ -61,7 +61,7 @@ def _header(card: Scorecard, *, live: bool) -> dict[str, Any]:
         "superseded_by": card.superseded_by or None,
         "parent_id": card.parent_id,
         "revision": card.revision or None,
-        "scoring_pass": card.open_revision if card.revision else None,
+        "scoring_pass": card.open_revision if card.stage == "scoring" else None,
         "scoring_error": card.scoring_error,
         "spent": Spending(runs=card.runs_started, usd=round(card.spent_usd, 9), unpriced=card.unpriced or None),
         "verdict_policy": card.policy_stamp,

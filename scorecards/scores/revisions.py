@@ -7,6 +7,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from everdict.core.digests import SequenceDigest, canonical_json
+from everdict.core.metric_names import judge_metric
 from everdict.errors import NotFound
 from everdict.schemas.results import Findings
 from everdict.schemas.scores import Score
@@ -28,7 +29,7 @@ class ScoredTrial(NamedTuple):
 
 
 def not_judged(judge_id: str, detail: str) -> Score:
-    metric = f"judge:{judge_id}"
+    metric = judge_metric(judge_id)
     return Score(grader_id=metric, metric=metric, status="unmeasured", reason="missing_evidence", detail=detail)
 
 

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from everdict.core.metric_names import is_of_a_judge
 from everdict.errors import BadRequest, Conflict, NotFound
 from everdict.models import Blob, Runner
 from everdict.schemas.cases import EvalCase
@@ -57,7 +58,7 @@ def lease(caller: Caller, request: LeaseRequest) -> Lease:
 
 def _open_scorecards(caller: Caller) -> list[Scorecard]:
     """Those with the fewest trials under way come first."""
-    running = Scorecard.objects.filter(Scorecard.UNFINISHED, Scorecard.RUNNING, driver="", paused=False)
+    running = Scorecard.objects.filter(Scorecard.UNFINISHED, Scorecard.RUNNING, owner_process="", paused=False)
     cards = [card for card in running.filter(workspace_id=caller.workspace) if card.orchestration.self_hosted]
     holding = count_by_scorecard(leased_in(caller.workspace)) if cards else {}
     return sorted(cards, key=lambda card: (holding.get(card.id, 0), card.updated_at))
@@ -145,7 +146,7 @@ def _vet(context: TrialContext, case: EvalCase, result: JobResult) -> None:
     scores, expected = result.findings.scores, {grader.grader_id for grader in context.graders(case)}
     given = {score.grader_id for score in scores}
     ungraded = given == {"dispatch"} and result.findings.failure and all(s.status != "measured" for s in scores)
-    if any(score.metric.startswith("judge:") for score in scores) or not (ungraded or given == expected):
+    if any(is_of_a_judge(score.metric) for score in scores) or not (ungraded or given == expected):
         raise BadRequest(f"The result must have the scores of the case's graders, and no others: {sorted(expected)}.")
     context.masker.make_storable(result.findings, result.evidence)
 

@@ -8,9 +8,9 @@ from django.utils import timezone
 from everdict.core.text import counted
 from everdict.schemas.scorecards import ScorecardError
 from runners.failures import failure
-from scorecards.judging.ledger import expire_judgments
 from scorecards.models import Gate, Judgment, OutboxEntry, Run, Scorecard, Slot, Trial
 from scorecards.queue.claims import abandoned, no_evidence, ungraded
+from scorecards.queue.expiry import expire_judgments
 from scorecards.queue.ledger import Ledger, open_ledger
 from scorecards.scores.revisions import RevisionScores
 from scorecards.scores.totals import Totals

@@ -40,6 +40,9 @@ class GradingReview:
     def decides(self) -> bool:
         return any(rule.authority != "observational" for rule in self._rules.values())
 
+    def add_rule(self, rule: MetricRule) -> None:
+        self._rules[rule.match.grader, rule.match.metric] = rule
+
     def add(self, selected: SelectedCase) -> list[Grader]:
         """Returns the case's graders. Raises BadRequest if one of them could never grade it."""
         case = selected.case

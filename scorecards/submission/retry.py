@@ -8,7 +8,6 @@ from everdict.schemas.results import Evidence, Findings
 from everdict.storage.paging import scan
 from everdict.workspaces.access import Caller
 from scorecards.judging.queueing import has_whole_evidence, inherit_judgments
-from scorecards.lifecycle.control import require_runnable
 from scorecards.models import Run, Scorecard, Trial
 from scorecards.models.locks import kept_from_deletion
 from scorecards.queue import slots
@@ -16,6 +15,7 @@ from scorecards.queue.creation import NewTrial, copy_runs, like, store
 from scorecards.queue.owners import is_interrupted
 from scorecards.rules.verdicts.ladder import Decision
 from scorecards.scores.revisions import RevisionScores
+from scorecards.trials.context import require_runnable
 from scorecards.trials.edits import agent_was_edited
 from scorecards.trials.trace_attempt import TraceLink
 

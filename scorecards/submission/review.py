@@ -5,7 +5,6 @@ from typing import Any
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec, secret_names
-from everdict.schemas.policy import CriticalCase
 from everdict.schemas.runners import is_self_hosted
 from everdict.schemas.submissions import Submission
 from everdict.workspaces.access import Caller
@@ -94,11 +93,3 @@ class Review:
             require_self_contained(spec)
         if request.needs_verdicts and not (self.grading.decides or request.judges):
             raise BadRequest("Nothing in this eval can pass or fail a case. Add a grader, such as answer-match.")
-
-
-def require_matches(critical_cases: list[CriticalCase], case_ids: list[str]) -> None:
-    """A misspelt critical case would protect nothing."""
-    known = set(case_ids)
-    for matcher in critical_cases:
-        if matcher.case_id not in known and not any(map(matcher.matches, case_ids)):
-            raise BadRequest(f"criticalCases: no case of the dataset matches {matcher.to_json()}.")

@@ -9,20 +9,17 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from everdict.core.digests import content_digest, text_digest
-from everdict.core.ids import new_id
 from everdict.datasets import store as datasets
 from everdict.errors import BadRequest, Conflict
 from everdict.schemas.cases import InlineDataset
-from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.scorecards import Plan
 from everdict.schemas.submissions import BatchOptions, Experiment, Grading, RunOptions, SingleRun, Submission
 from everdict.workspaces.access import Caller
 from scorecards.budgets.forecasts import estimate
 from scorecards.budgets.metering import require_budget
-from scorecards.gate.baselines import find_baseline
+from scorecards.gate.baselines import find_baseline, open_gate
 from scorecards.gate.sides import require_comparable
 from scorecards.models import Run, Scorecard, Trial
-from scorecards.models.locks import kept_from_deletion
 from scorecards.models.scoring import Panel
 from scorecards.queue import slots
 from scorecards.queue.creation import NewTrial, store
@@ -143,20 +140,6 @@ def _baseline(caller: Caller, request: Grading, card: Scorecard) -> Scorecard | 
     if not baseline.orchestration.decides:
         raise BadRequest(f"Nothing in the baseline {baseline.id} can pass or fail a case, so there is nothing to gate.")
     return baseline
-
-
-def open_gate(card: Scorecard, baseline: Scorecard, choice: GateChoice) -> None:
-    with kept_from_deletion(baseline):
-        card.gates.create(
-            id=new_id(20),
-            baseline=baseline,
-            baseline_scoring=baseline.scoring.get(revision=baseline.revision),
-            status="waiting",
-            submitted=True,
-            confirm=choice.confirm and not card.orchestration.ingest,
-            policy=choice.policy,
-            created_by=card.created_by,
-        )
 
 
 def _staged(caller: Caller, request: Submission) -> AbstractContextManager[datasets.StagedDataset | None]:

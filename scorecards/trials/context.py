@@ -14,6 +14,7 @@ from everdict.workspaces.secrets import sandbox_secrets
 from judges.graders.base import Grader
 from judges.graders.catalog import with_folders
 from judges.graders.plans import GradingPlan
+from judges.sealing import load_secrets
 from runners.environments.base import requirements_of
 from runners.harnesses.binding import bound
 from runners.harnesses.catalog import harness_for
@@ -27,6 +28,7 @@ from scorecards.models import Scorecard
 from scorecards.placement import orphans
 from scorecards.placement.needs import Needs
 from scorecards.rules.verdicts.ladder import Ladder
+from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.masking import Masker
 
 
@@ -111,3 +113,13 @@ class TrialContext:
     def needs(self, case: EvalCase) -> Needs:
         graders = self.graders(case)
         return Needs.of(case, with_folders(requirements_of(self.harness.spec, case), graders), graders)
+
+
+def require_runnable(card: Scorecard) -> None:
+    """A missing secret must refuse the request, not fail a scorecard that another shell could still finish."""
+    if card.stage != "scoring":
+        TrialContext(card)
+    scoring = RevisionScores(card, card.open_revision)
+    for judge in scoring.judges:
+        if not card.open_revision or judge.id in scoring.row.panel.selected:
+            load_secrets(card.workspace_id, judge)

@@ -179,7 +179,7 @@ class WorkBatcher:
         results = [result for result in finished if result.claim.lease in held]
         unstarted, interrupted = ([claim for claim in kind if claim.lease in held] for kind in (unstarted, interrupted))
         self.work.hand_in(ledger, results, unstarted, interrupted)
-        if ledger.paused or ledger.driver != owners.current():
+        if ledger.paused or ledger.owner_process != owners.current():
             self.halt()
         self._keep_leases(ledger, held)
         claims = self.work.claim(ledger, asked, self._in_hand()) if asked and not self.halted else []

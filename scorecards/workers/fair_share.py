@@ -120,7 +120,7 @@ class FairShare:
 
 
 def _demands(queue: str) -> dict[str, Demand]:
-    live = Slot.objects.filter(queue=queue, scorecard__driver="", scorecard__paused=False)
+    live = Slot.objects.filter(queue=queue, scorecard__owner_process="", scorecard__paused=False)
     rows = live.values_list("scorecard_id", "scorecard__workspace_id").annotate(
         running=Count("pk", filter=Q(state=Slot.State.RUNNING, due_at__gt=Now())),
         waiting=Count("pk", filter=Q(state=Slot.State.QUEUED)),

@@ -109,7 +109,7 @@ class Heartbeat:
                 batcher.work.close()
         if not (batchers := [batcher for batcher in self._batchers if batcher.busy]):
             return
-        mine = Scorecard.objects.filter(driver=owners.current(), paused=False)
+        mine = Scorecard.objects.filter(owner_process=owners.current(), paused=False)
         for batcher in batchers:
             if not mine.filter(batcher.work.is_open, pk=batcher.scorecard_id).exists():
                 batcher.halt()

@@ -32,7 +32,7 @@ def test_a_baseline_of_an_earlier_release_is_graded_with_todays_code(api, monkey
         earlier.setattr(
             AnswerMatch, "grade", lambda self, context: self.pass_or_fail(context.job.case.id == "c0", None)
         )
-        earlier.setattr("scorecards.submission.create.REVISIONS", None)
+        earlier.setattr("scorecards.submission.sealing.REVISIONS", None)
         old = promoted(api, trials=8)
     card = gated(api, "[ {{case_id}} = c1 ] || echo {{task}}", gate={"policy": {"comparability": "require_full"}})
     assert card["outcome"]["result"] == "below_the_bar"

@@ -7,6 +7,7 @@ from operator import itemgetter
 
 from everdict.core import limits
 from everdict.core.digests import content_digest
+from everdict.core.metric_names import is_of_a_judge
 from everdict.schemas.policy import VerdictPolicy
 from everdict.schemas.results import Findings
 from everdict.schemas.scores import UNGRADED, UPLOADED, Direction, Score
@@ -152,7 +153,7 @@ class _Totals:
     def _owing(self, metric: _Metric) -> int:
         """The trials cut short that should have had it. Any other lacks it because its case has other graders."""
         # No judge sees a crash.
-        judged = any(grader.startswith("judge:") for grader in metric.graders)
+        judged = any(is_of_a_judge(grader) for grader in metric.graders)
         return sum(
             trials
             for (failed, graders), trials in self._cut_short.items()

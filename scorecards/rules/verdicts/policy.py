@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from everdict.core.digests import content_digest, short
+from everdict.core.metric_names import JUDGE_PREFIX
 from everdict.schemas.policy import CriticalCase, Match, MetricRule, PolicyStamp, VerdictPolicy
 from everdict.schemas.scores import Authority, Direction
 
@@ -18,8 +19,8 @@ LADDER = VerdictPolicy(
         *_rules("ground_truth", "higher_is_better", "state", "tests_pass", "resolved"),
         *_rules("objective", "higher_is_better", "answer_match", "url_matches", "dom_contains", "command", "score"),
         *_rules("judge", "higher_is_better", "judge"),
-        MetricRule(match=Match(prefix="judge:", segments=2), authority="judge", direction="higher_is_better"),
-        MetricRule(match=Match(prefix="judge:"), authority="observational", direction="higher_is_better"),
+        MetricRule(match=Match(prefix=JUDGE_PREFIX, segments=2), authority="judge", direction="higher_is_better"),
+        MetricRule(match=Match(prefix=JUDGE_PREFIX), authority="observational", direction="higher_is_better"),
         *_rules("observational", "lower_is_better", "usd", "span", "tool_calls"),
     ],
     rungs=["ground_truth", "objective", "judge"],

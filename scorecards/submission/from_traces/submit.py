@@ -4,24 +4,18 @@ from contextlib import ExitStack
 from functools import partial
 
 from everdict.core import limits
-from everdict.core.digests import SequenceDigest, content_digest
+from everdict.core.digests import content_digest
 from everdict.core.ids import new_id
 from everdict.datasets import store as datasets
 from everdict.errors import BadRequest
-from everdict.models import Entry
 from everdict.registry import entries
-from everdict.schemas.cases import DatasetDocument, InlineDataset
-from everdict.schemas.ingests import TRACES, IngestOptions, Pull, Push
+from everdict.schemas.cases import InlineDataset
+from everdict.schemas.ingests import TRACES, Pull, Push
 from everdict.schemas.policy import Match, MetricRule
 from everdict.schemas.scorecards import (
-    IDENTITY_VERSION,
     Ingested,
-    Manifest,
     Orchestration,
-    Origin,
-    SealedDataset,
     SealedHarness,
-    Subset,
     Tracing,
 )
 from everdict.schemas.scores import UPLOADED
@@ -29,18 +23,14 @@ from everdict.schemas.submissions import CaseSelection
 from everdict.workspaces.access import Caller
 from ingest.registry import tracing_of
 from ingest.store import discard
-from judges.graders.revisions import REVISIONS
 from runners.runtimes.store import choose_runtime
-from scorecards.judging.queueing import require_judged_values, seal_panel
 from scorecards.models import Scorecard, Trial
-from scorecards.rules.verdicts import policy as policies
 from scorecards.submission import create
-from scorecards.submission.delivery import seal_delivery
 from scorecards.submission.from_traces import intake, matching
 from scorecards.submission.from_traces.matching import ByCase
 from scorecards.submission.grading import GradingReview, normal_form
-from scorecards.submission.review import require_matches
-from scorecards.submission.selection import select_cases
+from scorecards.submission.sealing import Agent, choose_cases, seal
+from scorecards.submission.selection import SelectedCase, select_cases
 from scorecards.submission.submit import Built, launch
 
 _LABEL = "label"
@@ -101,7 +91,13 @@ def _build(
         if not by_case:
             raise BadRequest("cases: no trace belongs to one of the chosen cases.")
     grading = GradingReview(caller, request, request.dataset)
-    case_keys, sealed_dataset = _review(request, dataset, by_case, grading)
+    case_ids: list[str] = []
+
+    def review(selected: SelectedCase) -> None:
+        grading.add(selected)
+        case_ids.append(selected.case.id)
+
+    cases = choose_cases(dataset, CaseSelection(ids=list(by_case)), review)
     uploaded = [score for trials in by_case.values() for arrival in trials for score in arrival.link.scores or ()]
     runtime = choose_runtime(caller, request.runtime) if request.runtime else None
     plan = Orchestration(
@@ -111,9 +107,7 @@ def _build(
         concurrency=request.concurrency,
         retries=request.retries if isinstance(request, Pull) else 0,
         timeout_sec=0,
-        min_pass_rate=request.min_pass_rate,
         decides=grading.decides or bool(request.judges) or any(score.passed is not None for score in uploaded),
-        grader_revisions=REVISIONS,
         tracing=tracing,
         ingest=Ingested(
             store_prefix=prefix, unmatched=len(unmatched), first_unmatched=unmatched[: limits.INLINE_ITEMS]
@@ -121,51 +115,17 @@ def _build(
     )
     if request.needs_verdicts and not plan.decides:
         raise BadRequest("Nothing here can pass or fail a trace. Add a grader, such as answer-match, or a judge.")
-    seal_delivery(caller.workspace, request, request.harness.id, plan)
-    # An uploaded pass must not outrank our own graders and judges, so these scores are checks: they can only veto.
-    rules = [MetricRule(match=Match(grader=UPLOADED), authority="objective", veto=True)] * bool(uploaded)
-    policy = policies.compose([*grading.rules, *rules], request.critical_cases)
-    total = DatasetDocument.model_validate_json(dataset.document).case_count
+    if uploaded:
+        # An uploaded pass must not outrank our own graders and judges, so these scores can only take a pass away.
+        grading.add_rule(MetricRule(match=Match(grader=UPLOADED), authority="objective", veto=True))
     label = request.harness
-    card = Scorecard(
-        workspace_id=caller.workspace,
-        kind=Scorecard.Kind.SCORECARD,
-        dataset=dataset,
-        harness=entries.register(caller, _LABEL, label.id, label.version, label)[0],
-        case_count=len(by_case),
-        requested=sum(map(len, by_case.values())),
-        created_by=caller.subject,
-        orchestration=plan,
-        origin=Origin(source=caller.source, **dict(request.origin)),
-        subset=Subset(total=total, selected=len(by_case)) if len(by_case) < total else None,
-        policy_stamp=policies.stamp(policy),
-        manifest=Manifest(
-            identity_version=IDENTITY_VERSION,
-            dataset=sealed_dataset,
-            harness=SealedHarness(id=label.id, version=label.version, spec_digest=content_digest(label)),
-            grading=grading.seal(plan),
-            verdict_policy=policies.to_embed(policy),
-        ),
-    )
+    entry, _ = entries.register(caller, _LABEL, label.id, label.version, label)
+    agent = Agent(entry, SealedHarness(id=label.id, version=label.version, spec_digest=content_digest(label)))
+    card, panel = seal(caller, request, Scorecard.Kind.SCORECARD, agent, cases, grading, plan)
+    card.requested = sum(map(len, by_case.values()))
     trials = (
         (pk, number, Trial.PENDING, arrival.link.to_json())
-        for case_id, pk in case_keys.items()
+        for case_id, pk in zip(case_ids, cases.keys, strict=True)
         for number, arrival in enumerate(by_case[case_id])
     )
-    panel = seal_panel(caller, request.judges, plan, None)
-    require_judged_values(panel, (row.case for row in select_cases(dataset, CaseSelection(ids=list(by_case)))))
     return Built(card, trials, panel)
-
-
-def _review(
-    request: IngestOptions, dataset: Entry, by_case: ByCase, grading: GradingReview
-) -> tuple[dict[str, int], SealedDataset]:
-    """Returns the keys of the cases that have traces, in the dataset's order, and their seal."""
-    keys, content = {}, SequenceDigest()
-    for selected in select_cases(dataset, CaseSelection(ids=list(by_case))):
-        grading.add(selected)
-        keys[selected.case.id] = selected.pk
-        content.add(selected.digest)
-    if request.critical_cases:
-        require_matches(request.critical_cases, list(dataset.cases.values_list("key", flat=True)))
-    return keys, SealedDataset(id=dataset.name, version=dataset.version, digest=str(content))

@@ -1,0 +1,121 @@
+"""Sealing fixes all that a scorecard evaluates, so that a resume, a retry or a gate never looks up `latest`.
+
+An agent's scorecard and one made from traces are both sealed here.
+"""
+
+from array import array
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from everdict.core.digests import SequenceDigest
+from everdict.errors import BadRequest
+from everdict.models import Entry
+from everdict.schemas.cases import DatasetDocument
+from everdict.schemas.ingests import IngestOptions
+from everdict.schemas.policy import CriticalCase
+from everdict.schemas.registry import Ref
+from everdict.schemas.scorecards import (
+    IDENTITY_VERSION,
+    Manifest,
+    Orchestration,
+    Origin,
+    SealedDataset,
+    SealedHarness,
+    Subset,
+)
+from everdict.schemas.submissions import CaseSelection, Submission
+from everdict.workspaces.access import Caller
+from judges.graders.revisions import REVISIONS
+from scorecards.judging.queueing import require_judged_values, seal_panel
+from scorecards.models import Scorecard
+from scorecards.models.scoring import Panel
+from scorecards.rules.verdicts import policy as policies
+from scorecards.submission.delivery import seal_delivery
+from scorecards.submission.grading import GradingReview
+from scorecards.submission.selection import SelectedCase, select_cases
+
+
+class ChosenCases(NamedTuple):
+    dataset: Entry
+    selection: CaseSelection
+    keys: Sequence[int]
+    digest: str
+
+
+class Agent(NamedTuple):
+    """An agent is what is evaluated: a harness that everdict runs, or only the name of what produced the traces."""
+
+    entry: Entry
+    seal: SealedHarness
+    image: str | None = None
+
+
+def choose_cases(dataset: Entry, selection: CaseSelection, review: Callable[[SelectedCase], object]) -> ChosenCases:
+    """Reads the selected cases once, in the dataset's order. `review` raises BadRequest for one that cannot run."""
+    keys, content = array("q"), SequenceDigest()
+    for selected in select_cases(dataset, selection):
+        review(selected)
+        keys.append(selected.pk)
+        content.add(selected.digest)
+    return ChosenCases(dataset, selection, keys, str(content))
+
+
+def seal(
+    caller: Caller,
+    request: Submission | IngestOptions,
+    kind: str,
+    agent: Agent,
+    cases: ChosenCases,
+    grading: GradingReview,
+    plan: Orchestration,
+) -> tuple[Scorecard, Panel]:
+    """Completes `plan`, and returns an unsaved scorecard with its judges."""
+    dataset = cases.dataset
+    _require_critical_cases(request.critical_cases, dataset)
+    panel = seal_panel(caller, request.judges, plan, agent.image)
+    require_judged_values(panel, (selected.case for selected in select_cases(dataset, cases.selection)))
+    plan.judges = [Ref(id=judge.id, version=judge.version) for judge in panel.judges]
+    plan.min_pass_rate, plan.grader_revisions = request.min_pass_rate, REVISIONS
+    seal_delivery(caller.workspace, request, agent.entry.name, plan)
+
+    policy = policies.UNGRADED
+    if kind != Scorecard.Kind.EXPERIMENT:
+        policy = policies.compose(grading.rules, request.critical_cases)
+    card = Scorecard(
+        workspace_id=caller.workspace,
+        kind=kind,
+        dataset=dataset,
+        harness=agent.entry,
+        case_count=len(cases.keys),
+        requested=len(cases.keys) * plan.trials,
+        created_by=caller.subject,
+        orchestration=plan,
+        origin=Origin(source=caller.source, **dict(request.origin)),
+        subset=_subset(request.cases, dataset, len(cases.keys)),
+        policy_stamp=policies.stamp(policy),
+        manifest=Manifest(
+            identity_version=IDENTITY_VERSION,
+            dataset=SealedDataset(id=dataset.name, version=dataset.version, digest=cases.digest),
+            harness=agent.seal,
+            grading=grading.seal(plan),
+            verdict_policy=policies.to_embed(policy),
+        ),
+    )
+    return card, panel
+
+
+def _require_critical_cases(critical_cases: list[CriticalCase], dataset: Entry) -> None:
+    """A misspelt critical case would protect nothing."""
+    if not critical_cases:
+        return
+    case_ids = set(dataset.cases.values_list("key", flat=True))
+    for matcher in critical_cases:
+        if matcher.case_id not in case_ids and not any(map(matcher.matches, case_ids)):
+            raise BadRequest(f"criticalCases: no case of the dataset matches {matcher.to_json()}.")
+
+
+def _subset(selection: CaseSelection | None, dataset: Entry, selected: int) -> Subset | None:
+    total = DatasetDocument.model_validate_json(dataset.document).case_count
+    if selected == total:
+        return None
+    return Subset(total=total, selected=selected, **dict(selection or CaseSelection()))
