@@ -1,1 +1,1 @@
-"""Traces: reading what an agent reported about its own work, keeping it, and sending scores back."""
+"""This package reads the traces that agents record of their own work, keeps them, and sends scores back."""

@@ -1,4 +1,4 @@
-"""The OTLP/HTTP receiver. As with files, the body's content tells its encoding and its compression."""
+"""This module holds the routes for sources, sinks and mappings, and the OTLP/HTTP receiver."""
 
 import io
 import json
@@ -123,7 +123,7 @@ def set_harness_span_attr_mapping(caller: Caller, id: str, body: MappingOverlay)
 
 
 def _harness(id: str) -> str:
-    """It need not be registered yet: an ingest names its harness by a mere label."""
+    """Checks a harness's id. The harness need not be registered, since an ingest may name it by a mere label."""
     return parse(Ref, {"id": id}, "The harness").id
 
 
@@ -146,6 +146,7 @@ def export_traces(caller: Caller, upload: Iterator[bytes]) -> HttpResponse:
 
 
 def _unpacked(upload: Iterator[bytes]) -> bytes:
+    """Returns the body uncompressed. As with files, its content tells how it is compressed."""
     body = bytearray()
     for chunk in upload:
         body += chunk

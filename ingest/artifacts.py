@@ -16,7 +16,7 @@ from ingest.evidence import (
 
 
 def with_artifacts(trace: Trace, source: SourceSpec | None = None, credential: Credential | None = None) -> Trace:
-    """The screenshot, the DOM and custom slots in place of their URLs. A miss keeps the URL and adds a warning."""
+    """Returns the trace with its slots' URLs replaced by their content. A miss keeps the URL and adds a warning."""
     if trace.evidence is None:
         return trace
     evidence, fetcher = trace.evidence.model_copy(), _Fetcher(source, credential)

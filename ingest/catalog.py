@@ -1,4 +1,4 @@
-"""Each format that a JSON file may hold, and how its first record gives it away."""
+"""This module lists each format that a JSON file may hold, and recognises it by the file's first record."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Requests to an observability platform: its credential, its back-off and its errors."""
+"""This module sends requests to an observability platform, with its credential, retries and errors."""
 
 import base64
 import json
@@ -44,7 +44,7 @@ class Unreachable(UpstreamError):
 
 class Connection:
     def __init__(self, workspace: str, spec: SourceSpec | SinkSpec, *, patient: bool = True) -> None:
-        """Unless it is `patient`, it does not wait for a platform that has yet to give its first answer."""
+        """Unless the connection is `patient`, it does not wait for a platform that has never answered."""
         self._patient = patient
         self.name = f"{spec.kind} at {spec.endpoint}"
         self._endpoint = spec.endpoint
@@ -59,7 +59,7 @@ class Connection:
         return self.call("GET", path, None, **query)
 
     def find(self, path: str, **query: Any) -> Any:
-        """None for a 404."""
+        """Returns the reply to a GET, or None for a 404."""
         return unless((404,), lambda: self.get(path, **query))
 
     def call(self, method: str, path: str, body: Any, patient_with: Collection[int] = (), **query: Any) -> Any:
@@ -100,7 +100,7 @@ class Connection:
             sleep(wait)
 
     def pages(self, page: Callable[[Any], tuple[list[Any], Any]], opening: Any = None) -> Iterator[Any]:
-        """All the items, or an error. `page` takes a cursor and returns its items and the next.
+        """Yields the items of every page, or raises. `page` takes a cursor, and returns its items and the next one.
 
         `opening` is the first page, if that was read already.
         """
@@ -134,7 +134,7 @@ class Connection:
 
 
 def unless(statuses: Collection[int], request: Callable[[], Any]) -> Any:
-    """The reply, or None if the platform answers with one of `statuses`."""
+    """Returns the reply, or None if the platform answers with one of `statuses`."""
     try:
         return request()
     except UpstreamError as error:
@@ -144,7 +144,7 @@ def unless(statuses: Collection[int], request: Callable[[], Any]) -> Any:
 
 
 def segment(name: str) -> str:
-    """A name as one step of a path, which it cannot leave."""
+    """Quotes a name as one segment of a path, so that it cannot lead to another."""
     return quote(name, safe="") if name.strip(".") else name.replace(".", "%252E")
 
 

@@ -1,4 +1,4 @@
-"""A trace while it is being put together. Its events are plain mappings, which cost a fraction of what shapes do."""
+"""This module builds a trace event by event, and decides whose fault a failed attempt was."""
 
 import math
 import re
@@ -51,7 +51,7 @@ _WRONG_SETUP = re.compile(
 
 
 class Written(NamedTuple):
-    """A trace with JSON that reads back as it, so that storing it takes no second dump."""
+    """This pairs a trace with its JSON, so that storing the trace takes no second dump."""
 
     trace: Trace
     text: str
@@ -62,7 +62,7 @@ class Written(NamedTuple):
 
 
 class Draft:
-    """`facts` are the fields of a Trace, by their names on the wire."""
+    """A draft holds plain mappings, which cost a fraction of what shapes do. `facts` has a Trace's other fields."""
 
     def __init__(self, format: str, origin: str, **facts: Any) -> None:
         self.facts: Json = {"format": format, "origin": origin, **facts}
@@ -112,7 +112,7 @@ class Draft:
             self.fail_unless_failed(ending.code, ending.message)
 
     def end_without_answer(self) -> None:
-        """The last reply had no words, and those of an earlier one must not be graded in their place."""
+        """Makes the answer empty, since an earlier reply must not be graded in place of a last one with no words."""
         if self._said("assistant", self.events):
             self.answer("")
 
@@ -139,7 +139,7 @@ class Draft:
         self.facts["failure"] = error_of(code, message)
 
     def stop_short(self, message: str, gap: str) -> None:
-        """The record ends before the attempt does, so there is no verdict."""
+        """Marks a record that ends before its attempt does, and so has no verdict."""
         self.fail("TRACE_COLLECT_FAILED", message)
         self.facts["unfinished"] = True
         self.note("gaps", gap)
@@ -174,7 +174,7 @@ class Draft:
 
 
 def error_of(code: str, message: str) -> Json:
-    """Whatever the code, a rate limit is nobody's fault and worth another try."""
+    """Returns the failure for an error. Whatever the code, a rate limit is nobody's fault and worth another try."""
     return failure_of("RATE_LIMITED" if _RATE_LIMITED.search(message) else code, message)
 
 
@@ -196,7 +196,7 @@ def reconcile(calls: list[Json], totals: Json) -> None:
 
 @contextmanager
 def malformed(place: object, what: str, refusal: Callable[[str], Exception] = BadRequest) -> Iterator[None]:
-    """Readers take a record's shape on trust, for speed. This turns a breach of it into an error for users."""
+    """Turns a crash on a record of the wrong shape into an error for users. For speed, readers check no shapes."""
     try:
         yield
     except KeyError as error:
@@ -210,6 +210,7 @@ def malformed(place: object, what: str, refusal: Callable[[str], Exception] = Ba
 
 
 def failure_from(message: str) -> Json:
+    """Decides whose fault a coding agent's error is, by the phrases that Claude Code 2.1 and Codex 0.177 print."""
     if _OWN_FAILURE.search(message):
         return failure_of("AGENT_EXITED", message)
     if _SPENT_QUOTA.search(message):

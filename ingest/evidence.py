@@ -1,4 +1,4 @@
-"""Fills a mapping's evidence slots from the attributes of spans."""
+"""This module fills a mapping's evidence slots, which a judge is shown, from the attributes of spans."""
 
 import re
 from typing import Any, NamedTuple
@@ -17,8 +17,6 @@ _URL = re.compile(r"https?://\S+")
 
 
 class BrowserState(NamedTuple):
-    """The fields of a browser's snapshot."""
-
     url: str
     dom: str
     dom_ref: str | None
@@ -27,7 +25,7 @@ class BrowserState(NamedTuple):
 
 
 def snapshot_of(evidence: SlotEvidence | None) -> BrowserState | None:
-    """None unless the evidence shows a browser."""
+    """Returns the fields of a browser's snapshot, or None if the evidence shows no browser."""
     if evidence is None:
         return None
     state = BrowserState(

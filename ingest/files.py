@@ -1,4 +1,4 @@
-"""Reads trace files of any known format, recognised by their content."""
+"""This module reads trace files of any known format, which it recognises by their content."""
 
 import gzip
 import io
@@ -45,6 +45,8 @@ class _Entry:
 
 
 class Spool:
+    """A spool sorts spans into their traces on disk, since a trace's last span may be in the last file."""
+
     def __init__(self, file: SpillFile) -> None:
         self._file = file
         # The origins that are only the first pages of a longer reply.
@@ -72,7 +74,7 @@ class Spool:
         self._held.clear()
 
     def traces(self) -> Iterator[tuple[list[Span], str, str]]:
-        """Each trace's spans, format and origin, in the order in which the traces first appeared."""
+        """Yields each trace's spans, format and origin, in the order in which the traces first appeared."""
         self.flush()
         for entry in self._entries.values():
             parts = map(self._file.read, entry.extents)
@@ -88,7 +90,7 @@ def read_traces(files: Iterable[File], mapping: SpanAttrMapping | None = None) -
 
 
 def read_written(files: Iterable[File], mapping: SpanAttrMapping | None = None) -> Iterator[Written]:
-    """As `read_traces`, for traces that are to be stored."""
+    """Reads as `read_traces` does, and gives each trace with its JSON, for storing."""
     with TemporaryFile() as temporary:
         spill = SpillFile(temporary)
         spool, parts, logs = Spool(spill), Parts(spill), Logs(spill)
@@ -110,7 +112,7 @@ def read_written(files: Iterable[File], mapping: SpanAttrMapping | None = None) 
 
 
 def read_trace(content: bytes, name: str, mapping: SpanAttrMapping | None = None) -> Trace:
-    """For what one run of an agent wrote, such as the output of Claude Code or Codex."""
+    """Reads the one trace that one run of an agent wrote, such as the output of Claude Code or Codex."""
     [trace, *more] = islice(read_traces([(name, io.BytesIO(content))], mapping), 2)
     if more:
         raise BadRequest(f"{name} holds more than one trace.")

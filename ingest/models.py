@@ -8,7 +8,7 @@ from ingest import limits
 
 
 class Trajectory(models.Model):
-    """Everdict's own copy of a trace. An import is sealed at once; one received over OTLP, when it is judged."""
+    """This is everdict's copy of a trace. An import is sealed at once; one received over OTLP, when it is judged."""
 
     class Origin(models.TextChoices):
         OTLP = "otlp"
@@ -72,7 +72,7 @@ class TraceSink(Registered):
 
 
 class HarnessSettings(Registered):
-    """What goes with a harness's id whatever its version, so that changing it makes no new version."""
+    """These settings go with a harness's id whatever its version, so that changing them makes no new version."""
 
     source = models.CharField(max_length=200, blank=True)
     sink = models.CharField(max_length=200, blank=True)

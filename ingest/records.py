@@ -1,4 +1,8 @@
-"""The records of a JSON or JSON Lines file of any size, read a buffer at a time."""
+"""This module reads the records of a JSON or JSON Lines file of any size, a buffer at a time.
+
+The streaming library ijson is faster, but it names no line in an error, refuses NaN and integers over 64 bits, and lets
+a repeated key pass. jiter and msgspec hold a whole document in memory.
+"""
 
 import json
 import marshal
@@ -42,7 +46,7 @@ _DECODE_DISTINCT = json.JSONDecoder(object_pairs_hook=_distinct).raw_decode
 
 
 class Records:
-    """The file's values in turn, with each list at the top level opened into its items."""
+    """Iterating gives the file's values in turn, with each list at the top level opened into its items."""
 
     def __init__(self, text: IO[str], name: str) -> None:
         self.name = name
@@ -63,7 +67,7 @@ class Records:
         yield from self._all
 
     def first(self) -> Any:
-        """Iterating still starts with it."""
+        """Returns the first record without using it up, so iterating still starts with it."""
         self._ahead = self._ahead or list(islice(self._all, 1))
         if not self._ahead:
             raise BadRequest(f"{self.name} holds no trace.")
@@ -121,7 +125,7 @@ class Records:
         yield record
 
     def _items(self) -> list[Any]:
-        """The next item of a list and, as one call of the fast parser costs far less than many, those that follow it.
+        """Returns the next item of a list and those that follow it, since one call of the parser costs less than many.
 
         They are taken to end before a later item that opens as this one does. A wrong guess is not valid JSON.
         """

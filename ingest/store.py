@@ -1,6 +1,9 @@
-"""Spans received over OTLP. A trace may come in any number of exports, in any order, and more than once.
+"""This module keeps everdict's own copies of traces. The first write wins.
 
-Those that the agent of a run sends may hold its secrets, which are masked only after grading. So they are stored
+An uploaded or pulled trace is sealed before anything grades it. One that is received over OTLP may come in any number
+of exports, in any order, and more than once.
+
+Spans that the agent of a run sends may hold its secrets, which are masked only after grading. So they are stored
 encrypted, and only a run reads them. Any member may read the others, so the workspace's secrets are masked in those.
 """
 
@@ -141,7 +144,7 @@ def seal(workspace: str, traces: Iterable[tuple[str, Trace]]) -> Iterator[tuple[
 
 
 def seal_new(workspace: str, traces: Iterable[tuple[str, Written]]) -> None:
-    """For keys that were just made up, so that no earlier copy need be looked for."""
+    """Stores traces under keys that were just made up, so that no earlier copy need be looked for."""
     for batch in _batches(traces):
         now = timezone.now()
         same = (workspace, Trajectory.Origin.IMPORT.value, stored_time(now), "", 0, 0, False)
@@ -156,7 +159,7 @@ def sealed(workspace: str, key: str) -> Trace | None:
 
 
 def discard(workspace: str, key_prefix: str) -> None:
-    """For when whatever the imports were evidence of is deleted."""
+    """Deletes imports, once the scorecard that they were evidence for is gone."""
     rows = Trajectory.objects.filter(workspace_id=workspace, origin=Trajectory.Origin.IMPORT)
     # SQLite's `startswith` ignores letter case.
     rows.alias(start=Left("key", len(key_prefix))).filter(start=key_prefix).only("pk").delete()

@@ -1,4 +1,4 @@
-"""Values as tracing tools spell them: JSON inside text, numbers as text, and three kinds of clock."""
+"""This module reads values as tracing tools spell them: JSON inside text, numbers as text, and three kinds of clock."""
 
 import json
 import math
@@ -15,7 +15,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def decoded(value: Any) -> Any:
-    """What a JSON object, list or string inside text stands for. Any other text stays as it is."""
+    """Parses text that holds a JSON object, list or string. Any other value stays as it is."""
     if type(value) is str and value[:1] in '{["':
         try:
             return from_json(value)
@@ -39,7 +39,7 @@ def first(mapping: Json, *keys: str) -> Any:
 
 
 def amount(value: Any) -> float | None:
-    """A count or a price. One that cannot be read is refused, as 0 or nothing would make a total too low."""
+    """Reads a count or a price. One that cannot be read is refused, as 0 or nothing would make a total too low."""
     if value is None or value == "":
         return None
     number = float(value)

@@ -1,1 +1,1 @@
-"""A case in, evidence out: sandboxes and harnesses."""
+"""This package runs an agent on a case: a harness drives the agent, in a sandbox that a runtime provides."""

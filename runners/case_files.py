@@ -1,4 +1,4 @@
-"""What a trial fetches from outside its sandbox, for one scorecard."""
+"""This module fetches the files and repositories that a scorecard's trials need from outside their sandboxes."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""How a command ended, and whose fault that was."""
+"""This module says how a command ended, and whose fault that was."""
 
 import re
 import signal
@@ -30,7 +30,7 @@ def failure_of(job: Job, command: CommandTemplate, ended: Exit) -> Failure | Non
 
 
 def _no_script(job: Job, ended: Exit) -> bool:
-    """An interpreter started, but the script that the command names is not there."""
+    """Says whether an interpreter started, but did not find the script that the command names."""
     found = _NO_SCRIPT.fullmatch(ended.stderr.partition(HIDDEN_FAILURE)[0].strip())
     return found is not None and (found[1] or found[2]).rpartition("/")[2] in job.harness.command
 

@@ -1,4 +1,4 @@
-"""Lets an agent export its spans to everdict or call it back, with a token that is good for nothing else."""
+"""This module lets an agent export its spans to everdict or call it back, with a token that is good for no more."""
 
 import socket
 import threading

@@ -1,4 +1,4 @@
-"""One attempt at one case, and what came of it."""
+"""A Job is one attempt at one case, and an AgentRun is what came of it."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -25,27 +25,27 @@ if TYPE_CHECKING:
 
 
 class CaseFiles(Protocol):
-    """What a case's environment needs from outside the sandbox. Methods raise TrialError."""
+    """This fetches what a case's environment needs from outside the sandbox. Its methods raise TrialError."""
 
     def files(self, uploaded: list[UploadedFile]) -> list[File]: ...
 
     def checkout(self, source: RepoSource, check: Callable[[], None]) -> tuple[str, IO[bytes]]:
-        """A commit's id, and a tar archive of its repository."""
+        """Returns a commit's id, and a tar archive of its repository."""
 
 
 class AgentHost(Protocol):
-    """A place where an agent runs."""
+    """This is where an agent runs: a sandbox, or the container of a service."""
 
     scratch: str
 
     def script(self, text: str, *arguments: str) -> str:
-        """What a short shell script prints."""
+        """Returns what a short shell script prints."""
 
     def dial(self, port: int) -> Connection: ...
 
 
 class Services(AgentHost, Protocol):
-    """An agent's own containers, all ready. As a venue, they are the one that takes the cases."""
+    """These are an agent's own containers, all ready. As an AgentHost, they are the one that takes the cases."""
 
     http: "Outbound"
     execution: ExecutionManifest
@@ -53,7 +53,7 @@ class Services(AgentHost, Protocol):
     def breakdown(self) -> Failure | None: ...
 
     def has_lost_one(self) -> bool:
-        """Cheap to call often, since it asks the engine only every few seconds."""
+        """Says whether a service has ended. It asks the engine only every few seconds, so it is cheap to call."""
 
 
 @dataclass
@@ -70,17 +70,17 @@ class Job:
     keeps_processes: bool = False
     """What the agent leaves running stays for the graders, as Harbor's tests of a server need."""
     new_sandbox: Callable[[Requirements, str], Sandbox] | None = None
-    """Another sandbox on the same runtime, told from this one by a suffix."""
+    """This makes another sandbox on the same runtime, whose id has the given suffix."""
     check: Callable[[], None] = lambda: None
     """Raises Interrupted if the trial has been."""
     stop: threading.Event = field(default_factory=threading.Event)
-    """Set when the trial is interrupted, for waits that no sandbox would end."""
+    """This is set when the trial is interrupted, for waits that no sandbox would end."""
     at_end: Callable[[Callable[[], None]], object] = lambda undo: None
     """Takes what must be undone, however the trial ends, outside its sandbox."""
     runtime: object = None
-    """Where an agent's services run. Graders import this module, and so it cannot name the class."""
+    """An agent's services run on this. Graders import this module, and so it cannot name the class."""
     services: Services | None = None
-    """Set by the harness's `install`, if the agent has containers of its own."""
+    """The harness's `install` sets this if the agent has containers of its own."""
     browser_url: str = ""
     workspace: str = ""
     tracing: Tracing | None = None
@@ -109,7 +109,7 @@ class Job:
             sandbox.stop()
 
     def value(self, name: str) -> str:
-        """The value of a placeholder that an agent may be given."""
+        """Returns the value of a placeholder that an agent may be given."""
         match name:
             case "task":
                 return self.case.prompt
@@ -144,7 +144,7 @@ class Job:
 class AgentRun:
     trace: list[TraceEvent]
     answer: str | None
-    """None if it is unknown, which is not the same as empty."""
+    """This is None if the answer is unknown, which is not the same as empty."""
     answer_cut: bool = False
     steps_collected: bool = False
     """The trace holds the agent's own tool calls and model calls."""
@@ -158,12 +158,12 @@ class AgentRun:
     snapshot: RepoSnapshot | None = None
     duration_ms: float | None = None
     traced_ms: float | None = None
-    """How long it worked by its own trace, which leaves out starting its process or container."""
+    """This is how long the agent worked by its own trace, which leaves out starting its process or container."""
     slots: TraceEvidence | None = None
     browser: BrowserSnapshot | None = None
     source_trace_id: str | None = None
     trace_owed: str | None = None
-    """The id of a trace that may yet arrive."""
+    """This is the id of a trace that may yet arrive."""
 
     @property
     def gradeable(self) -> bool:
@@ -173,7 +173,7 @@ class AgentRun:
 class Mailbox(NamedTuple):
     url: str
     look: Callable[[], str | None]
-    """The callback that ended the run, once it has come."""
+    """This returns the callback that ended the run, once it has come."""
 
 
 class Callbacks(Protocol):
@@ -181,7 +181,7 @@ class Callbacks(Protocol):
 
 
 class HarnessContext(NamedTuple):
-    """What a harness needs of its scorecard in order to run. To be checked, it needs none of it."""
+    """This holds what a harness needs of its scorecard in order to run. To be checked, it needs none of it."""
 
     scorecard_id: str = ""
     secrets_seal: str = ""

@@ -1,1 +1,1 @@
-"""Trace files: bytes in, records out, and which reader takes them."""
+"""This package turns the records of each tracing platform into spans."""

@@ -1,4 +1,4 @@
-"""A trace as Jaeger's query API and its "Download JSON" give it."""
+"""This module reads a trace as Jaeger's query API and its "Download JSON" give it."""
 
 from collections.abc import Iterator
 from typing import Any

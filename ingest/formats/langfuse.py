@@ -1,4 +1,4 @@
-"""A Langfuse observation, or a trace with its observations, as its page downloads it or older servers give it."""
+"""This module reads a Langfuse observation, or a whole trace as its page downloads it or older servers give it."""
 
 from collections.abc import Iterator
 

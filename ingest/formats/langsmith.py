@@ -1,4 +1,4 @@
-"""A LangSmith run, as its SDK writes it or as either version of its API returns it."""
+"""This module reads a LangSmith run, as its SDK writes it or as either version of its API returns it."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""A trace as MLflow's REST API gives it, or as its client saves it with `Trace.to_json`."""
+"""This module reads a trace as MLflow's REST API gives it, or as its client saves it with `Trace.to_json`."""
 
 from collections.abc import Iterator
 

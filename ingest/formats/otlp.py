@@ -1,4 +1,4 @@
-"""OTLP/JSON, and the dialects of it that MLflow and Jaeger answer in."""
+"""This module reads OTLP/JSON, and the dialects of it that MLflow and Jaeger answer in."""
 
 import base64
 import re
@@ -62,7 +62,7 @@ def span_of(span: Json, resource: Json) -> Span:
 
 @lru_cache(maxsize=256)
 def hex_id(text: str, digits: int) -> str | None:
-    """None for the id of all zeros. OTLP/JSON says hex, but protobuf's own JSON writer gives base64."""
+    """Returns the id in hex, or None if it is all zeros. OTLP/JSON says hex, but protobuf's writer gives base64."""
     if text.endswith("="):
         text = base64.b64decode(text, validate=True).hex()
     try:

@@ -1,4 +1,4 @@
-"""OTLP as protobuf. Import this on first use: the generated classes are slow to load."""
+"""This module reads OTLP as protobuf. Import this on first use: the generated classes are slow to load."""
 
 import base64
 from collections.abc import Iterable, Iterator

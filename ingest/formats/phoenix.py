@@ -1,4 +1,4 @@
-"""A span as Phoenix's REST API gives it, or as a row of its data frames saved as JSON."""
+"""This module reads a span as Phoenix's REST API gives it, or as a row of its data frames saved as JSON."""
 
 from collections.abc import Iterator
 from typing import Any

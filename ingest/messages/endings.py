@@ -1,4 +1,4 @@
-"""Why a model stopped, and what that means for the trial. A live endpoint and a trace both get their verdict here."""
+"""This module finds why a model stopped and what that means for the trial, for live endpoints and traces alike."""
 
 from typing import NamedTuple
 

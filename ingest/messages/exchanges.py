@@ -1,4 +1,4 @@
-"""One request to a model and its reply, as a client, a proxy or a batch job saves them."""
+"""This module reads one request to a model and its reply, as a client, a proxy or a batch job saves them."""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,4 @@
-"""The parts of a message's content. A part of no known kind is reported, since it may be a tool call."""
+"""This module reads the parts of a message. A part of no known kind is reported, since it may be a tool call."""
 
 from typing import Any
 

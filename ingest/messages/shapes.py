@@ -1,4 +1,4 @@
-"""What a message holds, whichever provider or framework wrote it."""
+"""These types say what a message holds, whichever provider or framework wrote it."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

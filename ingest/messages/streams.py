@@ -1,4 +1,4 @@
-"""Puts the events of a streamed reply together into the reply that the same request would have had unstreamed."""
+"""This module joins the events of a streamed reply into the reply that the request would have had unstreamed."""
 
 from typing import Any
 

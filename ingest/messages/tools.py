@@ -1,4 +1,4 @@
-"""Tool calls and their results, as each provider and framework spells them."""
+"""This module reads tool calls and results as each provider spells them, and finds signs of calls that it cannot."""
 
 import re
 from collections.abc import Iterable

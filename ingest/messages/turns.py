@@ -1,4 +1,4 @@
-"""Messages in the shapes of OpenAI, Anthropic, Gemini, Bedrock, LangChain, Vercel, Inspect and OTel GenAI."""
+"""This module reads the messages of OpenAI, Anthropic, Gemini, Bedrock, LangChain, Vercel, Inspect and OTel GenAI."""
 
 from typing import Any
 

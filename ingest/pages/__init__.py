@@ -1,1 +1,1 @@
-"""The pages for traces and their mappings."""
+"""This package holds the pages for traces and their mappings."""

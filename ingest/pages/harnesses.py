@@ -1,4 +1,4 @@
-"""The harness form, with the mapping that says how to read its traces."""
+"""This module serves the harness form, with the mapping that says how to read its traces."""
 
 from typing import Any
 
@@ -83,7 +83,7 @@ def save_mapping(page_request: PageRequest) -> HttpResponse:
 
 
 def _store_mapping(page_request: PageRequest) -> None:
-    """It replaces only a mapping that the editor had been showing, and is laid over any other."""
+    """Stores the form's mapping. It replaces one that the editor had been showing, and is laid over any other."""
     written, id = mapping.mapping_in(page_request), page_request.form["id"]
     if written and id != page_request.form["from"]:
         stored = page_request.call(api.get_harness_span_attr_mapping, id).mapping

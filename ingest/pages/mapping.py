@@ -1,4 +1,4 @@
-"""The mapping editor: choose a slot, then click the attribute of a real trace that fills it.
+"""In the mapping editor, a user chooses a slot and then clicks the attribute of a real trace that fills it.
 
 Its whole state is in the form, so each reply is drawn from what was sent.
 """
@@ -42,7 +42,7 @@ class Slot(NamedTuple):
     key: str
     bound: list[str]
     value: str | None
-    """What the sample gives it."""
+    """This is the slot's value in the sample trace."""
 
     @property
     def name(self) -> str:
@@ -77,7 +77,7 @@ class Editor:
     trace_id: str = ""
     trace: InspectedTrace | None = None
     wanted: Iterable[str] = ()
-    """Slots that a judge's template names."""
+    """A judge's template names these slots."""
     problem: str | None = None
 
     @property
@@ -94,7 +94,7 @@ class Editor:
 
     @property
     def attributes(self) -> list[Attribute]:
-        """Each key once, with its last value, which is the one that a slot takes."""
+        """Returns each key once, with its last value, which is the one that a slot takes."""
         spans = self.trace.raw_attributes if self.trace else []
         last = {key: value for span in spans for key, value in span.attributes.items()}
         return [
@@ -145,7 +145,7 @@ def mapping_in(page_request: PageRequest) -> SpanAttrMapping | None:
 
 
 def layered(*mappings: SpanAttrMapping | None) -> dict[str, Any]:
-    """A later one's slots replace those of the same name, and the others stay."""
+    """Merges mappings. A later one's slots replace those of the same name, and the others stay."""
     document: dict[str, Any] = {"evidence": {}}
     for slots in (mapping.model_dump(exclude_defaults=True) for mapping in mappings if mapping):
         document |= slots | {"evidence": document["evidence"] | slots.get("evidence", {})}
@@ -153,7 +153,7 @@ def layered(*mappings: SpanAttrMapping | None) -> dict[str, Any]:
 
 
 def edited(page_request: PageRequest, wanted: Iterable[str] = (), under: SpanAttrMapping | None = None) -> Editor:
-    """The editor after the click or the change that sent the form. `under` is a stored mapping to build on."""
+    """Returns the editor after the click or change that sent the form. `under` is a stored mapping to build on."""
     form = page_request.form
     editor = Editor(form["source"], form["mapping"], form["slot"] or EVIDENCE[0], wanted=wanted)
     try:

@@ -1,1 +1,1 @@
-"""Where results go: observability platforms, and webhooks."""
+"""This package sends results to observability platforms and to webhooks."""

@@ -9,7 +9,7 @@ from ingest.sources.langfuse import API
 
 
 class Langfuse(Sink):
-    """It merges spans on their id and start, and scores on their id, name and day."""
+    """Langfuse merges spans on their id and start, and scores on their id, name and day."""
 
     _takes_lists = True
 
@@ -45,5 +45,5 @@ class Langfuse(Sink):
 
     @cached_property
     def _project_id(self) -> str:
-        """The key picks the project."""
+        """The API key decides which project this is."""
         return segment(self.http.get(f"{API}/projects")["data"][0]["id"])

@@ -20,7 +20,7 @@ _SHIFT_STEP = timedelta(hours=12)
 
 
 class LangSmith(Sink):
-    """Writes runs, not OTLP, since feedback needs the run's id. It answers 409 for what it has."""
+    """This sink writes runs, not OTLP, since feedback needs the run's id. LangSmith answers 409 for what it has."""
 
     def __init__(self, workspace: str, spec: SinkSpec) -> None:
         super().__init__(workspace, spec)

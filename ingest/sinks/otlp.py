@@ -1,4 +1,4 @@
-"""Sends results as OTLP protobuf, with GenAI and OpenInference attributes, which all three takers understand."""
+"""This module sends results as OTLP protobuf, with attributes that Langfuse, MLflow and Phoenix all understand."""
 
 import json
 from collections.abc import Iterator

@@ -5,7 +5,7 @@ from ingest.sinks.otlp import send_traces
 
 
 class Phoenix(Sink):
-    """It drops a span that it has, and replaces an annotation of the same name and identifier."""
+    """Phoenix drops a span that it already has, and replaces an annotation of the same name and identifier."""
 
     def write_traces(self, items: list[ExportItem]) -> None:
         send_traces(self, items, "/v1/traces", {})

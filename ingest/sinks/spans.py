@@ -1,4 +1,4 @@
-"""An exported result as a tree: a root for the case, and a child for each step."""
+"""This module turns an exported result into a tree, with a root for the case and a child for each step."""
 
 from collections import defaultdict, deque
 from typing import Any, Literal, NamedTuple
@@ -23,7 +23,7 @@ class Node(NamedTuple):
 
 
 def nodes_of(item: ExportItem) -> list[Node]:
-    """The root is first."""
+    """Returns the tree's nodes, with the root first."""
     zero, results = nanoseconds(item.started_at), _results(item)
 
     def at(event: Event, lasting: float | None = 0) -> int:
@@ -50,7 +50,7 @@ def nodes_of(item: ExportItem) -> list[Node]:
 
 
 def _results(item: ExportItem) -> dict[int, ToolResult]:
-    """Each result, under the identity of its call and under its own. Agents reuse call ids, so order decides."""
+    """Returns each result under its call's identity and its own. Agents reuse call ids, so order decides."""
     waiting: dict[str | None, deque[ToolCall]] = defaultdict(deque)
     paired = {}
     for event in item.events:

@@ -1,4 +1,4 @@
-"""Signed webhooks, as the Standard Webhooks specification has them, so that its libraries can verify them."""
+"""This module signs and sends webhooks by the Standard Webhooks specification, so its libraries can verify them."""
 
 import base64
 import hmac
@@ -19,7 +19,7 @@ from ingest.values import Json
 
 
 def event_id(event: str, *subject: str | int) -> str:
-    """The same for every delivery of one event, so that a receiver can drop repeats."""
+    """Returns an id that is the same for every delivery of one event, so that a receiver can drop repeats."""
     return f"evt_{hex_of(event, *map(str, subject))}"
 
 
@@ -40,7 +40,7 @@ def _key_of(secret: str) -> bytes:
 
 
 def send_webhook(workspace: str, *, url: str, secret_name: str, id: str, event: str, data: Json) -> None:
-    """One attempt, which raises an EverdictError unless the answer is a 2xx. Retrying is the caller's part."""
+    """Makes one attempt, and raises an EverdictError unless the answer is a 2xx. Retrying is the caller's part."""
     policy = configured_policy()
     if not url.startswith("https://") and not (policy.private or policy.allowed):
         raise BadRequest("A webhook's URL must start with https://.")

@@ -1,1 +1,1 @@
-"""Platforms that traces are pulled from."""
+"""This package pulls traces from observability platforms and from everdict's own store."""

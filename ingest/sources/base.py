@@ -1,4 +1,4 @@
-"""What every source does the same way, given its spans and its lists."""
+"""This module holds what all sources share: fetching a trace, listing traces, and the rows of such a list."""
 
 import base64
 import json
@@ -40,11 +40,11 @@ class Source(ABC):
 
     @abstractmethod
     def _spans(self, id: str, correlate: Correlation | None) -> list[Span]:
-        """All of them, or none if there is no such trace."""
+        """Returns all of a trace's spans, or none if there is no such trace."""
 
     @abstractmethod
     def _page(self, window: Window) -> tuple[list[TraceSummary], Any]:
-        """Summaries, and the position of the next page, if any."""
+        """Returns a page of summaries, and the position of the next page, if there is one."""
 
     @abstractmethod
     def _trace(self, spans: list[Span], mapping: SpanAttrMapping | None) -> Trace: ...
@@ -55,14 +55,14 @@ class Source(ABC):
     def fetch(
         self, id: str, mapping: SpanAttrMapping | None = None, correlate: Correlation | None = None
     ) -> Trace | None:
-        """None if the source has no such trace. One that has not all arrived comes with a retryable failure."""
+        """Returns None if there is no such trace. One that has not all arrived comes with a retryable failure."""
         spans = self._spans(id, correlate)
         return self._whole_or_failed(self._trace(spans, mapping)) if spans else None
 
     def collect(
         self, id: str, mapping: SpanAttrMapping | None = None, tries: int = 3, wait_sec: float = 2
     ) -> Trace | None:
-        """`fetch`, for a run that has just ended and whose spans may still be on their way."""
+        """Fetches the trace of a run that has just ended, and waits for spans that may still be on their way."""
         for _ in range(tries - 1):
             spans = self._spans(id, None)
             if spans and not self._trace(spans, mapping).gaps:
@@ -89,7 +89,7 @@ class Source(ABC):
         return Page(items=items, next_cursor=cursor if following else None)
 
     def window(self, since: datetime, until: datetime, scope: str | None = None) -> Iterator[TraceSummary]:
-        """Every trace that started in the window, once."""
+        """Yields every trace that started in the window, once."""
         query, seen = TraceQuery(since=since, until=until, scope=scope), set()
         while True:
             page = self.list_traces(query)

@@ -1,4 +1,4 @@
-"""Jaeger's query API. Recent releases search only through version 3 of it."""
+"""This source reads Jaeger's query API. Recent releases search only through version 3 of it."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Langfuse's public API: observations on version 4, and traces on a server that lacks those."""
+"""This source reads Langfuse's public API: observations on version 4, and traces on a server that lacks those."""
 
 import json
 from collections.abc import Iterable

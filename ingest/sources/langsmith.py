@@ -1,4 +1,4 @@
-"""LangSmith's API: version 2, and the older run query on a server that lacks it."""
+"""This source reads LangSmith's API: version 2, and the older run query on a server that lacks it."""
 
 import json
 from collections.abc import Callable, Iterable

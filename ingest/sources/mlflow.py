@@ -1,4 +1,4 @@
-"""MLflow 3's tracing API."""
+"""This source reads MLflow 3's tracing API."""
 
 from collections.abc import Iterable
 from datetime import datetime

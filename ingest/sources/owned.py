@@ -1,4 +1,4 @@
-"""The reserved source `everdict`: the workspace's own trajectory store."""
+"""The reserved source `everdict` reads the workspace's own trajectory store."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ class OwnedSource(Source):
         self._workspace, self._for_run = workspace, for_run
 
     def close(self) -> None:
-        """It holds nothing open."""
+        """This source holds nothing open."""
 
     def fetch(
         self, id: str, mapping: SpanAttrMapping | None = None, correlate: Correlation | None = None

@@ -1,4 +1,4 @@
-"""Arize Phoenix's REST API. It ignores parameters that it does not know, so its filters are checked here."""
+"""This source reads Arize Phoenix's REST API, which ignores unknown parameters, so filters are checked here too."""
 
 import json
 from collections.abc import Iterable, Iterator

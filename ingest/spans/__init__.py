@@ -1,1 +1,1 @@
-"""Spans of any convention, and the one way in which they become events."""
+"""This package turns spans of any convention into a trace's events."""

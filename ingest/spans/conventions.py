@@ -1,4 +1,4 @@
-"""Which attribute says what, in OTel GenAI, OpenInference, OpenLLMetry, MLflow, Langfuse and LangSmith.
+"""This module knows the attributes of OTel GenAI, OpenInference, OpenLLMetry, MLflow, Langfuse and LangSmith.
 
 The first key that a span has wins. Platforms add their own keys to a span, so two are never added up.
 """
@@ -64,7 +64,7 @@ _KEYS = {
 
 
 class Layout(NamedTuple):
-    """The key under which a span holds each fact, or "" if it has none."""
+    """A layout gives the key under which a span holds each fact, or "" if it has none."""
 
     kinds: tuple[str, ...]
     mapped_kind: str | None

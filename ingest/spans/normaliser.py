@@ -1,4 +1,4 @@
-"""The spans of one trace become its events."""
+"""This module turns spans into a trace: it counts nested figures once, and finds the root and any gaps."""
 
 from collections.abc import Iterable
 from operator import attrgetter

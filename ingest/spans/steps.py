@@ -1,4 +1,4 @@
-"""What one span was: a model call, a tool call, or the structure around them."""
+"""This module reads what one span was (a model call, a tool call, or structure), and its inputs and outputs."""
 
 from contextlib import suppress
 from typing import Any
@@ -173,7 +173,7 @@ def without_signature(value: Any) -> Any:
 
 
 def payload_in(value: Any, *, whole: bool) -> Any:
-    """The one value inside the wrapping that tracers add. JSON that a model wrote is its answer, and stays whole."""
+    """Returns the one value inside a tracer's wrapping. JSON that a model wrote is its answer, and stays whole."""
     if whole:
         return value
     value = without_signature(value)
@@ -183,7 +183,7 @@ def payload_in(value: Any, *, whole: bool) -> Any:
 
 
 def numbered(attributes: Json, prefix: str) -> Any:
-    """The list that keys such as `prefix.0.role` spell out."""
+    """Returns the list that keys such as `prefix.0.role` spell out."""
     tree: Json = {}
     for key, value in attributes.items():
         if key.startswith(prefix):

@@ -1,4 +1,4 @@
-"""The events of a trace's spans, in the order in which they happened."""
+"""This module writes the events of a trace's spans in the order in which they happened, and then how the run ended."""
 
 from operator import itemgetter
 from typing import Any
@@ -142,6 +142,8 @@ def _artifact(step: Step) -> dict[str, Any]:
 
 
 class Ending:
+    """An ending adds the run's answer, any error that the agent did not get over, and what the spans leave unsaid."""
+
     def __init__(
         self, draft: Draft, steps: list[Step], root: Step | None, replies: dict[Step, list[Turn]], calls: ToolCalls
     ) -> None:

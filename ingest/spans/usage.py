@@ -1,4 +1,4 @@
-"""Tokens and cost. Input counts cached tokens once, and output counts reasoning tokens once."""
+"""This module reads tokens and cost. Input counts cached tokens once, and output counts reasoning tokens once."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ _KEYS_OF_USAGE = frozenset(("usage_metadata", "usage", "generations", "llm_outpu
 
 
 def cost_of(attributes: Json, layout: Layout) -> Json:
-    """Only the measures that the span reports."""
+    """Returns only the measures that the span reports."""
     prompt, completion = count(attributes.get(layout.input_tokens)), count(attributes.get(layout.output_tokens))
     if prompt is None and completion is None and layout.usage:
         prompt, completion = tokens_in(mapping_in(attributes[layout.usage]), cache_apart="langfuse" in layout.usage)
@@ -32,7 +32,7 @@ def cost_of(attributes: Json, layout: Layout) -> Json:
 
 
 def cost_in_reply(reply: Any) -> Json:
-    """For a model call whose only record of its tokens is the provider's reply."""
+    """Returns the tokens of a model call whose only record of them is the provider's reply."""
     body = mapping_in(reply)
     if _KEYS_OF_USAGE.isdisjoint(body):
         return {}

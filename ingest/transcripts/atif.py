@@ -1,4 +1,7 @@
-"""Harbor's Agent Trajectory Interchange Format."""
+"""This module reads Harbor's Agent Trajectory Interchange Format.
+
+One attempt may be several files: a trajectory, its continuations, and those of its subagents.
+"""
 
 import posixpath
 import re
@@ -22,7 +25,7 @@ _CONTINUATION = re.compile(r"(.*)-cont-([0-9]{1,9})")
 
 
 class Trajectory(Draft):
-    """Keeps its document, to be joined with the other parts of its attempt."""
+    """This draft keeps its document, so that it can be joined with the other parts of its attempt."""
 
     def __init__(self, document: Json, origin: str) -> None:
         super().__init__("atif", origin, traceId=first(document, "trajectory_id", "session_id"))
@@ -104,11 +107,11 @@ class _Part(NamedTuple):
     next_file: str | None
     next_session: str | None
     subagent_files: dict[str, str]
-    """The name of each, by the path that the trajectory gives."""
+    """This maps each path that the trajectory gives to the name of that file."""
 
 
 class Parts:
-    """Holds trajectories on disk until every file is read, since any of them may be a part of another."""
+    """This holds trajectories on disk until every file is read, since any of them may be a part of another."""
 
     def __init__(self, file: SpillFile) -> None:
         self._file = file
@@ -145,7 +148,7 @@ class Parts:
             raise BadRequest(f"{lost.origin}: the trajectories refer to each other in a circle.")
 
     def _next(self, part: _Part) -> list[_Part]:
-        """By its file or, if files were renamed, by its session. Of several that fit, none is taken."""
+        """Finds the continuation by its file or, if files were renamed, its session. If several fit, it takes none."""
         fitting = (self._by_file.get(part.next_file or "", []), self._by_session.get(part.next_session, []))
         return next((found for found in fitting if len(found) == 1 and found[0] is not part), [])
 
@@ -154,7 +157,7 @@ class Parts:
         return {path: found[0] for path, found in fitting.items() if len(found) == 1 and found[0] is not part}
 
     def _whole(self, part: _Part, read: set[Extent]) -> Json:
-        """`read` gathers the parts that are read, each of which counts once."""
+        """Joins a part with its subagents and continuations. `read` gathers the parts, each of which counts once."""
         read.add(part.extent)
         if sum(extent.size for extent in read) > limits.RECORD_BYTES:
             raise TooLarge(

@@ -1,4 +1,4 @@
-"""Conversations with a model API: bare lists of messages, records that hold one, and logs of requests and replies."""
+"""This module reads conversations with a model API: lists of messages, and logs of requests and replies."""
 
 import re
 from collections import Counter
@@ -26,7 +26,7 @@ _MOST_WAITING = 1000
 
 
 class Request:
-    """One record of a file, with the messages that it sent to the model."""
+    """A request is one record of a file, with the messages that it sent to the model."""
 
     def __init__(self, record: Json) -> None:
         self.record = record

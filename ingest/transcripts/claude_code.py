@@ -1,4 +1,4 @@
-"""The output of `claude -p --verbose --output-format stream-json`."""
+"""This module reads the output of `claude -p --verbose --output-format stream-json`."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The session logs that Claude Code keeps under ~/.claude/projects, with the logs of their subagents."""
+"""This module reads the session logs that Claude Code keeps under ~/.claude/projects, and those of subagents."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def _is_noise(record: Json) -> bool:
 
 
 class Logs:
-    """Holds logs on disk until every file is read, since a session's subagents each have a file of their own."""
+    """This holds logs on disk until every file is read, since a session's subagents each have a file of their own."""
 
     def __init__(self, file: SpillFile) -> None:
         self._file = file

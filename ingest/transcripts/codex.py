@@ -1,4 +1,4 @@
-"""The output of `codex exec --json`."""
+"""This module reads the output of `codex exec --json`."""
 
 from collections.abc import Iterator
 from typing import Any

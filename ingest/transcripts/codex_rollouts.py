@@ -1,4 +1,4 @@
-"""The session logs that Codex keeps under ~/.codex/sessions, which it calls rollouts."""
+"""This module reads the session logs that Codex keeps under ~/.codex/sessions, which it calls rollouts."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Inspect's logs: one JSON document, or a `.eval` archive with a file for each sample."""
+"""This module reads Inspect's logs: one JSON document, or a `.eval` archive with a file for each sample."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Everdict's own events: bare, or as the `trace` of a record that also names its case."""
+"""This module reads everdict's own events: bare, or as the `trace` of a record that also names its case."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -51,7 +51,7 @@ def draft_of(record: Json, origin: str) -> Draft:
 
 
 def ending_of(events: list[TraceEvent]) -> dict[str, Any]:
-    """The fields of a Trace that keep one in which nothing happened, or that ends in an error, from passing."""
+    """Returns the fields that keep a Trace from passing if nothing happened in it, or if it ends in an error."""
     if events and (last := events[-1]).kind == "error":
         return {"failure": error_of("AGENT_EXITED", last.message)}
     if all(event.kind == "message" and event.role == "user" for event in events):

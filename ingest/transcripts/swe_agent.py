@@ -1,4 +1,4 @@
-"""The trajectories of SWE-agent (`.traj`) and mini-swe-agent (`.traj.json`)."""
+"""This module reads the trajectories of SWE-agent (`.traj`) and mini-swe-agent (`.traj.json`)."""
 
 import re
 from collections.abc import Iterator

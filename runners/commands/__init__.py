@@ -1,1 +1,1 @@
-"""Users' shell commands and their placeholders."""
+"""This package reads users' shell commands and their placeholders."""

@@ -1,7 +1,7 @@
-"""Makes a shell script fail when a command in it does.
+"""This module makes a shell script fail when a command in it does.
 
-`set -e` does most of that. Pipes cannot use `pipefail`: dash lacks it, it counts SIGPIPE as a failure, and it makes
-`! tests | grep -q FAILED` succeed when the tests fail. So each command of a pipe reports its own exit code.
+`set -e` does most of that. Pipes cannot use `pipefail`: dash lacks it, it counts SIGPIPE as a failure, and it makes `!
+tests | grep -q FAILED` succeed when the tests fail. So each command of a pipe reports its own exit code.
 """
 
 import re
@@ -50,7 +50,7 @@ def inserted(text: str, insertions: list[tuple[int, str]]) -> str:
 
 
 def discards_last_failure(statements: list[Statement]) -> bool:
-    """Whether a script ends as `tests || true` does, in a loop too."""
+    """Says whether a script ends as `tests || true` does, in a loop too."""
     if not statements:
         return False
     last = statements[-1]
@@ -60,7 +60,7 @@ def discards_last_failure(statements: list[Statement]) -> bool:
 
 
 def may_expect_failure(script: str) -> bool:
-    """Whether a script has any of the shell's ways to act on a failure, and so may be content with one."""
+    """Says whether a script has any of the shell's ways to act on a failure, and so may be content with one."""
     return _ACTS_ON_FAILURE.search(re.sub(r"(?m)^\s*#.*", "", script)) is not None
 
 

@@ -1,4 +1,4 @@
-"""The structure of a shell script: its statements, their pipelines, and the commands in those."""
+"""This module parses a shell script into its statements, their pipelines, and the commands in those."""
 
 import re
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ class Pipeline:
 
 @dataclass
 class Statement:
-    """Pipelines, with `&&` or `||` between them."""
+    """A statement is one or more pipelines, with `&&` or `||` between them."""
 
     pipelines: list[Pipeline]
     operators: list[str]
@@ -57,7 +57,7 @@ class Statement:
 
 
 def statements_of(tokens: list[Token]) -> list[Statement]:
-    """A script with broken syntax has none. The shell reports that better when it runs."""
+    """Returns no statements for a script with broken syntax. The shell reports that better when it runs."""
     try:
         return _Parser(tokens).block("")
     except (ValueError, RecursionError):
@@ -71,7 +71,7 @@ class _Parser:
 
     @property
     def _next(self) -> str:
-        """An operator or a word that could be a keyword is its own text, and the end is empty."""
+        """Returns the next token's text if it is an operator or could be a keyword, and "" at the end."""
         if self._at == len(self._tokens):
             return ""
         token = self._tokens[self._at]
@@ -92,7 +92,7 @@ class _Parser:
             pass
 
     def block(self, *closers: str) -> list[Statement]:
-        """The statements before one of the `closers`, which is not passed."""
+        """Reads the statements before one of the `closers`, and leaves that closer unread."""
         statements = []
         self._skip_lines()
         while self._next not in _CLOSERS:
@@ -145,7 +145,7 @@ class _Parser:
         return self._take().text
 
     def _read_parentheses(self, command: Command) -> None:
-        """They define a function if they are empty. Others, such as those of `<(...)`, hold part of a word."""
+        """Empty parentheses define a function. Others, such as those of `<(...)`, hold part of a word."""
         if self._accept(")"):
             self._read_function(command)
             return

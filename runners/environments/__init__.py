@@ -1,1 +1,1 @@
-"""What is in a sandbox when the agent starts, and what the agent changed there."""
+"""This package prepares a sandbox for a case's environment, and records what the agent changed there."""

@@ -1,4 +1,4 @@
-"""What each kind of environment asks of a sandbox, and does in it."""
+"""This module says what each kind of environment asks of a sandbox, and defines the fixture that prepares it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,7 @@ Load = Callable[[list[UploadedFile]], list[File]]
 
 
 def requirements_of(harness: HarnessSpec, case: EvalCase, load: Load = lambda _: []) -> Requirements:
-    """Without `load`, they can be checked but not built."""
+    """Returns what a trial asks of its sandbox. Without `load`, that can be checked but no image can be built."""
     requirements = Requirements(
         image=case.image or harness.image,
         resources=case.resources or harness.resources,
@@ -77,18 +77,18 @@ def _beside_services(harness: HarnessSpec, requirements: Requirements, *, browse
 
 
 class Fixture:
-    """The agent's surroundings in one trial. This one is empty."""
+    """A fixture sets up a case's environment for one trial, and records it afterwards. This one does nothing."""
 
     outlives_agent = False
-    """It has processes of its own, which must run until the snapshot is taken."""
+    """The fixture has processes of its own, which must run until the snapshot is taken."""
 
     def seed(self, job: Job) -> None:
-        """Before the harness is installed."""
+        """Puts the case's files in the sandbox, before the harness is installed."""
 
     def mark(self, job: Job) -> dict[str, str]:
-        """Just before the agent starts. The result is for `snapshot`, which another worker may call."""
+        """Notes the state just before the agent starts. The result is for `snapshot`, which another worker may call."""
         return {}
 
     def snapshot(self, job: Job, mark: dict[str, str]) -> RepoSnapshot | BrowserSnapshot | None:
-        """After the agent has stopped, and before any grader."""
+        """Records the state after the agent has stopped, and before any grader runs."""
         return None

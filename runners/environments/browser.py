@@ -1,4 +1,4 @@
-"""A fresh headless Chromium for each trial. It runs beside the agent, so its port is never open to a network."""
+"""Each trial gets a fresh headless Chromium. It runs beside the agent, so its port is never open to a network."""
 
 import re
 from contextlib import closing, suppress
@@ -10,7 +10,7 @@ from everdict.core.text import storable
 from everdict.schemas.environments import BrowserEnvironment
 from everdict.schemas.results import BrowserSnapshot
 from runners.environments.base import BROWSER_PORT, Fixture
-from runners.environments.devtools import BrowserTrouble, Page, console_of
+from runners.environments.devtools import BrowserError, Page, console_of
 from runners.failures import TrialError
 from runners.job import AgentHost, Job
 from runners.sandboxes.base import Connection
@@ -84,9 +84,9 @@ class BrowserFixture(Fixture):
         try:
             with closing(Page(host.dial, int(started[1]), job.check)) as page:
                 if problem := page.call("Page.navigate", url=url).get("errorText"):
-                    raise BrowserTrouble(problem)
+                    raise BrowserError(problem)
                 page.await_load(_OPEN_SEC)
-        except BrowserTrouble as error:
+        except BrowserError as error:
             raise TrialError("DRIVER_PROVISION_FAILED", f"The browser cannot open {self._start_url}: {error}") from None
         return {BROWSER_PORT: started[1]}
 
@@ -98,7 +98,7 @@ class BrowserFixture(Fixture):
                 screenshot = page.call("Page.captureScreenshot", format="png")["data"]
                 console = console_of(page)
                 url, dom, text = map(storable, page.value_of(_READ))
-        except BrowserTrouble as error:
+        except BrowserError as error:
             return BrowserSnapshot(kind="browser", problem=str(error))
         cut = f"The page is over the limit of {limits.DOM_CHARS:,} characters." if len(dom) > limits.DOM_CHARS else None
         return BrowserSnapshot(

@@ -1,4 +1,7 @@
-"""A repository as the agent gets it: one commit, no later history, no remote and no credentials."""
+"""This module fetches a repository for an agent, with one commit and no later history, remote or credentials.
+
+Git makes its own connections, so the outbound rules are applied before it starts.
+"""
 
 import base64
 import re
@@ -21,14 +24,14 @@ _PINS_ADDRESSES = (2, 37)
 class Remote(NamedTuple):
     url: str
     address: str | None
-    """For curl's --resolve. None for a folder of the worker."""
+    """This is the value for curl's --resolve, or None for a folder of the worker."""
     token: str | None
     proxy: str | None = None
-    """None leaves it to HTTPS_PROXY."""
+    """If this is None, HTTPS_PROXY decides."""
 
 
 def check_out(source: RepoSource, remote: Remote | None) -> tuple[str, IO[bytes]]:
-    """The commit's id, and a temporary file that holds the repository as a tar archive."""
+    """Returns the commit's id, and a temporary file that holds the repository as a tar archive."""
     with scratch_repository() as repository:
         if remote:
             _fetch(repository, remote, source.ref)

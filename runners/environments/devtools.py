@@ -1,4 +1,4 @@
-"""As much of the Chrome DevTools Protocol as it takes to open a page and to read it."""
+"""This module speaks as much of the Chrome DevTools Protocol as it takes to open a page and to read it."""
 
 import json
 import time
@@ -20,12 +20,12 @@ _READ_WAIT_SEC = 0.25
 _MESSAGES = 200
 
 
-class BrowserTrouble(Exception):
+class BrowserError(Exception):
     pass
 
 
 class Page:
-    """The tab that was opened or brought to the front last. Methods raise BrowserTrouble."""
+    """A page is the tab that was opened or brought to the front last. Methods raise BrowserError."""
 
     def __init__(self, dial: Callable[[int], Connection], port: int, check: Callable[[], None]) -> None:
         self._check = check
@@ -39,7 +39,7 @@ class Page:
                 url, socket=cast(Any, connection), suppress_origin=True, skip_utf8_validation=True
             )
         except (websocket.WebSocketException, OSError, TrialError) as error:
-            raise BrowserTrouble(f"The browser does not answer: {error}") from error
+            raise BrowserError(f"The browser does not answer: {error}") from error
 
     def call(self, method: str, on_event: Callable[[Any], None] = lambda _: None, **params: Any) -> Any:
         self._calls += 1
@@ -49,11 +49,11 @@ class Page:
             while (message := self._receive()).get("id") != self._calls:
                 on_event(message)
                 if time.monotonic() > deadline:
-                    raise BrowserTrouble(f"The page did not answer {method} within {_REPLY_SEC} s.")
+                    raise BrowserError(f"The page did not answer {method} within {_REPLY_SEC} s.")
         except (websocket.WebSocketException, OSError, ValueError) as error:
-            raise BrowserTrouble(f"The connection to the browser broke: {error}") from error
+            raise BrowserError(f"The connection to the browser broke: {error}") from error
         if "error" in message:
-            raise BrowserTrouble(f"The browser refused {method}: {message['error'].get('message')}")
+            raise BrowserError(f"The browser refused {method}: {message['error'].get('message')}")
         return message["result"]
 
     def _receive(self) -> Any:
@@ -67,7 +67,7 @@ class Page:
     def value_of(self, expression: str) -> Any:
         result = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
         if "exceptionDetails" in result:
-            raise BrowserTrouble(f"The page cannot be read: {result['result'].get('description')}")
+            raise BrowserError(f"The page cannot be read: {result['result'].get('description')}")
         return result["result"].get("value")
 
     def await_load(self, seconds: float) -> None:
@@ -85,11 +85,11 @@ def _last_tab(dial: Callable[[int], Connection], port: int) -> str:
         with closing(http_inside(dial)) as http:
             targets = json.loads(http.request("GET", f"http://127.0.0.1:{port}/json/list").body)
     except (OutboundError, ValueError) as error:
-        raise BrowserTrouble("The browser is no longer running. An agent must leave it open.") from error
+        raise BrowserError("The browser is no longer running. An agent must leave it open.") from error
     # Chromium lists the most recently active first. An empty tab is one that a library opened and did not use.
     tabs = sorted((tab for tab in targets if tab["type"] == "page"), key=lambda tab: tab["url"] == "about:blank")
     if not tabs:
-        raise BrowserTrouble("The browser has no open tab. An agent must leave its page open.")
+        raise BrowserError("The browser has no open tab. An agent must leave its page open.")
     return str(tabs[0]["id"])
 
 

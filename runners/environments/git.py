@@ -1,4 +1,4 @@
-"""Git on the worker, since an image need not have it. It runs only in scratch repositories of our own making."""
+"""This module runs git on the worker, since an image need not have it, and only in our own scratch repositories."""
 
 import os
 import signal

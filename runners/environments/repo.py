@@ -1,4 +1,8 @@
-"""The repo environment. Its snapshot compares files, not commits, so it holds whatever the agent does to .git."""
+"""This module seeds a repository, and finds what the agent changed in it.
+
+The snapshot compares files, not commits, so it holds whatever the agent does to .git. Nothing of the agent's is
+unpacked or run on the worker.
+"""
 
 import hashlib
 import io
@@ -87,7 +91,7 @@ class RepoFixture(Fixture):
 
 
 def _content(file: IO[bytes]) -> bytes:
-    """Without moving its position, since trials share it."""
+    """Reads the whole file without moving its position, since trials share it."""
     return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
 
 
@@ -164,7 +168,7 @@ def _plain(name: str) -> bytes:
 
 
 def _ignored(repository: Repository, old: Tree, added: set[bytes]) -> set[bytes]:
-    """By the rules as they were seeded, so that the agent cannot hide a file by adding one."""
+    """Returns the added paths that the seeded rules ignore. So an agent cannot hide a file by adding a rule."""
     rules = {os.fsdecode(path): entry.content for path, entry in old.items() if path.split(b"/")[-1] == b".gitignore"}
     repository.write(rules | {".git/info/exclude": _ALWAYS_IGNORED})
     asked = b"".join(b"./%s\0" % path for path in added)

@@ -1,4 +1,4 @@
-"""A Harbor task's separate verifier: a fresh container that gets only the artifacts from the agent's."""
+"""This module starts a Harbor task's separate verifier, a fresh container that gets only the agent's artifacts."""
 
 import io
 import posixpath
@@ -34,7 +34,7 @@ if [ -s "$2" ]; then tar -xof "$2"; fi"""
 
 @contextmanager
 def in_verifier(job: Job, verifier: HarborVerifier, folders: list[str]) -> Iterator[Job]:
-    """The job in the verifier's container, where `folders` can be written. Raises TrialError."""
+    """Yields the job in the verifier's container, where `folders` can be written. Raises TrialError."""
     for collector in verifier.collectors:
         # As in Harbor, one that fails only leaves its artifact missing.
         variables = with_secrets(job.case.variables, job.secrets)
@@ -65,7 +65,7 @@ def _run(sandbox: Sandbox, purpose: str, script: str, *arguments: str) -> str:
 
 
 def _collect(sandbox: Sandbox, artifacts: list[HarborArtifact]) -> tuple[list[File], dict[str, bytes]]:
-    """The single files, and an archive of each folder. An artifact that the agent did not make is left out."""
+    """Returns the single files, and an archive of each folder. An artifact that was never made is left out."""
     files, archives, room = [], {}, limits.TASK_BYTES
     excluded = {posixpath.normpath(artifact.source): artifact.exclude for artifact in artifacts}
     excluded.setdefault(_ALWAYS_COLLECTED, [])
@@ -91,7 +91,7 @@ def _too_large() -> TrialError:
 
 
 def confined(archive: bytes, most: int, excluded: Sequence[str] = ()) -> bytes:
-    """The folders, files and links of an archive that stay inside it. The agent may have replaced `tar` itself."""
+    """Returns an archive with only the members that stay inside it. The agent may have replaced `tar` itself."""
     result = io.BytesIO()
     try:
         with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as given:

@@ -1,1 +1,1 @@
-"""Ways to drive an agent."""
+"""This package holds the ways to drive an agent."""

@@ -1,4 +1,4 @@
-"""A harness with its sealed models written in, and the secrets that it then needs. Pure functions."""
+"""These pure functions write a harness's sealed models into it, and name the secrets that it then needs."""
 
 from collections.abc import Mapping
 
@@ -66,7 +66,7 @@ def _require_provider(model: SealedModel, provider: Provider, user: str) -> None
 
 
 def sandbox_secret_names(spec: HarnessSpec) -> set[str]:
-    """Those that enter the containers or the sandbox of a bound harness."""
+    """Returns the names of the secrets that enter the containers or the sandbox of a bound harness."""
     names = secret_names(spec.env).union(*(secret_names(service.env) for service in spec.services))
     return names | request_secret_names(spec) if spec.services else names
 

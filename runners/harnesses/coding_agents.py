@@ -1,4 +1,4 @@
-"""Claude Code and Codex. Each prints a stream of events, which is read as an ingested one would be."""
+"""These harnesses drive Claude Code and Codex, whose streams of events are read as ingested ones would be."""
 
 import json
 from abc import abstractmethod
@@ -38,14 +38,14 @@ class CodingAgent(CommandHarness):
         self.placeholders.add("task_file")
 
     def check(self, case: EvalCase) -> None:
-        """It takes a conversation too, as one text."""
+        """A coding agent takes any case, and gets a conversation as one text."""
 
     @abstractmethod
     def options(self, job: Job) -> list[str]: ...
 
     @abstractmethod
     def permissions(self, *, contained: bool) -> list[str]:
-        """Outside a container it runs as the user, so it may edit its folder and no more."""
+        """Outside a container the agent runs as the user, so it may edit its folder and no more."""
 
     def argv(self, job: Job) -> list[str]:
         own = super().argv(job)
@@ -116,7 +116,7 @@ class ClaudeCode(CodingAgent):
         return ["--print", "--verbose", "--output-format=stream-json"]
 
     def as_prompt(self, task: str) -> str:
-        """It takes what starts with a slash for a command of its own, even with --disable-slash-commands."""
+        """Claude Code takes what starts with a slash for its own command, even with --disable-slash-commands."""
         return f" {task}" if task.startswith("/") else task
 
     def permissions(self, *, contained: bool) -> list[str]:
@@ -151,7 +151,7 @@ class Codex(CodingAgent):
         return usual | ({"CODEX_API_KEY": own["OPENAI_API_KEY"]} if "OPENAI_API_KEY" in own else {}) | own
 
     def complete(self, trace: Trace, events: list[bytes]) -> None:
-        """Its stream names no model and no cost. One run is one turn."""
+        """Adds the model and the cost, which Codex's stream does not name. One run is one turn."""
         calls = [event for event in trace.events if isinstance(event, LlmCall)]
         for call in calls:
             call.model = self.spec.model

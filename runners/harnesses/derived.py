@@ -1,4 +1,4 @@
-"""Harnesses made from a template, or from another version with new pins. Each is stored whole, as any other is."""
+"""This module makes a harness from a template, or from another version with new pins. Each is stored whole."""
 
 import re
 from itertools import count

@@ -1,4 +1,4 @@
-"""Built-in harnesses that check a dataset: `oracle` should pass every case, and `nop` none."""
+"""Two built-in harnesses check a dataset: `oracle` should pass every case, and `nop` none."""
 
 from everdict.core.text import as_text
 from everdict.errors import BadRequest
@@ -14,7 +14,7 @@ ORACLE = f"{SOLUTION}/{_SCRIPT}"
 
 
 class OracleHarness(CommandHarness):
-    """Runs a Harbor task's own solution. For any other case, it answers with the expected answer."""
+    """The oracle runs a Harbor task's own solution. For any other case, it answers with the expected answer."""
 
     def check(self, case: EvalCase) -> None:
         if case.env and case.env.kind == "harbor":

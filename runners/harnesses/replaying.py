@@ -35,7 +35,7 @@ def require_self_contained(spec: HarnessSpec) -> None:
 
 
 def _started(command: list[Word]) -> Iterator[str]:
-    """The wrappers' arguments, the program and, if that only runs something else, up to its first operand."""
+    """Yields the wrappers' arguments, the program and, if that only runs something else, up to its first operand."""
     program = from_program(command)
     yield from (word.text for word in command[: len(command) - len(program) + 1])
     if program and _RUNS_ITS_OPERAND.fullmatch(basename(program[0].text)):

@@ -1,4 +1,4 @@
-"""Getting an agent's own trace, from a file or a platform, and making it part of its run."""
+"""This module gets an agent's own trace, from a file or a platform, and makes it part of its run."""
 
 import json
 from contextlib import closing
@@ -68,7 +68,7 @@ def peek(workspace: str, tracing: Tracing, id: str, *, tries: int = 1) -> Trace 
 
 
 def forget(workspace: str, tracing: Tracing, id: str) -> None:
-    """The run keeps the spans that everdict received, with its secrets masked."""
+    """Deletes the spans that everdict received. The run keeps them, with its secrets masked."""
     from ingest.store import traces_of
 
     if tracing.source is None:
@@ -81,7 +81,7 @@ def _owed(message: str, *, retryable: bool) -> Failure:
 
 
 def take(run: AgentRun, found: Trace | Failure, *, owed_as: str | None = None) -> None:
-    """`owed_as` is the id under which a retry can look for it again."""
+    """Adds a trace, or the failure to get it, to a run. `owed_as` is the id by which a retry can look for it."""
     if isinstance(found, Trace):
         attach(run, found)
         run.source_trace_id = found.trace_id

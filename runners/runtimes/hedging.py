@@ -1,4 +1,4 @@
-"""A sandbox whose slow start is raced against a second one on another runtime. The agent runs once, in the winner."""
+"""A sandbox that is slow to start is raced against one on another runtime. The agent runs once, in the winner."""
 
 import time
 from collections.abc import Callable
@@ -12,7 +12,7 @@ _LOOK_SEC = 0.25
 
 
 class HedgedSandbox:
-    """Stands in for whichever sandbox started first."""
+    """This stands in for whichever sandbox started first."""
 
     def __init__(
         self, first: Sandbox, duplicate: Callable[[float], Sandbox | None], started: Callable[[bool, float], None]

@@ -1,1 +1,1 @@
-"""Places where a trial's commands run."""
+"""A sandbox is the place where one trial's commands run: a local folder, or a container."""

@@ -1,4 +1,4 @@
-"""Stands where a sandbox would, in a trial that runs no command."""
+"""This sandbox is for a trial that runs no command, such as one that only calls an agent's URL."""
 
 from collections.abc import Iterable
 from typing import Any, NoReturn
@@ -15,7 +15,7 @@ class AbsentSandbox(Sandbox):
         return ExecutionManifest(os="linux", os_resolved="defaulted", driver="http")
 
     def put(self, files: Iterable[File]) -> None:
-        """Nothing could read them."""
+        """Drops the files, since nothing could read them."""
 
     def output(self) -> Output:
         return Output()

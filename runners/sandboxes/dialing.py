@@ -1,4 +1,4 @@
-"""HTTP to a port inside a sandbox."""
+"""This module speaks HTTP to a port inside a sandbox."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,7 @@ from runners.sandboxes.base import Connection
 
 
 def http_inside(dial: Callable[[int], Connection]) -> Outbound:
-    """A client that reaches nothing but the loopback of whatever `dial` opens."""
+    """Returns a client that reaches nothing but the loopback of whatever `dial` opens."""
 
     def tunnel(port: int) -> httpcore2.NetworkStream:
         try:

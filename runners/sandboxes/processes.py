@@ -1,4 +1,7 @@
-"""Processes that left their process group, as daemons do. Each carries its sandbox's folder in its environment."""
+"""This module captures what local processes print, and kills those that left their process group, as daemons do.
+
+Each process carries its sandbox's folder in its environment, as its mark.
+"""
 
 import ctypes
 import os
@@ -18,7 +21,7 @@ _NO_ID_IS_REUSED_SEC = 1
 
 
 class Tail:
-    """The end of a stream, in bounded memory."""
+    """A tail keeps the end of a stream, in bounded memory."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -35,7 +38,7 @@ class Tail:
         return decode_output(self._kept) if self._kept else ""
 
     def end(self, most: int) -> str:
-        """Safe while another thread adds, since it decodes a copy."""
+        """Returns the last bytes as text. It decodes a copy, so another thread may add meanwhile."""
         return decode_output(self._kept[-most:])
 
 
@@ -58,7 +61,7 @@ class PipeReader:
         return bool(ready)
 
     def drain(self) -> None:
-        """What the pipes already hold. The bound is for a background process that never stops writing."""
+        """Reads what the pipes already hold. The bound is for a background process that never stops writing."""
         for _ in range(32):
             if not (self.tails and self.read(0)):
                 return
@@ -83,7 +86,7 @@ def kill_marked(
 
     deadline = time.monotonic() + _PATIENCE_SEC
     while time.monotonic() < deadline:
-        doomed = []
+        targets = []
         for pid in (candidates or psutil.pids)():
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
@@ -91,17 +94,17 @@ def kill_marked(
                 if folder_marks and not mark and not process.terminal():
                     mark = process.cwd()
                 if is_target(mark) and process.status() != psutil.STATUS_ZOMBIE:
-                    doomed += [process, *process.children(recursive=True)]
-        if not doomed:
+                    targets += [process, *process.children(recursive=True)]
+        if not targets:
             return
-        for process in doomed:
+        for process in targets:
             with suppress(psutil.Error):
                 process.kill()
         time.sleep(0.002)
 
 
 class NewProcesses:
-    """The processes that may have started since this was made. Reading every one's mark would dwarf a short trial."""
+    """This lists the processes that may have started after it. Reading every one's mark would dwarf a short trial."""
 
     def __init__(self) -> None:
         import psutil
@@ -125,7 +128,7 @@ class Subreaper:
             raise OSError("cannot become a subreaper")
 
     def living(self) -> list[int]:
-        """Also reaps those that have ended. Orphans go to the main thread, and sandboxes are never run from it."""
+        """Returns the living orphans and reaps the rest. Orphans go to the main thread, which never runs a sandbox."""
         living = []
         for pid in map(int, os.pread(self._list, 1 << 16, 0).split()):
             with suppress(ProcessLookupError, ChildProcessError):
@@ -138,7 +141,7 @@ _adopting = False
 
 
 def adopt_orphans() -> None:
-    """Only for a process that is all everdict's own, since it takes every detached child for an agent's."""
+    """Takes every detached child for an agent's from now on, so only a process that is all everdict's may call it."""
     global _adopting
     _adopting = True
 

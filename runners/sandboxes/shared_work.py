@@ -1,4 +1,4 @@
-"""Slow work that many trials wait for, such as pulling an image: it is done once, and the wait can be interrupted."""
+"""Slow work that many trials wait for, such as pulling an image, is done once, and each wait can be interrupted."""
 
 import threading
 import time
@@ -10,7 +10,7 @@ ResultT = TypeVar("ResultT")
 
 
 class SharedWork(Generic[ResultT]):
-    """Keeps the latest `most` results. A failure is not kept, so a retry does the work again."""
+    """This keeps the latest `most` results. A failure is not kept, so a retry does the work again."""
 
     def __init__(self, most: int) -> None:
         self._most = most

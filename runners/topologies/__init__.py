@@ -1,1 +1,1 @@
-"""The containers of an agent, which start once for a scorecard."""
+"""A topology is the set of an agent's own containers, which start once for a scorecard."""

@@ -1,4 +1,4 @@
-"""One service's container, as any worker sees it, whichever of them started it."""
+"""This module watches the containers of an agent's services. Any worker can, whichever of them started one."""
 
 import re
 import time
@@ -86,7 +86,7 @@ class ContainerEnded(TrialError):
 
 
 class RunningServices:
-    """It is also the place where a case's browser runs: the front door's container."""
+    """These are an agent's services once all are ready. A case's browser runs in the front door's container."""
 
     scratch = SCRATCH
 

@@ -1,4 +1,4 @@
-"""Which services come first, and which one takes the cases. Both raise BadRequest."""
+"""These functions say which services start first, and which one takes the cases. Both raise BadRequest."""
 
 from graphlib import CycleError, TopologicalSorter
 

@@ -1,7 +1,7 @@
-"""Brings an agent's services up, once for a scorecard.
+"""This module brings an agent's services up, once for a scorecard.
 
-A container's name follows from its scorecard, so the engine itself settles which worker starts it, and the others
-only wait until it is ready. No worker removes what is healthy: the sweep does, once the scorecard has ended.
+A container's name follows from its scorecard, so the engine itself settles which worker starts it, and the others only
+wait until it is ready. No worker removes what is healthy: the sweep does, once the scorecard has ended.
 """
 
 import logging
@@ -37,14 +37,14 @@ class Topology:
         self._door = front_door_of(spec).name
         self._lock = threading.Lock()
         self._running: RunningServices | None = None
-        self._hopeless: Failure | None = None
+        self._permanent_failure: Failure | None = None
 
     def up(self, job: Job) -> RunningServices:
         """Services that have gone down are started again. Those that cannot start are tried only once."""
         while not self._lock.acquire(timeout=0.1):
             job.check()
         try:
-            if cause := self._hopeless:
+            if cause := self._permanent_failure:
                 raise TrialError(cause.code, cause.message, cause.log_tail or "")
             running = self._running
             if running and time.monotonic() - running.checked_at > CHECK_SEC:
@@ -55,7 +55,7 @@ class Topology:
                 running = self._running = self._start_all(job)
             return running
         except TrialError as error:
-            self._hopeless = None if error.failure.retryable else error.failure.model_copy()
+            self._permanent_failure = None if error.failure.retryable else error.failure.model_copy()
             raise
         finally:
             self._lock.release()
@@ -77,7 +77,7 @@ class Topology:
                 member, ours = self._launch(service, hosts, job)
                 deadline = time.monotonic() + service.readiness.timeout_ms / 1000 if ours or not deadline else deadline
             try:
-                if (lack := _lack_of(member, deadline, ours=ours)) is None:
+                if (lack := _why_not_ready(member, deadline, ours=ours)) is None:
                     return member
                 if time.monotonic() > tell_at:
                     logger.warning("Trials are waiting for the service %s: %s.", service.name, lack.rstrip("."))
@@ -93,7 +93,7 @@ class Topology:
                 raise Interrupted
 
     def _launch(self, service: Service, hosts: tuple[tuple[str, str], ...], job: Job) -> tuple[Member, bool]:
-        """And whether this call started it."""
+        """Returns the service's container, and whether this call started it."""
         owner = self._context.scorecard_id
         wanted = Requirements(
             image=service.image,
@@ -132,7 +132,7 @@ class Topology:
         return list(member.started.command)
 
 
-def _lack_of(member: Member, deadline: float, *, ours: bool) -> str | None:
+def _why_not_ready(member: Member, deadline: float, *, ours: bool) -> str | None:
     """Says why the service is not ready yet, and raises TrialError once it never will be."""
     try:
         lack = member.why_not_ready()

@@ -1,1 +1,1 @@
-"""An agent behind HTTP."""
+"""This package drives an agent behind HTTP."""

@@ -1,4 +1,4 @@
-"""Callbacks, which meet their runs in the database, since any server may take one."""
+"""A callback reaches its run through the database, since any server may take one."""
 
 import secrets
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What can be found wrong with a service harness before anything runs. Each check raises BadRequest."""
+"""These checks find what is wrong with a service harness before anything runs. Each raises BadRequest."""
 
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
@@ -40,7 +40,7 @@ def require_sound(spec: HarnessSpec) -> None:
 
 
 def placeholders_of(spec: HarnessSpec, templates: Templates, of_commands: list[str]) -> set[str]:
-    """Those that a case or the harness must fill."""
+    """Returns the placeholders that a case or the harness must fill."""
     used = templates.names | templates.status_names
     require_known(used, [*(name for name in of_commands if name not in _FILES), *_OWN], "harness.frontDoor")
     if not any(name in ("task", "messages", "case_id") or name.startswith("vars.") for name in templates.names):

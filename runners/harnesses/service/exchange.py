@@ -1,4 +1,4 @@
-"""The requests of one trial, under its time limit and its stop signal."""
+"""This module sends the requests of one trial, under its time limit and its stop signal."""
 
 import random
 import threading
@@ -23,11 +23,11 @@ _LONGEST_WAIT_SEC = 60
 _FAILED_POLLS = 5
 _WATCH_AFTER_SEC = 3
 _CODES = {"refused": "REQUEST_REFUSED", "too_large": "HARNESS_RUN_FAILED", "unreachable": "UPSTREAM_ERROR"}
-_PASSING_TROUBLE = (408, 502, 503, 504, 529)
+_TEMPORARY_ERRORS = (408, 502, 503, 504, 529)
 
 
 class _Stop(threading.Event):
-    """Set once the trial is interrupted or one of its services has ended.
+    """This event is set once the trial is interrupted or one of its services has ended.
 
     An agent that has asked a dead service may wait for its reply for ever, and the trial would stand still.
     """
@@ -51,7 +51,7 @@ class _Stop(threading.Event):
 
 
 class Exchange:
-    """Methods raise TrialError."""
+    """An exchange is one trial's requests to its agent. Its methods raise TrialError."""
 
     def __init__(self, http: Outbound, job: Job, completion: Completion) -> None:
         self._http, self._job, self._completion = http, job, completion
@@ -107,7 +107,7 @@ class Exchange:
         raise self.timed_out(last)
 
     def looks(self, every_sec: float) -> Iterator[None]:
-        """Until the time is up. The first few come sooner, so that a quick agent is not kept waiting."""
+        """Yields at intervals until the time is up. The first are short, so that a quick agent is not kept waiting."""
         wait = min(0.05, every_sec)
         while self._left_sec > wait:
             self._sleep(wait)
@@ -162,7 +162,7 @@ def _accepted(response: Response, code_of_500: Literal["UPSTREAM_ERROR", "AGENT_
         return reply_of(text.removeprefix("\ufeff"), kind)
     if status == 429:
         code = "RATE_LIMITED"
-    elif status in _PASSING_TROUBLE or status > 511:
+    elif status in _TEMPORARY_ERRORS or status > 511:
         code = "UPSTREAM_ERROR"
     else:
         code = code_of_500 if status == 500 else "HARNESS_RUN_FAILED"

@@ -1,4 +1,4 @@
-"""What an agent's reply says: whether it has ended, its answer, and what it cost."""
+"""This module reads an agent's reply or stream of events: whether it has ended, its answer, and what it cost."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -29,9 +29,9 @@ _ERROR_WORDS = ("error", "failed", "failure")
 class Reply(NamedTuple):
     text: str
     document: Any
-    """The text itself, unless it is JSON."""
+    """This is the parsed JSON, or else the text itself."""
     streamed: str | None = None
-    """The pieces of the answer, put together."""
+    """These are the pieces of the answer, put together."""
 
     def at(self, path: str) -> Any:
         return value_at(self.document, path, decoded)
@@ -73,7 +73,7 @@ def reply_of(text: str, content_type: str = "") -> Reply:
 
 
 def reports_error(reply: Reply) -> bool:
-    """In the usual ways, which servers use with HTTP 200."""
+    """Says whether the reply reports an error in one of the usual ways that servers use with HTTP 200."""
     if not isinstance(fields := reply.document, dict):
         return False
     said_no = fields.get("success") is False or fields.get("ok") is False
@@ -113,7 +113,7 @@ def why_no_answer(reply: Reply, path: str | None) -> str:
 
 
 def model_call_in(reply: Reply, model: str | None, prices: Prices | None) -> LlmCall | None:
-    """For a chat completion. Tokens that it does not report stay unknown."""
+    """Returns the model call if the reply is a chat completion. Tokens that it does not report stay unknown."""
     if not isinstance(reply.at("choices"), list):
         return None
     call = LlmCall(kind="llm_call", model=as_text(reply.at("model") or model or "") or None)

@@ -1,4 +1,4 @@
-"""From a harness's templates and one case's values to HTTP requests."""
+"""This module builds HTTP requests from a harness's templates and one case's values."""
 
 import json
 import re

@@ -1,1 +1,1 @@
-"""Sandboxes in Docker containers and Kubernetes Jobs. Both are driven through a shell that is their first process."""
+"""These sandboxes are Docker containers and Kubernetes Jobs, each driven through a shell that is its first process."""

@@ -1,4 +1,4 @@
-"""One namespace of a Kubernetes cluster, reached with the worker's own credentials.
+"""This module uses one namespace of a Kubernetes cluster, reached with the worker's own credentials.
 
 Objects travel as plain JSON: loading the SDK's typed models would take longer than starting a Job.
 """
@@ -42,7 +42,7 @@ class Cluster:
 
     @cached_property
     def _access(self) -> tuple[Any, str]:
-        """The client, and the namespace."""
+        """Returns the client, and the namespace."""
         settings: Any = Configuration()
         try:
             # The SDK shares the temporary files in which it keeps certificates.
@@ -107,7 +107,7 @@ class Cluster:
         self.unless(404, "DELETE", f"jobs/{container_name(sandbox_id)}", {"propagationPolicy": "Background"})
 
     def unless(self, harmless_status: int, method: str, resource: str, body: Any) -> None:
-        """A request that may find its work already done."""
+        """Sends a request that may find its work already done."""
         try:
             self.request(method, resource, body)
         except Refused as error:

@@ -1,4 +1,4 @@
-"""One Kubernetes Job, with one pod."""
+"""This module runs a sandbox as one Kubernetes Job, with one pod."""
 
 import time
 from contextlib import closing
@@ -62,7 +62,7 @@ class ClusterJob(Container):
         return started
 
     def _run_as_strictly_as_demanded(self, command: list[str], pause: Pause) -> tuple[bool, Any]:
-        """Whether this call made the Job, and its container's status.
+        """Returns whether this call made the Job, and its container's status.
 
         Workers may not read their namespace, so they learn its Pod Security level from the first refusal.
         """
@@ -93,7 +93,7 @@ class ClusterJob(Container):
                 raise
 
     def _create(self, manifest: Any) -> bool:
-        """False if the Job exists already."""
+        """Returns False if the Job exists already."""
         try:
             self._job_uid = self._cluster.request("POST", "jobs", manifest)["metadata"]["uid"]
         except Refused as error:
@@ -226,7 +226,7 @@ class Kubernetes(Cluster):
     def __init__(self, spec: RuntimeSpec, installation: str) -> None:
         super().__init__(spec, installation)
         self.strictness: dict[str | None, Strictness] = {}
-        """What the cluster has demanded of each image."""
+        """This is what the cluster has demanded of each image."""
 
     def container(self, sandbox_id: str, requirements: Requirements) -> Container:
         return ClusterJob(self, sandbox_id, requirements)

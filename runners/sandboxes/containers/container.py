@@ -1,4 +1,4 @@
-"""What an engine must provide for one sandbox."""
+"""This module defines what an engine must provide for one sandbox."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,7 +12,7 @@ GROUP_SUFFIX = "-group"
 STDOUT = 1
 
 Pause = Callable[[float], None]
-"""Sleeps, and raises Interrupted as soon as the sandbox is."""
+"""A pause sleeps, and raises Interrupted as soon as the sandbox is."""
 
 
 def container_name(sandbox_id: str) -> str:
@@ -30,7 +30,7 @@ class Started(NamedTuple):
     image: str
     digest: str | None
     command: tuple[str, ...] = ()
-    """The image's own, if the engine tells."""
+    """This is the image's own command, if the engine tells."""
 
 
 class Taken(TrialError):
@@ -42,21 +42,21 @@ class Taken(TrialError):
 
 
 class Stream(ABC):
-    """The standard streams of a process in a container. Methods raise Unreachable."""
+    """These are the standard streams of a process in a container. Methods raise Unreachable."""
 
     @abstractmethod
     def send(self, data: bytes) -> None: ...
 
     @abstractmethod
     def receive(self, wait_sec: float) -> tuple[int, bytes] | None:
-        """The number of a stream, such as STDOUT, and some of its bytes, or None if nothing came in time."""
+        """Returns a stream's number, such as STDOUT, and some of its bytes, or None if nothing came in time."""
 
     @abstractmethod
     def close(self) -> None: ...
 
 
 class Container(ABC):
-    """Its name follows from the sandbox's id, so any worker can find it. Methods raise TrialError."""
+    """A container's name follows from the sandbox's id, so any worker can find it. Its methods raise TrialError."""
 
     driver: str
 
@@ -69,18 +69,18 @@ class Container(ABC):
 
     @abstractmethod
     def execute(self, argv: list[str]) -> Stream:
-        """Another process, whose standard input ends when the stream is closed."""
+        """Starts another process, whose standard input ends when the stream is closed."""
 
     @abstractmethod
     def address(self) -> str:
-        """Where the other containers of its group reach it."""
+        """Returns the address at which the other containers of its group reach it."""
 
     @abstractmethod
     def require_alive(self) -> None:
         """Raises the reason for its end, or Unreachable if the engine cannot say."""
 
     def has_ended(self) -> bool:
-        """True only if it will never run again. An engine that cannot be reached does not say so."""
+        """Returns True only if it will never run again. An engine that cannot be reached does not say so."""
         try:
             self.require_alive()
         except TrialError as error:
@@ -88,7 +88,7 @@ class Container(ABC):
         return False
 
     def read_unlogged(self, script: str, most: int, pause: Pause) -> bytes | None:
-        """What a script prints, by a way that no log records. None if the first process's output is such a way."""
+        """Returns what a script prints, by a way that no log records, or None if the first process is such a way."""
         return None
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""One Docker container. A trial costs four calls to the engine: create, start, attach and remove."""
+"""This module runs a sandbox as a Docker container, with four calls to the engine: create, start, attach, remove."""
 
 import struct
 from typing import Any

@@ -1,4 +1,4 @@
-"""The Docker engine that DOCKER_HOST names, and its images."""
+"""This module reaches the Docker engine that DOCKER_HOST names, and keeps track of our containers and networks."""
 
 import secrets
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def firewall_name(sandbox_id: str) -> str:
 
 @contextmanager
 def engine_errors(code: str, doing: str) -> Iterator[None]:
-    """`code` is for a refusal by the engine."""
+    """Turns the SDK's errors into TrialErrors. A refusal by the engine gets `code`."""
     try:
         yield
     except APIError as error:
@@ -64,10 +64,10 @@ class DockerEngine:
         return labels | {_GROUP_LABEL: group} if group else labels
 
     def network(self, group: str) -> str:
-        """A group's own network, which keeps other workspaces' containers away from its ports.
+        """Returns a group's own network, which keeps other workspaces' containers away from its ports.
 
-        Workers that ask at once may each make one. Only one of them gets to start the group's first container, and
-        the others follow that.
+        Workers that ask at once may each make one. Only one of them gets to start the group's first container, and the
+        others follow that.
         """
         with engine_errors("DRIVER_PROVISION_FAILED", "make a network"):
             if members := self.api.containers(all=True, filters={"label": f"{_GROUP_LABEL}={group}"}):

@@ -1,4 +1,4 @@
-"""Keeps a container on a server to public addresses, which Docker has no setting for.
+"""This module keeps a container on a server to public addresses, which Docker has no setting for.
 
 A small container of everdict's own holds the network and sets its rules. The sandbox joins that network afterwards,
 without the right to change them, so no code of a user ever runs outside them. The machine's own rules are not touched.
@@ -87,7 +87,7 @@ class Firewalls:
 
     @contextmanager
     def spare(self) -> Iterator[str]:
-        """Gives the name of a started one that belongs to no sandbox."""
+        """Yields the name of a started firewall that belongs to no sandbox."""
         spare_id = new_id(32)
         try:
             self.create(spare_id, Requirements())
@@ -153,7 +153,7 @@ class Rule(NamedTuple):
 
 
 class Group(NamedTuple):
-    """The network that an agent's services share. Its gateway is the engine's machine."""
+    """A group is the network that an agent's services share. Its gateway is the engine's machine."""
 
     member: IPv4Interface
     gateway: str

@@ -1,4 +1,7 @@
-"""What a Dockerfile makes the engine fetch from its own machine, where no container's firewall applies."""
+"""This module pulls and builds Docker images.
+
+On a server it refuses a Dockerfile that makes the engine fetch from its own machine, where no firewall applies.
+"""
 
 import io
 import re
@@ -123,7 +126,7 @@ def _archive(files: list[File]) -> io.BytesIO:
 
 
 def adds_from_url(dockerfile: str) -> bool:
-    """Whether an ADD may name a URL. A variable or an escape could spell one."""
+    """Says whether an ADD may name a URL. A variable or an escape could spell one."""
     for keyword, arguments in _instructions(dockerfile):
         if keyword == "ADD":
             in_json = "[" in "".join(arguments[:1])
@@ -133,7 +136,7 @@ def adds_from_url(dockerfile: str) -> bool:
 
 
 def base_images(dockerfile: str) -> list[str]:
-    """The images whose ONBUILD steps would run. A name keeps its `$` where an ARG does not plainly give its value."""
+    """Returns the images whose ONBUILD steps would run. A name keeps its `$` if no ARG plainly gives its value."""
     images: list[str] = []
     values: dict[str, str] = {}
     stages = {"scratch"}
@@ -150,7 +153,7 @@ def base_images(dockerfile: str) -> list[str]:
 
 
 def _instructions(dockerfile: str) -> Iterator[tuple[str, list[str]]]:
-    """Each keyword with its arguments, less any ONBUILD before it and its flags."""
+    """Yields each keyword with its arguments, less any ONBUILD before it and its flags."""
     lines = dockerfile.removeprefix("\ufeff").split("\n")
     continuation = _continuation(lines)
     code = "\n".join(line for line in lines if line.strip()[:1] not in ("", "#"))

@@ -1,4 +1,7 @@
-"""The Kubernetes objects of a sandbox. Nothing of a case's text, files or secrets is in them."""
+"""This module writes a sandbox's Kubernetes objects, and reads from a pod's status what went wrong.
+
+Nothing of a case's text, files or secrets is in the objects.
+"""
 
 from enum import IntEnum
 from typing import Any
@@ -122,7 +125,7 @@ def _condition(pod: Any, kind: str, status: str) -> Any:
 
 
 def fatal_state(pod: Any) -> TrialError | None:
-    """None if it runs, or may yet."""
+    """Returns why the pod will never run, or None if it runs or may yet."""
     status, state = pod["status"], container_status(pod)["state"]
     waiting, ended = state.get("waiting", {}), state.get("terminated", {})
     image = pod["spec"]["containers"][0]["image"]

@@ -1,4 +1,4 @@
-"""A sandbox in a container, on any engine."""
+"""This module runs a sandbox in a container, on any engine."""
 
 import logging
 import math
@@ -176,7 +176,7 @@ class ContainerSandbox(Sandbox):
         return dial(self._container, port)
 
     def leave_serving(self) -> None:
-        """In place of `wait`, for an agent that outlives trials. The sandbox takes no request after this."""
+        """Leaves an agent that outlives trials running, in place of `wait`. The sandbox takes no more requests."""
         self._must("keep a service", f"ed_keep {limits.LOG_BYTES} {_FLOOD_BYTES}")
         self.detach()
 

@@ -1,8 +1,8 @@
-"""Requests to the shell that is a container's first process.
+"""This module sends requests to the shell that is a container's first process.
 
-An engine's `exec` costs a third of a whole container, and would show secrets on a command line. One connection to
-this shell costs almost nothing, and the shell outlives the worker. A request is one line: a key that the agent does
-not have, the asking worker, an id, and a script. The id frames the reply, so nothing else that is printed counts.
+An engine's `exec` costs a third of a whole container, and would show secrets on a command line. One connection to this
+shell costs almost nothing, and the shell outlives the worker. A request is one line: a key that the agent does not
+have, the asking worker, an id, and a script. The id frames the reply, so nothing else that is printed counts.
 """
 
 import re
@@ -40,7 +40,7 @@ _ESCAPES = {code: f"\\{code:03o}" for code in range(256) if not 32 <= code < 127
 
 
 def quote(*words: str) -> str:
-    """As words of a request, which must stay on one line."""
+    """Quotes words for a request, which must stay on one line."""
     return " ".join("'" + word.replace("'", "'\\''").replace("\n", "'\"$ed_nl\"'") + "'" for word in words)
 
 
@@ -62,18 +62,18 @@ class Shell:
         self._hinted = False
 
     def ask(self, script: str, payload: bytes = b"", most: int = _SMALL_REPLY) -> tuple[int, bytes]:
-        """Its exit status and what it printed. `payload` follows on standard input, for the script to read."""
+        """Returns a script's exit status and what it printed. The script can read `payload` on standard input."""
         return self._patiently(lambda: self._exchange(self._connected(), script, payload, most, _PATIENCE_SEC))
 
     def read(self, script: str, most: int) -> bytes:
-        """For what may hold a secret."""
+        """Returns what a script prints, and keeps it out of any log, since it may hold a secret."""
         script = f"{{ {script}; }} 2>/dev/null"
         standalone = f"ed_nl='\n'; {script}"
         printed = self._patiently(lambda: self._container.read_unlogged(standalone, most, self._pause))
         return self.ask(script, most=most)[1] if printed is None else printed
 
     def await_hint(self, seconds: float) -> bool:
-        """Whether a command may have ended within that time."""
+        """Says whether a command may have ended within that time."""
         deadline = time.monotonic() + seconds
         try:
             while not self._hinted and self._stream and (left := deadline - time.monotonic()) > 0:
@@ -142,7 +142,7 @@ class Shell:
 
 
 def write_requests(files: Iterable[File], workdir: str) -> Iterator[tuple[str, bytes]]:
-    """Scripts, each with its payload."""
+    """Yields the scripts that write files, each with its payload. They need no more than a shell and `head`."""
     steps: list[str] = []
     size = 0
     for step, payload in _steps(files, workdir):

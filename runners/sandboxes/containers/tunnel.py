@@ -1,4 +1,4 @@
-"""Reaches into a container through its engine, since a worker often has no route to it and no port is published."""
+"""This module reaches a container through its engine, since a worker often has no route to it and no port is open."""
 
 import secrets
 import time
