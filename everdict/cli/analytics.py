@@ -36,7 +36,10 @@ _ERRORS_COUNT = ("An error counts against the score, and either way in the inter
 def show(view: str, as_json: bool, **query: Any) -> None:
     with open_client() as client:
         answer = getattr(client.analytics, view)(**query)
-    print_document(answer) if as_json else _PRINTERS[view](answer)
+    if as_json:
+        print_document(answer)
+    else:
+        _PRINTERS[view](answer)
 
 
 def _trend(trend: Trend) -> None:
@@ -107,7 +110,7 @@ def _ops_report(report: OpsReport) -> None:
     statuses = ", ".join(f"{count:,} {status}" for status, count in report.batches if count and status != "total")
     cases, rates = report.cases, report.rates
     rows: list[list[Span]] = [
-        ["scorecards", f"{report.batches.total:,}" + f" ({statuses})" * bool(statuses)],
+        ["scorecards", f"{report.batches.total:,} ({statuses})" if statuses else f"{report.batches.total:,}"],
         ["trials", f"{cases.executed:,} ({cases.passed:,} passed, {cases.failed:,} failed)"],
         ["errors", _number(rates.infra_failure, rate=True)],
         ["not measured", _number(rates.unmeasured, rate=True)],
@@ -122,8 +125,9 @@ def _pivot(pivot: Pivot) -> None:
     def cell(pooled: Pooled | None) -> str:
         if pooled is None:
             return "-"
-        bounds = f" ({_bounds(pooled.interval)})" * bool(pooled.interval)
-        return _number(pooled.value, rate=bool(pooled.interval)) + bounds + " *" * bool(pooled.mixed)
+        bounds = f" ({_bounds(pooled.interval)})" if pooled.interval else ""
+        mark = " *" if pooled.mixed else ""
+        return _number(pooled.value, rate=bool(pooled.interval)) + bounds + mark
 
     keys, rows = pivot.pivot_keys or [], pivot.rows or []
     lines: list[list[Span]] = []
@@ -139,14 +143,14 @@ def _pivot(pivot: Pivot) -> None:
         say(_ERRORS_COUNT)
     if pivot.mixed:
         differences = " and ".join(_DIFFERENCES[name] for name in pivot.mixed)
-        marked = " A * marks a figure that pools them." * any(row.mixed for row in rows)
+        marked = " A * marks a figure that pools them." if any(row.mixed for row in rows) else ""
         say((f"These scorecards have different {differences}.{marked}", "yellow"))
     _left_out(pivot.left_out)
 
 
 def _heading(scope: Scope, metric: str | None) -> None:
     if shown := scope.shown:
-        cases = counted(shown.cases, "case") + " (a subset)" * shown.subset
+        cases = counted(shown.cases, "case") + (" (a subset)" if shown.subset else "")
         facts = [cases, counted(shown.scorecards, "scorecard"), *filter(None, [metric])]
         say((f"{scope.dataset}@{shown.dataset_version}", "bold"), ": ", ", ".join(facts))
     else:
@@ -179,14 +183,16 @@ def _agent(row: Standing | FlakeEntry) -> list[str]:
 
 def _standing(row: Standing) -> list[str]:
     score = _number(row.score, rate=row.interval is not None)
-    priced = f" ({row.priced_trials:,} of {row.trials:,} priced)" * (0 < row.priced_trials < row.trials)
+    priced = f" ({row.priced_trials:,} of {row.trials:,} priced)" if 0 < row.priced_trials < row.trials else ""
     return [*_agent(row), score, _bounds(row.interval), f"{row.errors:,}", _number(row.usd_per_trial) + priced]
 
 
 def _number(value: float | None, *, rate: bool = False) -> str:
-    return (
-        "-" if value is None else percent(value) if rate else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    )
+    if value is None:
+        return "-"
+    if rate:
+        return percent(value)
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
 def _bounds(interval: Interval | None) -> str:

@@ -12,10 +12,14 @@ from everdict.schemas.submissions import CallerOrigin
 
 def with_ci_origin(given: CallerOrigin) -> CallerOrigin:
     """What the eval file says wins."""
-    found = _github() if os.environ.get("GITHUB_ACTIONS") else _gitlab() if os.environ.get("GITLAB_CI") else {}
-    return CallerOrigin(
-        **{name: value for name, value in found.items() if value} | given.model_dump(by_alias=False, exclude_none=True)
-    )
+    found = {name: value for name, value in _from_environment().items() if value}
+    return CallerOrigin(**found | given.model_dump(by_alias=False, exclude_none=True))
+
+
+def _from_environment() -> dict[str, Any]:
+    if os.environ.get("GITHUB_ACTIONS"):
+        return _github()
+    return _gitlab() if os.environ.get("GITLAB_CI") else {}
 
 
 def _github() -> dict[str, Any]:

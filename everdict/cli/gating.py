@@ -9,8 +9,7 @@ from everdict.cli.decisions import print_decision, print_diff
 from everdict.cli.exits import Exit, Outcome, outcome_of
 from everdict.cli.process import open_client
 from everdict.cli.running import Output, prepare, wait_for
-from everdict.cli.summary import print_summary
-from everdict.cli.viewing import print_document, print_json
+from everdict.cli.viewing import print_document, print_scorecard
 from everdict.client import Client, Eval
 from everdict.client.api import scorecard_path
 from everdict.client.eval_file import read_document
@@ -27,7 +26,10 @@ _EXITS = {"pass": Exit.OK, "block": Exit.BELOW_THE_BAR}
 def diff(baseline: str, candidate: str, as_json: bool) -> None:
     with open_client() as client:
         found = client.diff(baseline, candidate)
-        print_document(found) if as_json else print_diff(client, found, baseline, candidate)
+        if as_json:
+            print_document(found)
+        else:
+            print_diff(client, found, baseline, candidate)
 
 
 def _policy(path: Path | None) -> GatePolicy:
@@ -42,7 +44,10 @@ def gate(baseline: str, candidate: str, policy: Path | None, output: Output) -> 
     with open_client() as client:
         decision = client.gate(baseline, candidate, rules)
         outcome = Outcome(_EXITS.get(decision.decision, Exit.COULD_NOT_TELL), decision.summary)
-        print_document(decision) if output.as_json else print_decision(client, decision)
+        if output.as_json:
+            print_document(decision)
+        else:
+            print_decision(client, decision)
         card = client.scorecard(candidate, inline=0)
         card.gate = SubmittedGate(id=decision.id, baseline=decision.baseline, status="decided", scorecards=[])
         output.write_reports(client, card, outcome)
@@ -79,18 +84,18 @@ def record(eval_file: Path, force: str | None, as_json: bool, predecessor: str |
     # It needs something that can decide, has no bar to reach, and supersedes no pull request's run.
     body.min_pass_rate, body.origin.pr_number = 0, None
     choice, body.gate = body.gate or GateChoice(), None
+    tell = warn if as_json else say
     with open_client(workers=True) as client:
         if force and "gates:override" not in client.request("GET", "/me")["actions"]:
             raise Forbidden("This key's role cannot force a promotion. A member or an admin can.")
         if body.cases and not force and client.plan(loaded).subset:
             raise BadRequest("This eval runs only some of its cases, and a baseline needs them all. Remove 'cases'.")
         if not force:
-            _gate_as_promotion(client, loaded, choice, predecessor, warn if as_json else say)
+            _gate_as_promotion(client, loaded, choice, predecessor, tell)
         card = wait_for(client, client.submit(loaded).id)
-        print_json(client, card.id) if as_json else print_summary(client, card)
+        print_scorecard(client, card, as_json)
         sys.stdout.flush()
         try:
-            tell = warn if as_json else say
             tell(f"\n{_promoted(client.set_baseline(card.id, force))}")
         except (Conflict, BadRequest) as refusal:
             warn(f"\nerror: {refusal.message}")
@@ -134,7 +139,10 @@ def promote(scorecard_id: str, force: str | None, as_json: bool) -> None:
         warn(f"{scorecard_id} has fewer trials than the present baseline, so the rest are run first.")
         with open_client(workers=True) as client:
             baseline = client.set_baseline(wait_for(client, client.top_up(scorecard_id).id).id)
-    print_document(baseline) if as_json else say(_promoted(baseline))
+    if as_json:
+        print_document(baseline)
+    else:
+        say(_promoted(baseline))
 
 
 def list_baselines(as_json: bool) -> None:
@@ -148,15 +156,6 @@ def list_baselines(as_json: bool) -> None:
     ]
     for item in (BaselineRecord.model_validate(item, extra="ignore") for item in page["items"]):
         when = f"{item.promoted_at.astimezone():%Y-%m-%d %H:%M}"
-        rows.append(
-            [
-                item.scorecard,
-                when,
-                item.harness.id,
-                item.dataset.id,
-                item.folder or "",
-                str(item.trials),
-                one_line(item.forced or "", 40),
-            ]
-        )
+        folder, forced = item.folder or "", one_line(item.forced or "", 40)
+        rows.append([item.scorecard, when, item.harness.id, item.dataset.id, folder, str(item.trials), forced])
     say_table(rows)

@@ -53,8 +53,8 @@ def _choose(file: Path | None, names: list[str]) -> list[JudgeChoice]:
         refs = (name.partition("@") for name in names)
         return [parse(Ref, {"id": id, "version": version or LATEST}, "--judge") for id, _, version in refs]
     judges = {judge.id: judge for judge in load_judges(file)}
-    for unknown in (name for name in names if name not in judges):
-        raise BadRequest(f"{file} has no judge {unknown!r}. It has: {listed(judges)}.")
+    if unknown := [name for name in names if name not in judges]:
+        raise BadRequest(f"{file} has no judge {unknown[0]!r}. It has: {listed(judges)}.")
     return [judges[name] for name in names or judges]
 
 
@@ -89,10 +89,8 @@ def score(scorecard_id: str, asked: Rescore, as_json: bool) -> None:
 
 
 def _evidence(client: Client, source: Source) -> dict[str, Any]:
-    if (
-        sum(map(bool, (source.run, source.scorecard or source.case, source.trace or source.task or source.expected)))
-        > 1
-    ):
+    sources = (source.run, source.scorecard or source.case, source.trace or source.task or source.expected)
+    if len([given for given in sources if given]) > 1:
         raise BadRequest(
             "Give one source of evidence: --run; --scorecard and --case; or --trace, --task and --expected."
         )
@@ -103,10 +101,10 @@ def _evidence(client: Client, source: Source) -> dict[str, Any]:
         raise BadRequest("--task and --expected go with --trace.")
     if source.run:
         return {"source": "run", "runId": source.run}
-    for scorecard_id in [source.scorecard] if source.scorecard else (card.id for card in client.scorecards(1)):
-        for result in client.results(scorecard_id, 1, case_id=source.case):
-            warn(f"Using the case {result.case_id!r} of the scorecard {scorecard_id}.")
-            return {"source": "run", "runId": result.run_id}
+    scorecard_id = source.scorecard or next((card.id for card in client.scorecards(1)), None)
+    if scorecard_id and (result := next(client.results(scorecard_id, 1, case_id=source.case), None)):
+        warn(f"Using the case {result.case_id!r} of the scorecard {scorecard_id}.")
+        return {"source": "run", "runId": result.run_id}
     raise NotFound("There is no such stored run to show the judge. Run an eval first, or give --trace FILE.")
 
 
@@ -132,7 +130,9 @@ def show_one(action: str, file: Path | None, name: str | None, source: Source, a
 def _print_preview(view: Preview) -> None:
     say_data([(view.prompt or view.context or "").encode()])
     present = [
-        f"{name} ({part.chars:,}{', cut' * part.truncated})" for name, part in view.evidence.items() if part.present
+        f"{name} ({part.chars:,}{', cut' if part.truncated else ''})"
+        for name, part in view.evidence.items()
+        if part.present
     ]
     warn(f"\nEvidence, in characters: {', '.join(present)}")
     _print_warnings(view)
@@ -164,9 +164,8 @@ _SHOWN = 10
 
 def _store(client: Client, scorecard_id: str, file: Path) -> str:
     count = client.label(scorecard_id, read_labels(file))
-    return f"Stored {counted(count.stored, 'label')}." + f" {count.unchanged:,} had not changed." * bool(
-        count.unchanged
-    )
+    unchanged = f" {count.unchanged:,} had not changed." if count.unchanged else ""
+    return f"Stored {counted(count.stored, 'label')}.{unchanged}"
 
 
 def label(scorecard_id: str, file: Path) -> None:
@@ -179,7 +178,10 @@ def calibrate(scorecard_id: str, labels: Path | None, judge: str | None, as_json
         if labels:
             warn(_store(client, scorecard_id, labels))
         report = client.calibration(scorecard_id, judge)
-    print_document(report) if as_json else _print_report(report)
+    if as_json:
+        print_document(report)
+    else:
+        _print_report(report)
 
 
 def _row(name: str, estimate: Estimate, meaning: str) -> list[Span]:
@@ -191,11 +193,9 @@ def _row(name: str, estimate: Estimate, meaning: str) -> list[Span]:
 
 
 def _print_report(report: CalibrationReport) -> None:
-    undecided = f", and {report.unmeasured:,} that it could not decide" * bool(report.unmeasured)
-    say(
-        (f"Judge {report.judge}", "bold"),
-        f": {report.labelled:,} labelled of {report.judged:,} judged runs{undecided}\n",
-    )
+    undecided = f", and {report.unmeasured:,} that it could not decide" if report.unmeasured else ""
+    counts = f"{report.labelled:,} labelled of {report.judged:,} judged runs{undecided}"
+    say((f"Judge {report.judge}", "bold"), f": {counts}\n")
     cells = report.confusion
     say_table(
         [

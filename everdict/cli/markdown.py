@@ -6,7 +6,7 @@ from pathlib import Path
 
 from everdict.cli.decisions import a_failure
 from everdict.cli.exits import Exit, Outcome
-from everdict.cli.summary import opening
+from everdict.cli.summary import result_with_task
 from everdict.client import Client
 from everdict.core.text import one_line
 from everdict.schemas.diffs import CaseRates
@@ -53,7 +53,7 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
     elif card.outcomes and card.outcomes.failed:
         yield f"\n### Failures ({card.outcomes.failed:,})\n\n| Task | Case | Why |\n|---|---|---|"
         for result in client.verdicts(card.id, _ROWS, outcome="failed"):
-            first = next(iter(opening(client, card.id, result).trace), None)
+            first = next(iter(result_with_task(client, card.id, result).trace), None)
             task = first.text if first and first.kind == "message" and first.role == "user" else ""
             yield f"| {_plain(task, 100)} | {_plain(result.case_id, 80)} | {_plain(in_one_line(result))} |"
     if card.outcomes:

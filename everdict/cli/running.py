@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any
 from everdict.cli.ci_origin import with_ci_origin
 from everdict.cli.exits import Exit, Outcome, outcome_of
 from everdict.cli.process import open_client
-from everdict.cli.summary import print_summary
-from everdict.cli.viewing import print_json
+from everdict.cli.viewing import print_json, print_scorecard
 from everdict.client import Client, Eval, load_eval
 from everdict.client.eval_file import place_of
 from everdict.core.terminal import say, say_json, warn
@@ -41,7 +40,7 @@ class Output:
     markdown: Path | None = None
 
     def __post_init__(self) -> None:
-        # Now, not after hours of trials. It also empties a report that an earlier run left.
+        # A bad path must fail now, not after hours of trials. This also empties a report that an earlier run left.
         for path in filter(None, (self.junit, self.markdown)):
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -113,8 +112,10 @@ def _forecast(forecast: Estimate) -> str:
     if (expected := forecast.estimate) is None:
         return "none yet: no scorecard of this dataset and harness has succeeded"
     costs = [f"${expected.usd:,.2f} for the agent" if expected.usd else "no cost reported by the agent"]
-    costs += [f"${expected.judge_usd:,.2f} for judges"] * bool(expected.judge_usd)
-    costs += ["and costs that are unknown"] * bool(expected.at_least)
+    if expected.judge_usd:
+        costs.append(f"${expected.judge_usd:,.2f} for judges")
+    if expected.at_least:
+        costs.append("and costs that are unknown")
     basis = counted(forecast.basis.samples, "earlier run")
     return f"about {rough_time(expected.wall_seconds)}, {', '.join(costs)} (from {basis})"
 
@@ -142,14 +143,17 @@ def detach(begin: Begin, output: Output, min_pass_rate: float | None) -> None:
         )
     with open_client() as client:
         scorecard_id = begin(client)
-        print_json(client, scorecard_id) if output.as_json else say(scorecard_id)
+        if output.as_json:
+            print_json(client, scorecard_id)
+        else:
+            say(scorecard_id)
 
 
 def follow(begin: Begin, output: Output, min_pass_rate: float | None = None) -> None:
     with open_client(workers=True) as client:
         card = wait_for(client, begin(client))
         outcome = outcome_of(card, min_pass_rate)
-        print_json(client, card.id) if output.as_json else print_summary(client, card)
+        print_scorecard(client, card, output.as_json)
         output.write_reports(client, card, outcome)
     if outcome.code != Exit.OK and (output.as_json or not (card.decision and outcome.reason == card.decision.summary)):
         warn(outcome.reason)
@@ -182,7 +186,9 @@ def _counts(progress: Progress) -> str:
     if progress.stage != "trials":
         return "judging" if progress.stage == "scoring" else "confirming for the gate"
     others = progress.done - progress.passed - progress.failed
-    counts = f"{progress.passed:,} passed, {progress.failed:,} failed" + f", {others:,} with no verdict" * bool(others)
+    counts = f"{progress.passed:,} passed, {progress.failed:,} failed"
+    if others:
+        counts += f", {others:,} with no verdict"
     return f"{counts}, about {rough_time(progress.eta_seconds)} left" if progress.eta_seconds else counts
 
 

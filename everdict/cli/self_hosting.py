@@ -14,9 +14,9 @@ def start_runner(max_concurrent: int, capabilities: list[str]) -> None:
     url, token = os.environ.get("EVERDICT_URL", ""), os.environ.pop("EVERDICT_RUNNER_TOKEN", "").strip()
     if not (url and token.startswith("rnr_") and token.isascii() and token.isprintable()):
         raise BadRequest("Set EVERDICT_URL, and EVERDICT_RUNNER_TOKEN to what `everdict runners pair LABEL` printed.")
-    if not _is_private_line(url):
+    if not _is_encrypted_or_local(url):
         raise BadRequest("EVERDICT_URL must start with https://, since a runner is sent secrets and commands to run.")
-    # A home of its own, so that it clears away no containers but its own.
+    # The runner gets a home of its own, so that it clears away no containers but its own.
     home = prepare_home(Path(os.environ.get("EVERDICT_HOME") or ".everdict"))
     os.environ["EVERDICT_HOME"] = str(home / f"runner-{hashlib.sha256(token.encode()).hexdigest()[:12]}")
     for name in ("DATABASE_URL", "REDIS_URL"):
@@ -25,7 +25,7 @@ def start_runner(max_concurrent: int, capabilities: list[str]) -> None:
     manage("runner", url=url, token=token, max_concurrent=max_concurrent, capabilities=capabilities)
 
 
-def _is_private_line(url: str) -> bool:
+def _is_encrypted_or_local(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.port != 0 and (
@@ -40,7 +40,8 @@ def show_runners() -> None:
         runners = list(client.items("/runners"))
     width = max((len(runner["label"]) for runner in runners), default=0)
     for runner in runners:
-        state = "online" if runner["online"] else "offline" if runner.get("seenAt") else "never seen"
+        absence = "offline" if runner.get("seenAt") else "never seen"
+        state = "online" if runner["online"] else absence
         say(f"{runner['label']:{width}}  {state:10}  {runner.get('os', ''):5}  {', '.join(runner['capabilities'])}")
     if not runners:
         say("There are no runners. Pair one with: everdict runners pair LABEL")

@@ -73,32 +73,27 @@ def _print_movement(moved: Movement, revision: int, repeats: bool) -> None:
     say((f"\nRevision {revision}: ", "bold"), f"verdicts moved: {counts}" if counts else "no verdict moved")
     words = {True: "pass", False: "fail", None: "none"}
     for trial in sorted(moved.trials, key=lambda trial: (trial.before is None, trial.after is True))[: 2 * _SHOWN]:
-        say(
-            f"  {words[trial.before]} → {words[trial.after]}  {one_line(trial.case_id, 80)}",
-            f" (trial {trial.trial})" * repeats,
-        )
+        number = f" (trial {trial.trial})" if repeats else ""
+        say(f"  {words[trial.before]} → {words[trial.after]}  {one_line(trial.case_id, 80)}", number)
     if (more := sum(kinds.values()) - 2 * _SHOWN) > 0:
         say((f"  and {more:,} more (--json lists the first 200)", "dim"))
 
 
 def _print_heading(card: ScorecardRecord) -> None:
     took = f" in {(card.settled_at - card.created_at).total_seconds():,.1f} s" if card.settled_at else ""
-    status = "interrupted" if card.interrupted else "finished" if card.status == "succeeded" else card.status
+    status = "finished" if card.status == "succeeded" else str(card.status)
+    if card.interrupted:
+        status = "interrupted"
     say((f"{card.kind.capitalize()} {card.id}", "bold"), f" {status}{took}")
     cases = card.cases
     size = f"{cases:,} of {card.subset.total:,} cases" if card.subset else counted(cases, "case")
-    repeats = f" × {card.orchestration.trials} trials" * (card.orchestration.trials > 1)
+    repeats = f" × {card.orchestration.trials} trials" if card.orchestration.trials > 1 else ""
     if card.orchestration.ingest:
-        named = f" of {card.harness.id}" * (card.harness.id != "_traces")
-        say(
-            (
-                f"{counted(card.requested, 'trace')}{named}, {size}"
-                + f" of {card.dataset}" * (card.dataset.id != "_traces"),
-                "dim",
-            )
-        )
-        return
-    say((f"{card.harness} on {card.dataset}, {size}{repeats}", "dim"))
+        of_harness = "" if card.harness.id == "_traces" else f" of {card.harness.id}"
+        of_dataset = "" if card.dataset.id == "_traces" else f" of {card.dataset}"
+        say((f"{counted(card.requested, 'trace')}{of_harness}, {size}{of_dataset}", "dim"))
+    else:
+        say((f"{card.harness} on {card.dataset}, {size}{repeats}", "dim"))
 
 
 def _print_first(client: Client, card: ScorecardRecord, outcome: Outcome, total: int) -> None:
@@ -111,12 +106,12 @@ def _print_first(client: Client, card: ScorecardRecord, outcome: Outcome, total:
         if key not in seen and len(seen) < _SHOWN:
             seen.add(key)
             say()
-            print_result(opening(client, card.id, verdict), repeats=card.orchestration.trials > 1)
+            print_result(result_with_task(client, card.id, verdict), repeats=card.orchestration.trials > 1)
     if total > len(seen):
         say((f"\n{total - len(seen):,} more: everdict results {card.id} --outcome {outcome}", "dim"))
 
 
-def opening(client: Client, scorecard_id: str, verdict: TrialVerdict) -> CaseResult:
+def result_with_task(client: Client, scorecard_id: str, verdict: TrialVerdict) -> CaseResult:
     """Its result with only the trace's first message, which is all that a summary shows of it."""
     item = next(client.items(scorecard_path(scorecard_id, "results"), 1, caseId=verdict.case_id, trial=verdict.trial))
     item["trace"] = list(islice((event for event in item["trace"] if event["kind"] == "message"), 1))
@@ -124,7 +119,8 @@ def opening(client: Client, scorecard_id: str, verdict: TrialVerdict) -> CaseRes
 
 
 def print_result(result: CaseResult, *, repeats: bool, whole: bool = False) -> None:
-    say(LABELS[result.outcome], " ", (one_line(result.case_id, 100), "bold"), f" (trial {result.trial})" * repeats)
+    trial = f" (trial {result.trial})" if repeats else ""
+    say(LABELS[result.outcome], " ", (one_line(result.case_id, 100), "bold"), trial)
     messages = [event for event in result.trace if event.kind == "message"]
     parts = [("task", event.text) for event in messages[:1] if event.role == "user"]
     if whole:

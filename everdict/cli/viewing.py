@@ -16,7 +16,7 @@ from everdict.core.text import one_line
 from everdict.errors import BadRequest, NotFound
 from everdict.schemas.base import Shape
 from everdict.schemas.results import CaseResult, Outcome
-from everdict.schemas.scorecards import UNSETTLED, ScorecardSummary
+from everdict.schemas.scorecards import UNSETTLED, ScorecardRecord, ScorecardSummary
 from everdict.wording.explanations import in_one_line, percent
 
 
@@ -28,16 +28,26 @@ def print_json(client: Client, scorecard_id: str) -> None:
     print_document(client.request("GET", scorecard_path(scorecard_id)))
 
 
+def print_scorecard(client: Client, card: ScorecardRecord, as_json: bool) -> None:
+    if as_json:
+        print_json(client, card.id)
+    else:
+        print_summary(client, card)
+
+
 def show(scorecard_id: str, as_json: bool) -> None:
     with open_client() as client:
-        print_json(client, scorecard_id) if as_json else print_summary(client, client.scorecard(scorecard_id, inline=0))
+        if as_json:
+            print_json(client, scorecard_id)
+        else:
+            print_summary(client, client.scorecard(scorecard_id, inline=0))
 
 
 def cancel(scorecard_id: str, as_json: bool) -> None:
     with open_client() as client:
         scoring_pass = client.scorecard(scorecard_id, inline=0).scoring_pass
         card = client.cancel(scorecard_id)
-        print_json(client, scorecard_id) if as_json else print_summary(client, card)
+        print_scorecard(client, card, as_json)
     if scoring_pass:
         warn(f"The scoring pass was cancelled. Revision {card.revision} is still the current one.")
 
@@ -63,19 +73,14 @@ def _row(card: ScorecardSummary) -> list[Span]:
         interval = f"{totals.interval.low:.0%} to {totals.interval.high:.0%}"
     if totals and card.outcomes:
         errors = f"{card.outcomes.infra_failed if card.kind == 'experiment' else totals.errors:,}"
-    notes = ["partial"] * bool(card.subset) + ["biased"] * bool(card.origin.replaced_verdicts)
-    status = ", ".join(["interrupted" if card.interrupted else card.status, *notes])
+    status = "interrupted" if card.interrupted else str(card.status)
+    if card.subset:
+        status += ", partial"
+    if card.origin.replaced_verdicts:
+        status += ", biased"
     started = f"{card.created_at.astimezone():%m-%d %H:%M}"
-    return [
-        card.id,
-        started,
-        one_line(card.harness.id, 24),
-        one_line(card.dataset.id, 24),
-        status,
-        rate,
-        interval,
-        errors,
-    ]
+    harness, dataset = one_line(card.harness.id, 24), one_line(card.dataset.id, 24)
+    return [card.id, started, harness, dataset, status, rate, interval, errors]
 
 
 def results(scorecard_id: str, outcome: Outcome | None, case_id: str | None, as_json: bool) -> None:
@@ -90,7 +95,7 @@ def results(scorecard_id: str, outcome: Outcome | None, case_id: str | None, as_
             return
         for result in client.verdicts(scorecard_id, outcome=outcome):
             label, style = LABELS[result.outcome]
-            name = one_line(result.case_id, 60) + f" (trial {result.trial})" * repeats
+            name = one_line(result.case_id, 60) + (f" (trial {result.trial})" if repeats else "")
             say((label.ljust(5), style), f" {name}  ", (one_line(in_one_line(result), 160), "dim"))
 
 

@@ -67,7 +67,9 @@ class Client:
         query: dict[str, Any],
         headers: dict[str, str],
     ) -> Any:
-        content = body.to_json() if isinstance(body, Shape) else None if body is None else json.dumps(body)
+        content = None
+        if body is not None:
+            content = body.to_json() if isinstance(body, Shape) else json.dumps(body)
         params = {name: value for name, value in query.items() if value is not None}
         reply = self._send(method, path, content=content, params=params, headers=headers)
         return from_json(reply.content) if reply.content else None
@@ -99,7 +101,8 @@ class Client:
     def ingest(self, request: "Push | Pull", files: dict[str, Path] | None = None) -> ScorecardRecord:
         """`everdict.client.ingests.load_ingest` makes both arguments from local files."""
         self.upload(files or {})
-        return _read(ScorecardRecord, self._start("/scorecards/ingest" + "/pull" * hasattr(request, "source"), request))
+        path = "/scorecards/ingest/pull" if hasattr(request, "source") else "/scorecards/ingest"
+        return _read(ScorecardRecord, self._start(path, request))
 
     def run(self, run_id: str) -> RunRecord:
         return _read(RunRecord, self.request("GET", f"/runs/{quote(run_id, safe='')}"))
@@ -235,7 +238,9 @@ class Client:
 
     def upload(self, files: dict[str, Path]) -> None:
         """Sends those that the workspace lacks. The keys are SHA-256 digests."""
-        for digest in self.request("POST", "/blobs/missing", {"blobs": list(files)})["blobs"] if files else ():
+        if not files:
+            return
+        for digest in self.request("POST", "/blobs/missing", {"blobs": list(files)})["blobs"]:
             with files[digest].open("rb") as file:
                 self._send("PUT", f"/blobs/{digest}", content=file, extensions={"file": file})
 

@@ -40,7 +40,8 @@ def _grading_of(path: Path, local: LocalFiles) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise BadRequest(f"{path} must be a mapping, with keys such as 'dataset', 'graders' and 'judges'.")
     used, of_a_run = ({field.alias for field in shape.model_fields.values()} for shape in (Pull, Submission))
-    for key in document.keys() - used - of_a_run:
+    if unknown := document.keys() - used - of_a_run:
+        key = unknown.pop()
         raise BadRequest(f"{path}: Unknown key {key!r}. {suggest(key, map(str, used))}")
     if document.get("judges") and isinstance(document.get("budget"), dict) and "usd" in document["budget"]:
         raise BadRequest(f"{path}: budget.usd cannot limit the judges of an ingest. Use a file without it.")

@@ -31,9 +31,8 @@ class LocalFiles:
         path = self.folder / os.path.expanduser(name)
         if not os.path.isfile(path):
             siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
-            raise BadRequest(
-                f"{where}: there is no file {path}. {suggest(path.name, siblings) * bool(siblings)}".strip()
-            )
+            advice = f" {suggest(path.name, siblings)}" if siblings else ""
+            raise BadRequest(f"{where}: there is no file {path}.{advice}")
         return path
 
     def upload(self, path: Path, name: str) -> dict[str, Any]:

@@ -114,7 +114,7 @@ def tidy(document: Any) -> Any:
     """A copy that any database can store, with text keys. Raises ValueError past the limits on shape."""
     remaining = limits.DOCUMENT_VALUES
 
-    def visit(value: Any, depth: int) -> Any:
+    def copy(value: Any, depth: int) -> Any:
         nonlocal remaining
         if type(value) is str:
             return storable(value)
@@ -124,10 +124,10 @@ def tidy(document: Any) -> Any:
         if depth >= limits.NESTING or remaining < 0:
             raise ValueError(TOO_DEEP if remaining >= 0 else TOO_MANY)
         if isinstance(value, dict):
-            return {storable(str(key)): visit(item, depth + 1) for key, item in value.items()}
-        return [visit(item, depth + 1) for item in value]
+            return {storable(str(key)): copy(item, depth + 1) for key, item in value.items()}
+        return [copy(item, depth + 1) for item in value]
 
-    return visit(document, 0)
+    return copy(document, 0)
 
 
 def with_numbers(value: Any) -> Any:

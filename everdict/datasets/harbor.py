@@ -46,10 +46,10 @@ def harbor_cases(
 
 def _case(name: str, files: dict[str, UploadedFile], read: Read, allowed: Environment) -> dict[str, Any]:
     if "task.toml" not in files:
-        old = " It is in the format of Terminal-Bench 1, which `harbor tasks migrate` converts." * (
-            "task.yaml" in files
-        )
-        raise BadRequest(f"The task {name} has no task.toml.{old}")
+        message = f"The task {name} has no task.toml."
+        if "task.yaml" in files:
+            message += " It is in the format of Terminal-Bench 1, which `harbor tasks migrate` converts."
+        raise BadRequest(message)
     settings = TaskSettings(_toml(files["task.toml"], read), allowed, f"{name}/task.toml")
     settings.unsupported += [what for path, what in _UNSUPPORTED_FILES.items() if path in files]
     has_dockerfile = "environment/Dockerfile" in files

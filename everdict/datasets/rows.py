@@ -134,7 +134,7 @@ def _only_input(value: Any) -> Any:
 
 Message = dict[str, Any]
 
-# The keys of the speaker and of the text, as OpenAI, ShareGPT and LangChain write them.
+# These are the keys of the speaker and of the text, as OpenAI, ShareGPT and LangChain write them.
 _FORMS = (("role", "content"), ("from", "value"), ("type", "content"))
 _ROLES = {role: role for role in ("system", "developer", "user", "assistant", "tool", "function")}
 _ROLES |= {"human": "user", "ai": "assistant", "gpt": "assistant"}

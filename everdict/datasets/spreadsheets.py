@@ -91,6 +91,7 @@ def _number_as_shown(value: float, number_format: str) -> str:
         return f"{value * 100:.15g}%"
     if value % 1 == 0 and abs(value) < 1e16:
         width = number_format.count("0") if _PADDED.fullmatch(number_format) else 0
-        return "-" * (value < 0) + str(abs(int(value))).zfill(width)
+        sign = "-" if value < 0 else ""
+        return sign + str(abs(int(value))).zfill(width)
     # Spreadsheets show 15 digits, which hides the noise in a result such as 0.1 + 0.2.
     return f"{value:.15g}"

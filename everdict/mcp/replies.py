@@ -11,7 +11,7 @@ REPLY_CHARS = 30_000
 _MILD_CUT = (2000, 30)
 _CUTS = ((20_000, 200), (8000, 100), _MILD_CUT, (600, 10), (200, 4), (60, 2))
 _MOST_FIELDS = 60
-# For the note and the cursor.
+# This leaves room for the note and the cursor.
 _AROUND_ITEMS = 400
 _NOTE = "Parts marked [cut ...] were too long. A read-only tool returns one if you pass its `part`."
 

@@ -50,7 +50,10 @@ class RouteTool:
         fields: dict[str, Schema] = {name: {"type": "string"} for name in self._in_path}
         fields |= {name: given["schema"] for name, given in self._in_query.items()} | body.get("properties", {})
         fields |= {name: fields[name] | {"default": value} for name, value in self._defaults.items()}
-        fields |= {name: {"type": "string"} for name in [_KEY] * self._takes_key + [_PART] * self.read_only}
+        if self._takes_key:
+            fields[_KEY] = {"type": "string"}
+        if self.read_only:
+            fields[_PART] = {"type": "string"}
         required = [*self._in_path, *(name for name, given in self._in_query.items() if given["required"])]
         required += body.get("required", ())
         return self._shapes.compact(
@@ -73,7 +76,9 @@ class RouteTool:
         if paged and (fitting := items_that_fit(reply["items"])) < len(reply["items"]):
             # Only the route knows the cursor that follows a shorter page.
             reply = client.call("GET", path, None, query | {"limit": fitting}, {})
-        return fitted(part_of(reply, part), part) if part else fitted({"ok": True} if reply is None else reply)
+        if part:
+            return fitted(part_of(reply, part), part)
+        return fitted({"ok": True} if reply is None else reply)
 
     def _body_of(self, client: Client, rest: dict[str, Any]) -> Any:
         body = rest.pop(_BODY, {}) if self._body_is_apart else rest

@@ -87,7 +87,8 @@ class Shapes:
             whole = self.compact(definition, (*within, name))
             if name == FILE or "properties" not in whole or len(json.dumps(whole)) <= _INLINE_CHARS:
                 return whole
-        keys = [key + "?" * (key not in definition.get("required", ())) for key in definition.get("properties", ())]
+        required = definition.get("required", ())
+        keys = [key if key in required else f"{key}?" for key in definition.get("properties", ())]
         return {"type": "object", "description": f"Shape {name}: {', '.join(keys)}."}
 
 

@@ -80,7 +80,7 @@ class _Stream(httpcore2.NetworkStream):
                 continue
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        # In pieces, because the timeout starts again each time the other side takes a few bytes.
+        # It is sent in pieces, because the timeout starts again each time the other side takes a few bytes.
         for start in range(0, len(buffer), 65536):
             self._inner.write(buffer[start : start + 65536], self._network.seconds_left())
 

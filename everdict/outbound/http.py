@@ -45,7 +45,7 @@ Reader = Callable[[dict[str, str], Iterator[bytes]], None]
 """Takes a successful response's headers, and its body as it comes. The request ends when it returns."""
 
 
-class _Lane(NamedTuple):
+class _Connection(NamedTuple):
     network: GuardedNetwork
     pool: httpcore2.ConnectionPool
 
@@ -62,7 +62,7 @@ class Outbound:
         self._tunnel = tunnel
         self._policy = policy
         self._credentials = {origin_of(credential.url): credential.headers} if credential else {}
-        self._idle: dict[str, list[_Lane]] = {}
+        self._idle: dict[str, list[_Connection]] = {}
 
     def request(
         self,
@@ -82,11 +82,11 @@ class Outbound:
         sent = {"host": origin.partition("://")[2]} if origin.isascii() else {}
         sent |= _ALWAYS | {name.lower(): value for name, value in (headers or {}).items()}
         sent |= {name.lower(): value for name, value in self._credentials.get(origin, {}).items()}
-        lane = self._borrow(origin)
-        lane.network.deadline, lane.network.stop = deadline, stop
+        connection = self._borrow(origin)
+        connection.network.deadline, connection.network.stop = deadline, stop
         try:
             for _ in range(_REDIRECTS + 1):
-                with lane.pool.stream(method, target, headers=list(sent.items()), content=body) as stream:
+                with connection.pool.stream(method, target, headers=list(sent.items()), content=body) as stream:
                     response = _read(stream, most_bytes, origin, reader)
                 follows = (301, 302, 303, 307, 308) if method in ("GET", "HEAD") else (307, 308)
                 if response.status not in follows or "location" not in response.headers:
@@ -104,16 +104,16 @@ class Outbound:
         except (httpcore2.NetworkError, httpcore2.ProtocolError, httpcore2.ProxyError, zlib.error) as error:
             raise OutboundError("unreachable", f"Cannot reach {origin}: {str(error).rstrip('.')}.") from None
         finally:
-            self._idle.setdefault(origin, []).append(lane)
+            self._idle.setdefault(origin, []).append(connection)
 
     def close(self) -> None:
         """Closes idle connections. A later request opens its own."""
         idle, self._idle = self._idle, {}
-        for lanes in list(idle.values()):
-            for lane in lanes:
-                lane.pool.close()
+        for connections in list(idle.values()):
+            for connection in connections:
+                connection.pool.close()
 
-    def _borrow(self, origin: str) -> _Lane:
+    def _borrow(self, origin: str) -> _Connection:
         try:
             return self._idle[origin].pop()
         except (KeyError, IndexError):
@@ -125,7 +125,7 @@ class Outbound:
             keepalive_expiry=_IDLE_SEC,
             network_backend=network,
         )
-        return _Lane(network, pool)
+        return _Connection(network, pool)
 
 
 @cache

@@ -28,13 +28,14 @@ _LINK_LIFE = timedelta(hours=1)
 
 def one_time_link(address: str, port: int) -> str:
     """Signs this process's user in, as an admin of every workspace. They can read the data's folder anyway."""
-    ticket = SessionStore()
-    ticket[_LINK] = local_user()
-    ticket.set_expiry(_LINK_LIFE)
-    ticket.create()
-    host = "localhost" if ip_address(address).is_unspecified else f"[{address}]" if ":" in address else address
+    link_session = SessionStore()
+    link_session[_LINK] = local_user()
+    link_session.set_expiry(_LINK_LIFE)
+    link_session.create()
+    in_url = f"[{address}]" if ":" in address else address
+    host = "localhost" if ip_address(address).is_unspecified else in_url
     origin = settings.PUBLIC_URL or f"http://{host}:{port}"
-    return origin + reverse("dashboard:sign_in", query={"token": ticket.session_key})
+    return origin + reverse("dashboard:sign_in", query={"token": link_session.session_key})
 
 
 def _redeem(request: HttpRequest, token: str) -> bool:

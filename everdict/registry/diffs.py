@@ -40,8 +40,10 @@ def _case_changes(base: Entry, candidate: Entry) -> CaseChanges:
         old = before.pop(key, None)
         if old == digests:
             unchanged += 1
+        elif old is None:
+            found["added"].append(key)
         else:
-            found["added" if old is None else "changed" if old[0] != digests[0] else "regraded"].append(key)
+            found["changed" if old[0] != digests[0] else "regraded"].append(key)
     found["removed"] = list(before)
     listed = {name: CaseIds(count=len(ids), ids=ids[: limits.INLINE_ITEMS]) for name, ids in found.items()}
     return CaseChanges(**listed, unchanged=unchanged)

@@ -6,7 +6,9 @@ from pydantic import Field
 
 from everdict.schemas.base import Shape
 
-TextCheckType = Literal[
+# The checks of the grader `text-check` have promptfoo's names, so that its test files read as they are.
+TextCheckType = 
+Literal[
     "equals",
     "contains",
     "icontains",

@@ -28,7 +28,9 @@ Share = Annotated[float, Field(ge=0, le=1)]
 def _form(value: Any) -> str:
     if isinstance(value, dict):
         return "<named>" if "ref" in value or value.keys() <= {"id", "version", "env"} else "<inline>"
-    return "<named>" if isinstance(value, Ref | ModelRef) else "<inline>" if isinstance(value, Shape) else "<text>"
+    if isinstance(value, Ref | ModelRef):
+        return "<named>"
+    return "<inline>" if isinstance(value, Shape) else "<text>"
 
 
 ModelBinding = Annotated[
@@ -47,8 +49,8 @@ class Criterion(Shape):
 
 def _distinct(criteria: list[Criterion]) -> list[Criterion]:
     ids = [criterion.id for criterion in criteria]
-    for repeated in (name for name in ids if ids.count(name) > 1):
-        raise ValueError(f"the id {repeated!r} is given twice")
+    if repeated := [name for name in ids if ids.count(name) > 1]:
+        raise ValueError(f"the id {repeated[0]!r} is given twice")
     return criteria
 
 

@@ -57,8 +57,10 @@ def update_rows(model: type[models.Model], columns: Sequence[str], rows: Iterabl
 
 
 def add_to_row(model: type[models.Model], pk: object, amounts: dict[str, float]) -> None:
+    if not amounts:
+        return
     sums = ", ".join(f"{name} = {name} + %s" for name in map(connection.ops.quote_name, amounts))
-    _execute_many(f"UPDATE {model._meta.db_table} SET {sums} WHERE id = %s", [[*amounts.values(), pk]] * bool(amounts))
+    _execute_many(f"UPDATE {model._meta.db_table} SET {sums} WHERE id = %s", [[*amounts.values(), pk]])
 
 
 def stored_time(moment: datetime) -> object:

@@ -94,8 +94,12 @@ def ago(moment: datetime | None) -> str:
     if not moment:
         return "–"
     minutes = int((timezone.now() - moment).total_seconds() // 60)
-    recent = "just now" if minutes < 1 else f"{minutes} min ago" if minutes < 60 else f"{minutes // 60} h ago"
-    shown = recent if 0 <= minutes < 24 * 60 else f"{moment.day} {moment:%b %Y}"
+    if not 0 <= minutes < 24 * 60:
+        shown = f"{moment.day} {moment:%b %Y}"
+    elif minutes >= 60:
+        shown = f"{minutes // 60} h ago"
+    else:
+        shown = f"{minutes} min ago" if minutes else "just now"
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%F %T} UTC", shown)
 
 
@@ -150,7 +154,7 @@ def words(name: str) -> str:
 def options(choices: Any, chosen: Any = "") -> SafeString:
     """Takes values, or a mapping of them to their labels."""
     labels = choices if isinstance(choices, dict) else {choice: choice for choice in choices}
-    rows = ((value, " selected" * (value == chosen), label) for value, label in labels.items())
+    rows = ((value, " selected" if value == chosen else "", label) for value, label in labels.items())
     return format_html_join("", '<option value="{}"{}>{}</option>', rows)
 
 

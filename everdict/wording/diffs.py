@@ -32,13 +32,14 @@ def cautions(diff: ScorecardDiff) -> Iterator[str]:
     }
     for where, names in one_sided.items():
         if names:
-            yield f"Left out, {where}: {', '.join(one_line(name, 40) for name in names[:5])}{', …' * (len(names) > 5)}"
+            more = ", …" if len(names) > 5 else ""
+            yield f"Left out, {where}: {', '.join(one_line(name, 40) for name in names[:5])}{more}"
 
 
 def changed_cases(diff: ScorecardDiff) -> dict[str, tuple[list[CaseRates], int]]:
     """By title, the cases and their true number."""
     if diff.trials is None:
-        return {"Fail now": _flips(diff, "broke"), "Pass now": _flips(diff, "fixed")}
+        return {"Fail now": _flipped_cases(diff, "broke"), "Pass now": _flipped_cases(diff, "fixed")}
     unproven = [case for case in diff.trials.cases if case.delta < 0 and not case.significant]
     collapsed: list[CaseRates] = [case for case in unproven if case.delta == -1]
     flaky: list[CaseRates] = [case for case in unproven if case.delta > -1]
@@ -51,7 +52,7 @@ def changed_cases(diff: ScorecardDiff) -> dict[str, tuple[list[CaseRates], int]]
     }
 
 
-def _flips(diff: ScorecardDiff, change: Change) -> tuple[list[CaseRates], int]:
+def _flipped_cases(diff: ScorecardDiff, change: Change) -> tuple[list[CaseRates], int]:
     """With one trial a side, a case's rate is 0 or 1."""
     before, now = (0, 1) if change == "fixed" else (1, 0)
     rates = {"baseline_rate": before, "baseline_trials": 1, "candidate_rate": now, "candidate_trials": 1}

@@ -14,7 +14,7 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
     outcomes, totals = card.outcomes, card.verdict_summary
     rows: list[tuple[str, Span]] = []
     if not card.orchestration.decides:
-        crashed = f" The agent crashed in {counted(outcomes.failed, 'trial')}." * bool(outcomes.failed)
+        crashed = f" The agent crashed in {counted(outcomes.failed, 'trial')}." if outcomes.failed else ""
         rows.append(("Pass rate", f"none: no grader here can pass or fail a case.{crashed}"))
     elif totals:
         rows.append(("Pass rate", rate_in_words(totals)))
@@ -31,13 +31,8 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
     rows += _ignored_checks(card)
     if card.scoring and (used := card.scoring[-1].usage) and used.calls:
         tokens = f", {used.input_tokens:,} tokens in, {used.output_tokens or 0:,} out" if used.input_tokens else ""
-        rows.append(
-            (
-                "Judging",
-                f"{counted(used.calls, 'call')}{tokens}, "
-                + ("cost unknown" if used.usd is None else f"${used.usd:,.4f}"),
-            )
-        )
+        cost = "cost unknown" if used.usd is None else f"${used.usd:,.4f}"
+        rows.append(("Judging", f"{counted(used.calls, 'call')}{tokens}, {cost}"))
     if card.spent.usd:
         rows.append(("Cost", _cost(card)))
     if replaced := card.origin.replaced_verdicts:
@@ -46,19 +41,12 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
         rows.append(("Stopped", (f"{card.error.message} ({card.error.code}, in {card.error.phase})", "red")))
     if (ingest := card.orchestration.ingest) and ingest.unmatched:
         names = one_line(listed(ingest.first_unmatched, _SHOWN), 200)
-        rows.append(
-            ("Not scored", (f"{counted(ingest.unmatched, 'trace')} of no case in the dataset: {names}", "yellow"))
-        )
-    if export := card.export:
-        where = f"{export.exported:,} to {export.sink} {export.url or ''}"
-        rows.append(
-            (
-                "Exported",
-                where
-                if export.status == "succeeded"
-                else (f"{export.status}, and still owed: {export.message or export.sink}", "yellow"),
-            )
-        )
+        unmatched = counted(ingest.unmatched, "trace")
+        rows.append(("Not scored", (f"{unmatched} of no case in the dataset: {names}", "yellow")))
+    if (export := card.export) and export.status == "succeeded":
+        rows.append(("Exported", f"{export.exported:,} to {export.sink} {export.url or ''}"))
+    elif export:
+        rows.append(("Exported", (f"{export.status}, and still owed: {export.message or export.sink}", "yellow")))
     if card.superseded_by:
         rows.append(("Replaced by", card.superseded_by))
     return rows
@@ -114,7 +102,7 @@ def _repeats(trials: TrialSummary) -> list[tuple[str, Span]]:
 
 def _cases(tallies: list[CaseTally]) -> str:
     shown = ", ".join(f"{one_line(case.case_id, 40)} ({case.passed}/{case.trials})" for case in tallies[:_SHOWN])
-    return shown + ", …" * (len(tallies) > _SHOWN)
+    return f"{shown}, …" if len(tallies) > _SHOWN else shown
 
 
 def _metric(metric: MetricSummary) -> str:
@@ -125,4 +113,6 @@ def _metric(metric: MetricSummary) -> str:
         parts.append(f"mean {metric_value(metric.metric, metric.mean)}")
     if metric.mode:
         parts.append(f"mostly {one_line(metric.mode, 40)}")
-    return ", ".join(parts + [f"{metric.unmeasured:,} not measured"] * bool(metric.unmeasured))
+    if metric.unmeasured:
+        parts.append(f"{metric.unmeasured:,} not measured")
+    return ", ".join(parts)

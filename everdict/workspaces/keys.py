@@ -47,7 +47,7 @@ def caller_for_key(text: str) -> Caller:
     if text.startswith(_EXPORT):
         return _exporter(text.removeprefix(_EXPORT))
     if text.startswith(RUNNER_TOKEN):
-        for runner in Runner.objects.filter(digest=text_digest(text)):
+        if runner := Runner.objects.filter(digest=text_digest(text)).first():
             return Caller(runner.workspace_id, "ci", runner.id, only="runner:work")
         raise Unauthenticated("The runner's token is unknown or was revoked.")
     key = ApiKey.objects.filter(digest=text_digest(text)).first()

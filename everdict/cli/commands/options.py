@@ -27,7 +27,7 @@ def or_latest(context: typer.Context, name: str | None) -> str | None:
     from everdict.cli.process import open_client
 
     with open_client() as client:
-        for card in client.scorecards(1):
+        if card := next(client.scorecards(1), None):
             warn(f"latest is {card.id}")
             return card.id
     raise NotFound("There is no scorecard yet. `everdict run EVAL` makes one.")
