@@ -1,4 +1,4 @@
-"""What changes when the CLI or the Python client runs everdict inside its own process."""
+"""These settings change when the CLI or the Python client runs everdict with no server."""
 
 from config.settings import *  # noqa: F403
 from config.settings import INSTALLED_APPS, LOCAL_RUNTIME_CHOICE

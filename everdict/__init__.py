@@ -1,1 +1,1 @@
-"""Common ground for every other package, and the clients of the API."""
+"""This package holds what every app builds on, and the clients of the API."""

@@ -1,4 +1,4 @@
-"""What the admin pages of every app share. Users' text is always escaped."""
+"""The admin pages of every app share these helpers, which always escape users' text."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ _SHOWN_CHARS = 100_000
 
 
 class ReadOnlyAdmin(admin.ModelAdmin[Any]):
-    """For evidence: nobody adds, edits or deletes it here, not even a superuser."""
+    """Nobody adds, edits or deletes evidence in the admin, not even a superuser."""
 
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER

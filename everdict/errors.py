@@ -1,4 +1,4 @@
-"""Errors that users see. Each has a stable code and an HTTP status, and reads the same on both sides of the API."""
+"""Users see these errors. Each has a stable code and an HTTP status, and reads the same on both sides of the API."""
 
 import difflib
 from collections.abc import Iterable
@@ -79,7 +79,7 @@ def error_for(code: str) -> type[EverdictError]:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence to follow a complaint about `word`: the nearest known name, or else the choices."""
+    """Returns a sentence to follow a complaint about `word`: the nearest known name, or else the choices."""
     by_folded = {name.casefold(): name for name in known}
     if nearest := difflib.get_close_matches(word[:100].casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[nearest[0]]!r}?"

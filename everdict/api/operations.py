@@ -1,4 +1,4 @@
-"""The table of API operations. URLs, the OpenAPI document and the MCP tools are all derived from it."""
+"""This module defines the table of API operations, from which URLs, the OpenAPI document and MCP tools are derived."""
 
 import inspect
 from collections.abc import Callable

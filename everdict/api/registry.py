@@ -1,4 +1,4 @@
-"""The routes that every kind of registered thing has."""
+"""Every kind of registered thing has these routes."""
 
 from collections.abc import Callable
 from itertools import groupby

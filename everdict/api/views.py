@@ -25,6 +25,8 @@ from everdict.workspaces.access import Caller
 from everdict.workspaces.keys import caller_for_key
 from everdict.workspaces.members import ensure_workspace
 
+logger = logging.getLogger(__name__)
+
 
 class CallerAuthentication(BaseAuthentication):
     """Puts the Caller in `request.auth`."""
@@ -42,16 +44,13 @@ class CallerAuthentication(BaseAuthentication):
         return None, caller
 
 
-logger = logging.getLogger(__name__)
-
-
 class AlwaysJson(BaseContentNegotiation):
     def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> tuple[Any, str]:
         return JSONRenderer(), JSONRenderer.media_type
 
 
 class OperationView(APIView):
-    """All the operations of one path."""
+    """Serves all the operations of one path."""
 
     authentication_classes = [CallerAuthentication]
     content_negotiation_class = AlwaysJson

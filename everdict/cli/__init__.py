@@ -1,1 +1,1 @@
-"""The everdict command."""
+"""This package is the `everdict` command."""

@@ -1,4 +1,4 @@
-"""Analytics as tables in the terminal."""
+"""These commands print analytics as tables, and export results."""
 
 import shutil
 import tempfile

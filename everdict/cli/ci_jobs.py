@@ -1,4 +1,4 @@
-"""The two jobs of a pipeline. With no baseline, each first records one from the commit before the change."""
+"""A pipeline runs these two jobs. With no baseline, each first records one from the commit before the change."""
 
 import json
 import os
@@ -83,7 +83,7 @@ def promote(eval_file: Path, base: str, setup: str, force: str | None) -> None:
 
 
 def _gate_of(eval_file: Path) -> GateChoice | None:
-    """The eval's own gate or the default one, if the baseline that it names exists."""
+    """Returns the eval's own gate or the default one, if the baseline that it names exists."""
     loaded = prepare(eval_file, None, None, {})
     loaded.body.gate = loaded.body.gate or GateChoice()
     with open_client() as client:

@@ -1,4 +1,4 @@
-"""Where a run comes from, as CI systems say it."""
+"""This module reads where a run comes from out of the variables that CI systems set."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from everdict.schemas.submissions import CallerOrigin
 
 
 def with_ci_origin(given: CallerOrigin) -> CallerOrigin:
-    """What the eval file says wins."""
+    """Fills in what the eval file does not say itself."""
     found = {name: value for name, value in _from_environment().items() if value}
     return CallerOrigin(**found | given.model_dump(by_alias=False, exclude_none=True))
 

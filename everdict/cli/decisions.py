@@ -1,4 +1,4 @@
-"""A gate's decision in plain words: the one reason first, then the figures, the cases and the dataset's changes."""
+"""This module prints a gate's decision or a diff: the main reason, the figures, the cases and the dataset's changes."""
 
 import re
 import shutil

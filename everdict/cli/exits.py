@@ -22,7 +22,7 @@ _CODES = {"pass": Exit.OK, "below_the_bar": Exit.BELOW_THE_BAR, "could_not_tell"
 
 
 def outcome_of(card: "ScorecardRecord", min_pass_rate: float | None = None) -> Outcome:
-    """For a scorecard that was followed to its end. The minimum defaults to the one that it was given."""
+    """Returns the exit code of a scorecard that was followed to its end. The minimum defaults to its own."""
     # Every command imports this module, and the schemas would slow the start of those that need none.
     from everdict.wording.outcomes import final_outcome
 

@@ -1,4 +1,4 @@
-"""The commands that compare scorecards and choose baselines."""
+"""These commands compare scorecards and choose baselines."""
 
 import sys
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The commands that run judges."""
+"""These commands run judges, store labels, and say how well a judge agrees with the labels."""
 
 import sys
 from pathlib import Path
@@ -26,9 +26,11 @@ from everdict.schemas.results import Findings
 from everdict.schemas.scoring import CalibrationReport, JudgeTrial, TryResult
 from everdict.wording.explanations import percent, reasons
 
+_SHOWN = 10
+
 
 class Source(NamedTuple):
-    """Where the evidence for one judgment comes from."""
+    """Says where the evidence for one judgment comes from."""
 
     run: str | None
     scorecard: str | None
@@ -39,7 +41,7 @@ class Source(NamedTuple):
 
 
 class Rescore(NamedTuple):
-    """What `everdict score` was asked to change."""
+    """Holds what `everdict score` was asked to change."""
 
     file: Path | None
     judges: list[str]
@@ -157,9 +159,6 @@ def _print_scores(tried: TryResult) -> None:
         used = f"{call.input_tokens} tokens in, {call.output_tokens} out, {cost}" if call.input_tokens else cost
         say((f"{call.model}: {call.error or used}", "dim"))
     _print_warnings(tried)
-
-
-_SHOWN = 10
 
 
 def _store(client: Client, scorecard_id: str, file: Path) -> str:

@@ -1,4 +1,4 @@
-"""JUnit XML: a test for the gate or the run as a whole, and one for each trial."""
+"""This module writes JUnit XML, with a test for the gate or the run as a whole, and one for each trial."""
 
 import re
 import shutil

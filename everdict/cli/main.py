@@ -1,4 +1,4 @@
-"""The entry point, and how errors and signals become exit codes."""
+"""This module is the entry point, and turns errors and signals into exit codes."""
 
 import gc
 import os

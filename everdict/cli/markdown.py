@@ -1,4 +1,4 @@
-"""A summary fit for a pull request's comment: the decision first, then what broke."""
+"""This module writes a summary for a pull request's comment: the decision first, then what broke."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Loading everdict's server side into the CLI's own process, by name, since it lies above this package."""
+"""This module loads the server side into the CLI's own process. It imports by name, as that side lies above it."""
 
 import gc
 import importlib

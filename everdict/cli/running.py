@@ -1,4 +1,4 @@
-"""The commands that start work and follow it."""
+"""These commands start work and follow it."""
 
 import json
 import os
@@ -29,11 +29,12 @@ if TYPE_CHECKING:
     from everdict.schemas.ingests import IngestOptions
 
 _EXPORT_PATIENCE_SEC = 60
+_LOG_EVERY_SEC = 10
 
 
 @dataclass
 class Output:
-    """How a command reports its result."""
+    """Says how a command reports its result."""
 
     as_json: bool = False
     junit: Path | None = None
@@ -131,7 +132,7 @@ def resume(client: Client, scorecard_id: str | None) -> str:
 
 
 Begin = Callable[[Client], str]
-"""Sets a scorecard going and returns its id."""
+"""It starts a scorecard and returns its id."""
 
 
 def detach(begin: Begin, output: Output, min_pass_rate: float | None) -> None:
@@ -177,9 +178,6 @@ def wait_for(client: Client, scorecard_id: str) -> ScorecardRecord:
         time.sleep(0.2)
 
 
-_LOG_EVERY_SEC = 10
-
-
 def _counts(progress: Progress) -> str:
     if progress.status == "queued":
         return "waiting for a worker"
@@ -194,6 +192,7 @@ def _counts(progress: Progress) -> str:
 
 @contextmanager
 def progress_display(scorecard_id: str) -> Iterator[Callable[[Progress], None]]:
+    """Shows progress on standard error: a bar on a terminal, and a line now and then in a log."""
     warn(f"Running scorecard {scorecard_id}")
     if not sys.stderr.isatty():
         yield _log_lines()

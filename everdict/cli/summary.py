@@ -1,4 +1,4 @@
-"""What `run` ends with: the rate, the errors, the flaky cases and the first failures."""
+"""This module prints what `run` ends with: the rate, the errors, the flaky cases and the first failures."""
 
 from itertools import islice
 
@@ -97,7 +97,7 @@ def _print_heading(card: ScorecardRecord) -> None:
 
 
 def _print_first(client: Client, card: ScorecardRecord, outcome: Outcome, total: int) -> None:
-    """One trial for each of the first cases. Errors that read the same are shown once."""
+    """Prints one trial for each of the first cases. Errors that read the same are shown once."""
     if not total:
         return
     seen: set[object] = set()
@@ -112,7 +112,7 @@ def _print_first(client: Client, card: ScorecardRecord, outcome: Outcome, total:
 
 
 def result_with_task(client: Client, scorecard_id: str, verdict: TrialVerdict) -> CaseResult:
-    """Its result with only the trace's first message, which is all that a summary shows of it."""
+    """Returns the trial's result with only the trace's first message, which is all that a summary shows of it."""
     item = next(client.items(scorecard_path(scorecard_id, "results"), 1, caseId=verdict.case_id, trial=verdict.trial))
     item["trace"] = list(islice((event for event in item["trace"] if event["kind"] == "message"), 1))
     return CaseResult.model_validate(item, extra="ignore")

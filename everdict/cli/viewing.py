@@ -1,4 +1,4 @@
-"""The commands that need no workers."""
+"""These commands show scorecards, results and logs, and need no workers."""
 
 import sys
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ from everdict.schemas.base import Shape
 from everdict.schemas.results import CaseResult, Outcome
 from everdict.schemas.scorecards import UNSETTLED, ScorecardRecord, ScorecardSummary
 from everdict.wording.explanations import in_one_line, percent
+
+_POLL_SEC = 1
 
 
 def print_document(document: Any) -> None:
@@ -106,9 +108,6 @@ def _print_case(trials: Iterator[CaseResult], case_id: str, repeats: bool) -> No
         print_result(result, repeats=repeats, whole=True)
     if not found:
         raise NotFound(f"The scorecard has no such result for the case {case_id!r}.")
-
-
-_POLL_SEC = 1
 
 
 def show_logs(id: str, case_id: str | None, trial: int, *, follow: bool) -> None:

@@ -1,4 +1,4 @@
-"""A typed client of the REST API. See docs/api.md."""
+"""This package is a typed client of the REST API, which docs/api.md describes."""
 
 from everdict.client.api import Client
 from everdict.client.connection import connect

@@ -1,4 +1,4 @@
-"""`client.analytics`. Each method takes the fields of its query as keywords, such as `dataset="math"`."""
+"""This is `client.analytics`. Each method takes the fields of its query as keywords, such as `dataset="math"`."""
 
 from collections.abc import Callable
 from typing import Any

@@ -75,7 +75,7 @@ class Client:
         return from_json(reply.content) if reply.content else None
 
     def items(self, path: str, most: int | None = None, **query: Any) -> Iterator[dict[str, Any]]:
-        """The items of a list, page after page."""
+        """Yields the items of a list, page after page."""
 
         def every() -> Iterator[dict[str, Any]]:
             page = {"nextCursor": ""}
@@ -131,7 +131,7 @@ class Client:
     def verdicts(
         self, scorecard_id: str, most: int | None = None, *, outcome: Outcome | None = None, case_id: str | None = None
     ) -> Iterator[TrialVerdict]:
-        """The results without their traces and snapshots."""
+        """Yields the results without their traces and snapshots."""
         items = self.items(scorecard_path(scorecard_id, "verdicts"), most, outcome=outcome, caseId=case_id)
         return (_read(TrialVerdict, item) for item in items)
 
@@ -160,7 +160,7 @@ class Client:
         return _read(ScorecardRecord, self.request("POST", path, None, **{"class": only}))
 
     def rerun(self, scorecard_id: str, **changes: Any) -> ScorecardRecord:
-        """Every trial again. `changes` are the keys of `everdict.schemas.reruns.Rerun`."""
+        """Runs every trial again. `changes` are the keys of `everdict.schemas.submissions.Rerun`."""
         return _read(ScorecardRecord, self.request("POST", scorecard_path(scorecard_id, "rerun"), changes))
 
     def score(self, scorecard_id: str, judges: list[JudgeChoice]) -> ScorecardRecord:
@@ -237,7 +237,7 @@ class Client:
                 time.sleep(_poll_interval(progress, answered - started))
 
     def upload(self, files: dict[str, Path]) -> None:
-        """Sends those that the workspace lacks. The keys are SHA-256 digests."""
+        """Sends the files that the workspace lacks. The keys are SHA-256 digests."""
         if not files:
             return
         for digest in self.request("POST", "/blobs/missing", {"blobs": list(files)})["blobs"]:
@@ -300,7 +300,7 @@ def _read(shape: type[ShapeT], data: Any) -> ShapeT:
 
 
 def _poll_interval(progress: Progress, elapsed: float) -> float:
-    """Seldom while the end is far, and often when it is near, so that waiting adds little to a short run."""
+    """Polls seldom while the end is far, and often when it is near, so that waiting adds little to a short run."""
     left = elapsed * (progress.requested - progress.done) / progress.done if progress.done else elapsed
     return min(max(left / 3, elapsed / 100, 0.01), _longest_poll_interval(progress))
 

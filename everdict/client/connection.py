@@ -1,4 +1,4 @@
-"""Opening a client: to a server, or to an embedded everdict."""
+"""This module opens a client, either to a server or to an embedded everdict."""
 
 import os
 from collections.abc import Iterator

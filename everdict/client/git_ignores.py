@@ -1,4 +1,4 @@
-"""What git ignores. It reads git's own files, since the images that CI runs in often have no git."""
+"""This module finds what git ignores. It reads git's own files, since the images that CI runs in often have no git."""
 
 import codecs
 import io
@@ -12,7 +12,7 @@ from dulwich.index import Index
 from dulwich.repo import read_gitfile
 
 _Rule = tuple[Path, Pattern]
-"""A pattern, after the folder that it is relative to."""
+"""A rule is a pattern, after the folder that it is relative to."""
 
 
 class GitIgnores:

@@ -1,4 +1,4 @@
-"""The files of a folder of Harbor tasks."""
+"""This module finds the files of a folder of Harbor tasks."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _LITTER = {"__pycache__", ".DS_Store"}
 
 
 def task_files(folder: Path) -> dict[str, Path]:
-    """By their names in a request, which start with the task's own. `folder` is one task, or has tasks at any depth."""
+    """Returns files by their names in a request, which start with the task's. `folder` is a task or holds tasks."""
     if not folder.is_dir():
         raise BadRequest(f"dataset.harbor: there is no folder {folder}.")
     folder = folder.resolve()

@@ -1,4 +1,4 @@
-"""An ingest request from an eval file and local trace files."""
+"""This module makes an ingest request from an eval file and local trace files."""
 
 import glob
 import os
@@ -17,7 +17,7 @@ from everdict.schemas.submissions import Submission
 def load_ingest(
     paths: list[Path], eval_file: Path | None = None, hours: float = 24, **more: Any
 ) -> tuple[Push | Pull, dict[str, Path]]:
-    """The request, and the files to upload first. A pull that names no traces takes the last `hours`."""
+    """Returns the request, and the files to upload first. A pull that names no traces takes the last `hours`."""
     local = LocalFiles(eval_file.absolute().parent if eval_file else Path.cwd())
     document = _grading_of(eval_file, local) if eval_file else {}
     document |= {key: value for key, value in more.items() if value is not None}
@@ -68,7 +68,7 @@ def _files_under(path: Path) -> list[Path]:
 
 
 def _names_of(files: list[Path]) -> list[str]:
-    """Relative names that keep the files' places among each other, since one may refer to the file beside it."""
+    """Returns relative names that keep the files' places, since one may refer to the file beside it."""
     if any(file.is_absolute() or ".." in file.parts for file in files):
         files = [file.parent.resolve() / file.name for file in files]
         top = os.path.commonpath([file.parent for file in files])

@@ -1,4 +1,4 @@
-"""Labels from a file, in any format that a dataset can have."""
+"""This module reads labels from a file, in any format that a dataset can have."""
 
 import re
 from pathlib import Path

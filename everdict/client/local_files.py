@@ -1,4 +1,4 @@
-"""The files beside an eval file: which to send, and which a command names without sending."""
+"""This module finds the files beside an eval file: those to send, and those that a command names without sending."""
 
 import glob
 import hashlib
@@ -36,7 +36,7 @@ class LocalFiles:
         return path
 
     def upload(self, path: Path, name: str) -> dict[str, Any]:
-        """The file as a request names it."""
+        """Notes the file for upload, and returns it as a request names it."""
         with opened(path) as file:
             if path.stat().st_size > limits.BLOB_BYTES:
                 raise TooLarge(f"{path} is over the limit of {limits.in_mib(limits.BLOB_BYTES)} for one file.")
@@ -46,7 +46,7 @@ class LocalFiles:
         return {"path": name, "blob": digest, "executable": bool(path.stat().st_mode & 0o100)}
 
     def matching(self, pattern: str, where: str, private: Collection[Path] = ()) -> dict[str, Path]:
-        """Files by their path in the sandbox. A glob or a folder leaves out hidden, git-ignored and `private` files."""
+        """Returns files by their path in the sandbox. A glob or folder omits hidden, git-ignored and `private` ones."""
         relative = Path(os.path.normpath(pattern))
         if relative.is_absolute() or ".." in relative.parts:
             raise BadRequest(f"{where}: {pattern!r} is outside the eval file's folder. Move it there, or link to it.")
@@ -96,7 +96,7 @@ class LocalFiles:
 
 
 def _names_in(command: str) -> Iterator[str]:
-    """The words that may be files for it to read. The server reports a command that cannot be split."""
+    """Yields the words that may be files for the command to read. The server reports one that cannot be split."""
     words = shlex.shlex(command, posix=True, punctuation_chars=True)
     words.whitespace_split = True
     written: set[str] = set()

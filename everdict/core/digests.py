@@ -1,4 +1,4 @@
-"""Content digests: `sha256:` and the hash of key-sorted, compact JSON."""
+"""A content digest is `sha256:` and the hash of key-sorted, compact JSON."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ def short(digest: str) -> str:
 
 
 class SequenceDigest:
-    """The digest of a sequence too long to hold: the hash of its items, one on each line."""
+    """Digests a sequence that is too long to hold, by hashing its items, one on each line."""
 
     def __init__(self) -> None:
         self._hash = hashlib.sha256()

@@ -1,4 +1,4 @@
-"""A disk that is full or read-only. A server waits until it has room, but an embedded command says so and stops."""
+"""When the disk is full or read-only, a server waits until it has room, but an embedded command says so and stops."""
 
 import errno
 import logging
@@ -14,7 +14,7 @@ _SQLITE_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
 
 
 def disk_fault(error: BaseException | None) -> CannotWrite | None:
-    """What to tell the user, if the disk is the cause of this error, however it was wrapped."""
+    """Returns what to tell the user if the disk is the cause of this error, however it was wrapped."""
     while error is not None:
         if isinstance(error, CannotWrite):
             return error
@@ -78,7 +78,7 @@ class DiskWatch(logging.Filter):
             handler.addFilter(self)
 
     def note(self, error: BaseException | None) -> bool:
-        """Whether this error will stop the command."""
+        """Remembers a fault of the disk, and returns whether this error will stop the command."""
         fault = disk_fault(error) if self.started else None
         self._fault = fault or self._fault
         return fault is not None

@@ -1,4 +1,4 @@
-"""JSON and YAML as people write them: values stay as typed, and a key given twice is an error."""
+"""This module reads JSON and YAML as people write them: values stay as typed, and a key given twice is an error."""
 
 import json
 import math
@@ -21,10 +21,16 @@ _YAML_HINTS = (
     ("\t", " Indent with spaces, not tabs."),
     ("{{", " Put quotes around a value that has {{ }} or ': ' in it."),
 )
+TOO_DEEP = f"values are nested more than {limits.NESTING} deep"
+TOO_MANY = f"it holds more than {limits.DOCUMENT_VALUES:,} values"
+_TOO_MANY_IN_YAML = f"{TOO_MANY}, counting keys, the ends of lists and mappings, and what aliases stand for"
+# The stream and its document each have a start and an end, which are no values.
+_FRAME_EVENTS = 4
+_ALL_BUT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]{}")
 
 
 class SpelledNumber(str):
-    """A JSON number such as `1.10`, whose spelling a float would lose."""
+    """Holds a JSON number such as `1.10`, whose spelling a float would lose."""
 
 
 def _number(text: str) -> float | SpelledNumber:
@@ -83,7 +89,7 @@ def parse_json(text: str, source: str, first_line: int = 1) -> Any:
 
 
 def refuse_crowded_json(text: str) -> None:
-    """Before parsing, as values take twenty times the memory of their text. Raises ValueError."""
+    """Raises ValueError for too many values. It precedes parsing, as values take twenty times their text's memory."""
     if len(text) > limits.DOCUMENT_VALUES and _marks_of_values(text) > limits.DOCUMENT_VALUES:
         # A piece at a time, to stop as soon as the answer is known.
         count = 0
@@ -111,7 +117,7 @@ def parse_yaml(text: str, source: str) -> Any:
 
 
 def tidy(document: Any) -> Any:
-    """A copy that any database can store, with text keys. Raises ValueError past the limits on shape."""
+    """Returns a copy that any database can store, with text keys. Raises ValueError past the limits on shape."""
     remaining = limits.DOCUMENT_VALUES
 
     def copy(value: Any, depth: int) -> Any:
@@ -131,7 +137,7 @@ def tidy(document: Any) -> Any:
 
 
 def with_numbers(value: Any) -> Any:
-    """For values that stay structured, where a number's type matters more than its spelling."""
+    """Turns each SpelledNumber into a float, for values whose types matter more than their spelling."""
     if isinstance(value, dict):
         return {key: with_numbers(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -140,23 +146,18 @@ def with_numbers(value: Any) -> Any:
 
 
 def parse_records(text: str, source: str) -> Any:
-    """A JSON list, or one value on each line."""
+    """Reads a JSON list, or one value on each line."""
     if text.lstrip().startswith("["):
         return with_numbers(parse_json(text, source))
     lines = enumerate(text.split("\n"), 1)
     return with_numbers([parse_json(line, source, number) for number, line in lines if line.strip()])
 
 
-TOO_DEEP = f"values are nested more than {limits.NESTING} deep"
-TOO_MANY = f"it holds more than {limits.DOCUMENT_VALUES:,} values"
-_TOO_MANY_IN_YAML = f"{TOO_MANY}, counting keys, the ends of lists and mappings, and what aliases stand for"
-# The stream and its document each have a start and an end, which are no values.
-_FRAME_EVENTS = 4
-_ALL_BUT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[]{}")
-
-
 def refuse_large_yaml(text: str) -> None:
-    """Raises ValueError past a limit, and YAMLError for text that is not YAML."""
+    """Raises ValueError past a limit, and YAMLError for text that is not YAML.
+
+    It runs before loading, since the C loader recurses without a check, and an alias costs what it stands for.
+    """
     _refuse_crowded(text)
     values = size = 0
     opened: list[tuple[str | None, int, int]] = []
@@ -200,7 +201,7 @@ def _refuse_crowded(text: str) -> None:
 
 
 def _end_of_start(text: str, least: int) -> tuple[int, str]:
-    """Where to cut the text, and what to add so that its start is likely to be YAML by itself."""
+    """Returns where to cut the text, and what to add so that its start is likely to be YAML by itself."""
     if line_end := text.find("\n", least, least + least // 8) + 1:
         return line_end, ""
     # So long a line is a list or a mapping in brackets. It is cut after a comma, and its open brackets are closed.

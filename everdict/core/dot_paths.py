@@ -1,4 +1,4 @@
-"""Paths into JSON, such as `choices[0].message.content`."""
+"""This module follows paths into JSON, such as `choices[0].message.content`."""
 
 import re
 from collections.abc import Callable
@@ -9,7 +9,7 @@ _INDEX = re.compile(r"-?[0-9]{1,9}")
 
 
 def value_at(value: Any, path: str, opened: Callable[[Any], Any] = lambda value: value) -> Any:
-    """None if there is none. `opened` is applied to each value before the path goes into it."""
+    """Returns None if the path leads nowhere. `opened` is applied to each value before the path goes into it."""
     for index, key in _HOP.findall(path):
         value = opened(value)
         if type(value) is list and _INDEX.fullmatch(index or key):

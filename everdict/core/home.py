@@ -1,4 +1,4 @@
-"""Where everdict lives on this machine: its data folder, its apps and its user."""
+"""This module finds everdict's data folder, its apps and its user on this machine."""
 
 import getpass
 import os
@@ -12,7 +12,7 @@ from everdict.errors import BadRequest
 
 
 def home_path() -> Path:
-    """Where the data folder is, for code that must not load the settings."""
+    """Returns the data folder, for code that must not load the settings."""
     return Path(os.environ.get("EVERDICT_HOME", "").strip() or ".everdict").expanduser().absolute()
 
 

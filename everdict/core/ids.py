@@ -3,7 +3,7 @@ import time
 
 
 def new_id(length: int) -> str:
-    """Hex digits that sort by creation time, so a primary key doubles as a paging cursor."""
+    """Returns hex digits that sort by creation time, so that a primary key doubles as a paging cursor."""
     return f"{time.time_ns() // 1_000_000:011x}{secrets.randbits(4 * (length - 11)):0{length - 11}x}"
 
 

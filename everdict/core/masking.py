@@ -13,10 +13,11 @@ SHORTEST_FRAGMENT = 8
 _UNESCAPED_MARKS = ("", "/", "*", "!'()*")
 # `base64` and MIME break lines after a multiple of four characters, and JSON writes that break as two.
 _LINE_BREAK = r"(?:\r?\n|\\n)?"
+MASK = "***"
 
 
 def patterns_of(secret: str) -> Iterator[tuple[int, str]]:
-    """A regular expression for each spelling, after the length of that spelling."""
+    """Yields the length and a regular expression of each way in which common programs write out the secret."""
     for spelling in {secret, *_in_strings(secret), *_in_urls(secret), *_lines(secret)}:
         yield len(spelling), re.escape(spelling)
     for bytes_before in range(3):
@@ -46,7 +47,7 @@ def _lines(secret: str) -> Iterator[str]:
 
 
 def _base64_groups(secret: bytes, bytes_before: int) -> list[str]:
-    """The characters that the secret alone decides inside a longer value, such as `user:secret`, in their fours.
+    """Returns, in fours, the characters that the secret alone decides inside a longer value such as `user:secret`.
 
     Base64 takes three bytes at a time, so they depend on how many bytes of its first three are not the secret's.
     """
@@ -61,9 +62,6 @@ def _base64_groups(secret: bytes, bytes_before: int) -> list[str]:
 def _in_any_alphabet(group: str) -> str:
     """Two of Base64's characters are replaced in its URL-safe form, and escaped in a URL."""
     return group.replace("+", "(?:[-+]|%2[Bb])").replace("/", r"(?:[/_]|%2[Ff]|\\/)")
-
-
-MASK = "***"
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:

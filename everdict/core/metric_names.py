@@ -1,9 +1,9 @@
-"""The names by which people know metrics. Stored scores and verdict policies keep the names that their digests hold."""
+"""This module names metrics for people. Stored scores and verdict policies keep the names that their digests hold."""
 
 from collections.abc import Container
 
 LATENCY = "span"
-"""The stored name of what the `latency` grader measures, in milliseconds."""
+"""This is the stored name of what the `latency` grader measures, in milliseconds."""
 PASSES = " (passes)"
 """A gate adds this to a metric's name for the share of trials that passed it, where the metric also has a value."""
 JUDGE_PREFIX = "judge:"
@@ -28,7 +28,7 @@ def stored_metric(typed: str, known: Container[str] = ()) -> str:
 
 
 def metric_value(stored: str, value: float) -> str:
-    """The value with its unit."""
+    """Returns the value with its unit."""
     if stored == LATENCY:
         return f"{value / 1000:,.1f} s" if abs(value) >= 1000 else f"{value:.0f} ms"
     if stored == "usd":

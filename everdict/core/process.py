@@ -1,4 +1,4 @@
-"""The signals that ask a process to stop."""
+"""This module sets up a process: its stop signals, its file locks and its garbage collector."""
 
 import fcntl
 import gc
@@ -11,7 +11,7 @@ from types import FrameType
 
 
 def on_stop(handler: Callable[[int, FrameType | None], object]) -> None:
-    """A hang-up that is being ignored, as under `nohup`, stays ignored."""
+    """Handles the signals that ask a process to stop. A hang-up that is ignored, as under `nohup`, stays ignored."""
     signal.signal(signal.SIGINT, handler)
     signal.signal(signal.SIGTERM, handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
@@ -20,7 +20,7 @@ def on_stop(handler: Callable[[int, FrameType | None], object]) -> None:
 
 @contextmanager
 def holding(path: Path) -> Iterator[None]:
-    """Waits for the lock on an existing file or folder."""
+    """Waits for the lock on an existing file or folder. The system frees it when its holder dies, however it dies."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

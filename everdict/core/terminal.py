@@ -1,4 +1,4 @@
-"""The one place where the command line prints. Text that came from agents and datasets must stay text."""
+"""Everything that everdict prints goes through here, since text that came from agents and datasets must stay text."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ from everdict.core.text import json_for_a_log, without_controls, without_log_com
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 
 Span = str | tuple[str, str]
-"""Text, or text and its style."""
+"""A span is text, or text and its style."""
 Line = list[Span]
 
 
@@ -58,7 +58,7 @@ def table_lines(rows: list[list[Span]], indent: str = "") -> Iterator[Line]:
 
 
 def plain_text(lines: Iterable[Line]) -> str:
-    """The lines as a file would hold them."""
+    """Returns the lines as a file would hold them."""
     return "\n".join(without_controls("".join(map(_text, line))).rstrip(" ") for line in lines)
 
 

@@ -56,7 +56,7 @@ def without_log_commands(text: str) -> str:
 
 
 def json_for_a_log(document: str) -> str:
-    """The same JSON value, with escapes for what a terminal or a CI runner would obey."""
+    """Returns the same JSON value, with escapes for what a terminal or a CI runner would obey."""
     return _RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
 
 

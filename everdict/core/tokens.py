@@ -1,6 +1,3 @@
-"""Token counts, which providers split up in different ways."""
-
-
 def output_with_reasoning(input_tokens: int | None, output_tokens: int | None, total_tokens: int | None) -> int | None:
     """Returns all the tokens that are billed as output. `input_tokens` must include the cached tokens.
 

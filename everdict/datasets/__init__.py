@@ -1,1 +1,1 @@
-"""From a file or a list of rows to stored cases."""
+"""This package turns a file or a list of rows into stored cases."""

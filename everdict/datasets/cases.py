@@ -1,4 +1,4 @@
-"""From rows to validated cases with stable ids."""
+"""This module turns rows into validated cases with stable ids, and the right choice of each into its letter."""
 
 import hashlib
 import re
@@ -19,9 +19,12 @@ from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.base import parse
 from everdict.schemas.cases import CHOICE_LETTERS, Columns, EvalCase
 
+_KINDS = ("label", "letter", "index", "text")
+_SEPARATOR = re.compile(r"\s*[,;&]\s*(?:and\s+)?|\s+(?:and\s+)?")
+
 
 def read_cases(rows: Callable[[], Iterable[Row]], name: str, fields: Columns) -> Iterator[tuple[str, EvalCase]]:
-    """Each case, after its place in the file. `rows` is called again where one row does not say enough."""
+    """Yields each case after its place in the file. `rows` is called again where one row does not say enough."""
 
     def every_case() -> Iterator[dict[str, Any]]:
         return (case for _, case in _case_fields(rows(), name, fields))
@@ -95,7 +98,7 @@ def _hash(text: str) -> str:
 
 
 def _derived_id(case: dict[str, Any], repeated_tasks: set[str], uses: Counter[str]) -> str:
-    """From the task alone where that is enough, so that editing a notes column does not rename the case."""
+    """Derives an id from the task alone if that is enough, so that editing a notes column does not rename the case."""
     key = _hash(case["task"])
     if key not in repeated_tasks:
         return key
@@ -108,10 +111,6 @@ def _derived_id(case: dict[str, Any], repeated_tasks: set[str], uses: Counter[st
     return f"{key}-{uses[key]}"
 
 
-_KINDS = ("label", "letter", "index", "text")
-_SEPARATOR = re.compile(r"\s*[,;&]\s*(?:and\s+)?|\s+(?:and\s+)?")
-
-
 def expected_letters(expected: Any, choices: Choices, kinds_in_file: Callable[[], set[str]]) -> str | list[str]:
     """`A, C` means that both must be chosen, and a list that any of its items will do."""
     letters = [letter for key in _keys(expected) for letter in _letters(key, choices, kinds_in_file)]
@@ -120,7 +119,7 @@ def expected_letters(expected: Any, choices: Choices, kinds_in_file: Callable[[]
 
 
 def common_kinds(cases: Iterable[tuple[Any, Choices]]) -> set[str]:
-    """The ways of naming a choice that fit every case. They settle what `2` means where the choices are numbers."""
+    """Returns the ways of naming a choice that fit every case. They settle what `2` means if choices are numbers."""
     kinds = set(_KINDS)
     for expected, choices in cases:
         for key in _keys(expected):
@@ -152,7 +151,7 @@ def _letters(key: Any, choices: Choices, kinds_in_file: Callable[[], set[str]]) 
 
 
 def _readings(key: Any, choices: Choices) -> dict[str, tuple[str, ...]]:
-    """For each way of naming a choice that fits the key, the answers that it would make acceptable."""
+    """Maps each way of naming a choice that fits the key to the answers that it would make acceptable."""
     text = cell_text(key).strip()
     count = len(choices.texts)
     parts = [part.strip("().:").upper() for part in _SEPARATOR.split(text, maxsplit=count)]

@@ -1,4 +1,4 @@
-"""One value of a row: whether it is missing, its text, and the list or object that its text spells."""
+"""This module reads one value of a row: whether it is missing, its text, and the list or object that it spells."""
 
 import ast
 import json
@@ -20,7 +20,7 @@ _NUMPY = re.compile(rf"(?P<item>{_QUOTED}|\}})(?P<gap>\s+(?=['\"{{]))?|array(?=\
 
 
 class Cells(dict[str, Any]):
-    """A row of CSV or of a spreadsheet. It has no types, so a list or an object in it is spelled as text."""
+    """A row of CSV or of a spreadsheet has no types, so a list or an object in it is spelled as text."""
 
 
 def is_missing(value: Any) -> bool:
@@ -38,7 +38,7 @@ def cell_text(value: Any) -> str:
 
 
 def spelled_json(value: Any) -> Any:
-    """The list or object that a text spells in JSON. Any other value is returned as it is."""
+    """Returns the list or object that a text spells in JSON. Any other value is returned as it is."""
     if not _is_bracketed(value):
         return value
     try:

@@ -1,4 +1,4 @@
-"""The choices of a multiple-choice case, in the forms in which datasets publish them."""
+"""This module reads the choices of a multiple-choice case, in the forms in which datasets publish them."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _LETTERED = re.compile(r"\s*\(?([A-Za-z]) ?[).:]\s*(\S.*)", re.DOTALL)
 class Choices(NamedTuple):
     texts: list[str]
     labels: list[str]
-    """What the dataset itself calls each choice. It is empty if the dataset does not say."""
+    """These are the dataset's own names for the choices. The list is empty if it gives none."""
     numbered_columns: bool = False
     """The labels are the numbers of columns, as in `choice1`, and answers may count from 0 all the same."""
 
@@ -54,7 +54,7 @@ def choices_in_columns(row: dict[str, Any], columns: dict[str, str]) -> Choices:
 
 
 def choices_in_cell(cell: Any) -> Choices | None:
-    """None if the value is in no known form."""
+    """Returns None if the value is in no known form."""
     if is_missing(cell):
         return Choices([], [])
     value = spelled_structure(cell)

@@ -1,4 +1,4 @@
-"""Which column plays which part in a case."""
+"""This module finds a table's header, and decides which column plays which part in a case."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -32,6 +32,7 @@ USUAL_NAMES = {
     "timeoutSec": (("timeoutsec",),),
 }
 TASK_NAMES = frozenset(name for group in USUAL_NAMES["task"] for name in group)
+Line = tuple[int, list[str]]
 
 
 def folded(name: str) -> str:
@@ -44,7 +45,7 @@ def _plain(name: str) -> str:
 
 
 def plain(name: str) -> str:
-    """The same for `expected_output`, `expectedOutput` and `Expected Output`. A long text is no usual name."""
+    """Gives `expected_output`, `expectedOutput` and `Expected Output` one form. A long text is no usual name."""
     return _plain(name) if len(name) < 100 else name
 
 
@@ -94,15 +95,12 @@ def no_column(role: str, columns: Iterable[str], fields: Columns) -> str:
     )
 
 
-Line = tuple[int, list[str]]
-
-
 def filled_count(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
 def find_header(lines: list[Line], fields: Columns) -> int | None:
-    """The first line that names the task's column, if all above it are narrower and so can only be titles."""
+    """Finds the first line that names the task's column, if all above it are narrower and so can only be titles."""
     widest_title = 0
     for position, (_, cells) in enumerate(lines):
         if names_the_task(cells, fields) and filled_count(cells) > widest_title:
@@ -112,7 +110,7 @@ def find_header(lines: list[Line], fields: Columns) -> int | None:
 
 
 def implied_header(lines: list[Line], fields: Columns) -> list[str] | None:
-    """The columns' names, if the first of these lines is a case."""
+    """Returns names for the columns, if the first of these lines is a case and no header."""
     if not lines:
         return None
     rows = [cells for _, cells in lines]

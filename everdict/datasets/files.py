@@ -1,4 +1,4 @@
-"""The rows of a dataset file, whatever its format."""
+"""This module reads the rows of a dataset file, whatever its format, and knows the line on which each starts."""
 
 import gzip
 import io
@@ -24,6 +24,8 @@ from everdict.schemas.cases import Columns
 _DELIMITED = (".csv", ".tsv", ".txt")
 _JSON_LINES = (".jsonl", ".ndjson")
 _WHOLE = (".json", ".yaml", ".yml")
+_BETWEEN_VALUES = re.compile(r"[\s,:]*+")
+_DECODER = json.JSONDecoder()
 
 
 def file_stem(name: str) -> str:
@@ -106,7 +108,7 @@ def _json(text: str, name: str) -> Iterator[Row]:
 def listed_rows(
     document: Any, name: str, item_lines: Callable[[str | None], Iterator[int]] | None = None
 ) -> Iterator[Row]:
-    """A list of cases, or a mapping around one. `item_lines` is given the list's key in that mapping."""
+    """Reads a list of cases, or a mapping around one. `item_lines` is given the list's key in that mapping."""
     key = _key_of_cases(document) if isinstance(document, dict) else None
     items = document if key is None else document[key]
     if not isinstance(items, list | None):
@@ -130,12 +132,8 @@ def _row(item: Any, where: str) -> Row:
     return where, item
 
 
-_BETWEEN_VALUES = re.compile(r"[\s,:]*+")
-_DECODER = json.JSONDecoder()
-
-
 def json_item_lines(text: str, key: str | None) -> Iterator[int]:
-    """`key` is the top-level key of the list, or None if the document is the list. The text must be valid JSON."""
+    """Yields each item's line in valid JSON. `key` is the list's top-level key, or None if the document is the list."""
 
     def skip_gap(position: int) -> int:
         gap = _BETWEEN_VALUES.match(text, position)
@@ -156,7 +154,7 @@ def json_item_lines(text: str, key: str | None) -> Iterator[int]:
 
 
 def yaml_item_lines(text: str, key: str | None) -> Iterator[int]:
-    """It gives no lines for a list that the key reaches through an alias."""
+    """Yields each item's line, or nothing for a list that the key reaches through an alias."""
     item_depth = 1 if key is None else 2
     depth, in_list = 0, key is None
     for event in yaml.parse(text, yaml.CSafeLoader):

@@ -1,4 +1,4 @@
-"""Harbor and Terminal-Bench 2 task folders, as cases."""
+"""This module turns Harbor and Terminal-Bench 2 task folders into cases."""
 
 import re
 import tomllib

@@ -1,4 +1,4 @@
-"""A Harbor task's task.toml. A setting that would change the task and is not honoured here is named as unsupported."""
+"""This module reads a Harbor task's task.toml, and names each unsupported setting that would change the task."""
 
 import re
 from typing import Annotated, Any, Literal

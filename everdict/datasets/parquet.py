@@ -1,4 +1,4 @@
-"""The rows of a Parquet file, read a batch at a time."""
+"""This module reads the rows of a Parquet file, a batch at a time."""
 
 import math
 from collections.abc import Iterator

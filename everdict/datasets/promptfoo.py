@@ -1,4 +1,4 @@
-"""promptfoo's assertions, from its `__expected` columns or its `assert` lists, as a case's graders."""
+"""This module turns promptfoo's assertions, from `__expected` columns or `assert` lists, into a case's graders."""
 
 import re
 from typing import Any, get_args

@@ -1,4 +1,4 @@
-"""From one row to the fields of a case."""
+"""This module turns one row into the fields of a case. Its task may be a list of chat messages."""
 
 import re
 from collections.abc import Sequence
@@ -22,6 +22,12 @@ from everdict.errors import BadRequest
 from everdict.schemas.cases import Columns
 
 _ANSWER_KEYS = ("label", "correct", "correctoption", "answerindex", "answeridx")
+Message = dict[str, Any]
+# These are the keys of the speaker and of the text, as OpenAI, ShareGPT and LangChain write them.
+_FORMS = (("role", "content"), ("from", "value"), ("type", "content"))
+_ROLES = {role: role for role in ("system", "developer", "user", "assistant", "tool", "function")}
+# A chat API refuses other keys, such as the `id` and `source` that tools add for themselves.
+_KEPT_KEYS = ("name", "tool_calls", "tool_call_id", "function_call")
 
 
 class RowReader:
@@ -36,7 +42,7 @@ class RowReader:
         self._has_history = "messages" in columns and self.roles["task"] != "messages"
 
     def case_fields(self, row: dict[str, Any]) -> dict[str, Any] | None:
-        """The fields of an EvalCase, perhaps with no id, and with `choices` as Choices. None for an empty row."""
+        """Returns an EvalCase's fields, perhaps with no id, and with `choices` as Choices. An empty row gives None."""
         rest = dict(row)
         cells = {role: rest.pop(column, row[column]) for role, column in self.roles.items()}
         case: dict[str, Any] = {}
@@ -101,7 +107,7 @@ class RowReader:
                 rest.pop(key_column, None)
 
     def _choices(self, row: dict[str, Any], *, keyed_by_letter: bool) -> Choices | None:
-        """None where columns with such names hold the user's own data, such as `a` and `b`, or `answer1`."""
+        """Returns None where columns with such names hold the user's own data, such as `a` and `b`, or `answer1`."""
         surely_choices = self._chosen or keyed_by_letter
         if columns := self._choice_columns:
             first = plain(next(iter(columns.values())))
@@ -132,18 +138,11 @@ def _only_input(value: Any) -> Any:
     return value
 
 
-Message = dict[str, Any]
-
-# These are the keys of the speaker and of the text, as OpenAI, ShareGPT and LangChain write them.
-_FORMS = (("role", "content"), ("from", "value"), ("type", "content"))
-_ROLES = {role: role for role in ("system", "developer", "user", "assistant", "tool", "function")}
 _ROLES |= {"human": "user", "ai": "assistant", "gpt": "assistant"}
-# A chat API refuses other keys, such as the `id` and `source` that tools add for themselves.
-_KEPT_KEYS = ("name", "tool_calls", "tool_call_id", "function_call")
 
 
 def chat_messages(value: Any) -> list[Message]:
-    """The messages that a value holds or spells. It is empty if the value is no conversation."""
+    """Returns the messages that a value holds or spells, or none if the value is no conversation."""
     if isinstance(value, str):
         if "{" not in value[:20]:
             return []
@@ -156,7 +155,7 @@ def chat_messages(value: Any) -> list[Message]:
 
 
 def leading_to(task: str, messages: list[Message]) -> list[Message]:
-    """For a row with both. Its messages either hold the task, perhaps with a reply after it, or come before it."""
+    """Returns the conversation up to the task. A row's messages either hold its task or come before it."""
     for end in range(len(messages), 0, -1):
         if messages[end - 1]["content"] == task and messages[end - 1]["role"] != "assistant":
             return messages[:end]

@@ -1,4 +1,4 @@
-"""The rows of an xlsx workbook, read as a stream so that a stray cell costs no memory."""
+"""This module reads the rows of an xlsx workbook as a stream, so that a stray cell costs no memory."""
 
 import re
 import warnings

@@ -1,4 +1,4 @@
-"""Datasets in the registry."""
+"""This module stores datasets in the registry."""
 
 import ast
 import pickle
@@ -35,13 +35,13 @@ _DERIVED_ID = re.compile(r"[0-9a-f]{16}(-\d+)?")
 
 @dataclass
 class StagedDataset:
-    """A dataset that has been read and checked, and waits in a temporary file. Reading holds no database lock."""
+    """A dataset waits in a temporary file once it is read and checked, so that reading holds no database lock."""
 
     document: DatasetDocument
     spool: IO[bytes]
 
     def rows(self) -> Iterator[tuple[str, str, str, str]]:
-        """Each case's id, digest, grading digest and document."""
+        """Yields each case's id, digest, grading digest and document."""
         return (row for _, row in self._placed_rows())
 
     def place_of(self, case_id: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Rows of cells, from CSV or a spreadsheet, as named values."""
+"""This module turns rows of cells, from CSV or a spreadsheet, into named values."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ from everdict.errors import BadRequest, EverdictError, TooLarge
 from everdict.schemas.cases import Columns
 
 Row = tuple[str, dict[str, Any]]
-"""Where the row is, in words for an error, and its values by column."""
+"""A row is its place, in words for an error, and its values by column."""
 
 HEADER_SEARCH_LINES = 30
 _SEPARATORS = ",;\t|"

@@ -1,4 +1,4 @@
-"""The expected answer, the tags and the graders of a case, from the values of their columns."""
+"""This module reads a case's expected answer, tags and graders. Any other column is a setting or one of its `vars`."""
 
 import re
 from typing import Any
@@ -9,9 +9,19 @@ from everdict.datasets.cells import cell_text, is_missing, spelled_json, spelled
 from everdict.datasets.columns import plain
 from everdict.errors import BadRequest
 
+# These keys are settings of the case only when they hold a structure; as plain cells they are the user's own data.
+_STRUCTURED = {"milestones": list, "vars": dict, "placement": dict, "resources": dict, "network": dict}
+_SETTINGS = {*_STRUCTURED, "env", "fixtures"}
+# Whoever writes one of these expects a check. As a var it would check nothing, and the case would pass.
+_USE_GRADERS = "Write the checks as 'graders'."
+_USE_JUDGES = "Put the judge in the eval's 'judges', where its rubric may use {{vars.COLUMN}}."
+_CHECKS = dict.fromkeys(("grader", "asserts", "assertions", "evaluators", "scorers"), _USE_GRADERS)
+_KEYS_OF_A_CHECK = {"id", "type", "kind", "rubric"}
+_NOT_INLINE = _CHECKS | {"timeout": "Write it as 'timeoutSec'."}
+
 
 def expected_answer(value: Any, column: str, *, in_table: bool) -> Any:
-    """Text, a list of acceptable answers or an object. None if there is none."""
+    """Returns text, a list of acceptable answers, an object, or None if there is no answer."""
     if in_table:
         value = _spelled_answer(value)
     if isinstance(value, dict):
@@ -71,16 +81,7 @@ def graders(value: Any) -> list[Any]:
     return [{"id": item} if isinstance(item, str) else item for item in items]
 
 
-# These keys are settings of the case only when they hold a structure; as plain cells they are the user's own data.
-_STRUCTURED = {"milestones": list, "vars": dict, "placement": dict, "resources": dict, "network": dict}
-_SETTINGS = {*_STRUCTURED, "env", "fixtures"}
-# Whoever writes one of these expects a check. As a var it would check nothing, and the case would pass.
-_USE_GRADERS = "Write the checks as 'graders'."
-_USE_JUDGES = "Put the judge in the eval's 'judges', where its rubric may use {{vars.COLUMN}}."
-_CHECKS = dict.fromkeys(("grader", "asserts", "assertions", "evaluators", "scorers"), _USE_GRADERS)
 _CHECKS |= dict.fromkeys(("judge", "judges"), _USE_JUDGES)
-_KEYS_OF_A_CHECK = {"id", "type", "kind", "rubric"}
-_NOT_INLINE = _CHECKS | {"timeout": "Write it as 'timeoutSec'."}
 _NOT_INLINE |= dict.fromkeys(("trials", "retries", "concurrency", "harness"), "Set it for the whole eval.")
 
 
@@ -101,7 +102,7 @@ def read_settings_and_vars(columns: dict[str, Any], case: dict[str, Any], *, in_
 
 
 def refuse_misplaced_keys(row: dict[str, Any], where: str) -> None:
-    """For a case that is written in the eval itself, where such a key is meant as a setting and not as data."""
+    """Checks a case that is written in the eval itself, where such a key is meant as a setting and not as data."""
     for key, advice in _NOT_INLINE.items():
         if row.get(key):
             raise BadRequest(f"{where}: a case has no {key!r}. {advice} If it is your own data, put it under 'vars'.")

@@ -1,1 +1,1 @@
-"""The API as MCP tools. They are derived from its OpenAPI document and call its routes, so they hold no rules."""
+"""This package serves the API as MCP tools. They come from its OpenAPI document, call its routes and hold no rules."""

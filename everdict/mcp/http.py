@@ -1,4 +1,4 @@
-"""MCP over HTTP. It keeps no session, so any server of a fleet can answer, and a revoked key stops at once."""
+"""MCP over HTTP keeps no session, so any server of a fleet can answer, and a revoked key stops at once."""
 
 from contextlib import suppress
 from typing import Any
@@ -19,7 +19,7 @@ _CREDENTIALS = (b"authorization", b"x-everdict-workspace")
 
 
 class Endpoint:
-    """An ASGI application. Only a key lets a request in, never a cookie, so another site's page can do nothing here."""
+    """This ASGI application admits a request by a key, never by a cookie, so another site's page can do nothing."""
 
     def __init__(self, api: Any) -> None:
         self._api = api

@@ -1,4 +1,4 @@
-"""Fitting a reply into a model's context. Whatever is cut says so, and can be asked for by itself."""
+"""This module fits a reply into a model's context. Whatever is cut says so, and can be asked for by itself."""
 
 import json
 import re
@@ -21,7 +21,7 @@ def as_text(reply: Any) -> str:
 
 
 def items_that_fit(items: list[Any]) -> int:
-    """How many of a page's first items fit with no more than a mild cut. One always does."""
+    """Returns how many of a page's first items fit with no more than a mild cut. One always does."""
     room = REPLY_CHARS - _AROUND_ITEMS
     for index, item in enumerate(items):
         room -= len(as_text(_cut(item, f"items/{index}", *_MILD_CUT))) + 1

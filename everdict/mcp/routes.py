@@ -1,4 +1,4 @@
-"""One route as a tool: its path, query and body make one flat set of arguments."""
+"""This module makes a tool of one route, whose path, query and body become one flat set of arguments."""
 
 from typing import Any
 from urllib.parse import quote
@@ -98,7 +98,10 @@ def _segment(name: str, value: Any) -> str:
 
 
 def with_files_uploaded(client: Client, shapes: Shapes, value: Any, schemas: list[Schema]) -> Any:
-    """It follows the schema, so that a case whose columns happen to be `path` and `text` is left alone."""
+    """Uploads the files that a model wrote into a call as {path, text}.
+
+    It follows the schema, so that a case whose columns happen to be `path` and `text` is left alone.
+    """
     if not schemas or not isinstance(value, dict | list):
         return value
     choices = [choice for schema in schemas for choice in shapes.choices(schema)]

@@ -1,4 +1,4 @@
-"""The API's JSON Schemas, made small enough for a model to hold all the tools at once."""
+"""This module makes the API's JSON Schemas small enough for a model to hold all the tools at once."""
 
 import json
 from collections import ChainMap
@@ -35,7 +35,7 @@ class Shapes:
         return self._definitions[name] if (name := name_of(schema)) else schema
 
     def choices(self, schema: Schema) -> Iterator[Schema]:
-        """The members of a union, however deep, or else the schema itself."""
+        """Yields the members of a union, however deep, or else the schema itself."""
         members = self.resolve(schema).get("anyOf") or self.resolve(schema).get("oneOf")
         if not members:
             yield schema
@@ -60,7 +60,7 @@ class Shapes:
         return self.compact(self._definitions[name], (name,))
 
     def compact(self, schema: Schema, within: tuple[str, ...] = ()) -> Schema:
-        """With no references, which some clients cannot follow. A large shape shows only its name and its keys."""
+        """Inlines references, which some clients cannot follow. A large shape shows only its name and its keys."""
         if name := name_of(schema):
             beside = {key: value for key, value in schema.items() if key != "$ref"}
             return _merged(self._named(name, within), self.compact(beside))

@@ -1,4 +1,4 @@
-"""All the tools: one for each route, and two that only a model needs."""
+"""This module holds all the tools: one for each route, and two that only a model needs."""
 
 import time
 from collections.abc import Callable
@@ -68,7 +68,7 @@ class Toolbox:
         self.tools = {tool.name: tool for tool in tools}
 
     def offered(self, client: Client) -> list[Tool]:
-        """Those that the caller's role allows. That only saves context: each route checks for itself."""
+        """Returns the tools that the caller's role allows. That only saves context: each route checks for itself."""
         try:
             actions = {None, *client.request("GET", "/me")["actions"]}
         except Forbidden:

@@ -8,7 +8,7 @@ ValueT = TypeVar("ValueT", bound=Shape | None)
 
 
 class ShapeField(models.Field[Any, Any], Generic[ValueT]):
-    """A pydantic shape, stored as its JSON text so that it reads back the same from both databases."""
+    """Stores a pydantic shape as its JSON text, so that it reads back the same from both databases."""
 
     def __init__(self, shape: type[Shape], **options: Any) -> None:
         self.shape = shape

@@ -4,7 +4,7 @@ from everdict.core.ids import new_id
 
 
 class Installation(models.Model):
-    """One row. Its label tells this database's containers from others on the same engine or cluster."""
+    """This table has one row. Its label tells this database's containers from others on the same engine or cluster."""
 
     label = models.CharField(max_length=32)
 
@@ -17,7 +17,7 @@ def installation_id() -> str:
 
 
 class Callback(models.Model):
-    """A run that waits for its agent to call back. The server takes the call, and the worker finds it here."""
+    """A run waits here for its agent to call back. The server takes the call, and the worker finds it in this row."""
 
     key = models.CharField(primary_key=True, max_length=71, help_text="The digest of the run's id and its token.")
     completion = models.TextField(help_text="Tells the call that ends the run from reports of progress.")

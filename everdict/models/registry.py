@@ -6,7 +6,7 @@ from everdict.schemas.registry import Ref
 
 
 class Entry(models.Model):
-    """One version of a dataset or a harness. Its content never changes, and deleting only hides it."""
+    """An entry is one version of a dataset or a harness. Its content never changes, and deleting only hides it."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
     kind = models.CharField(max_length=20)
@@ -36,7 +36,7 @@ class Entry(models.Model):
 
 
 class Case(models.Model):
-    """A case of a dataset version. Ids rise in the dataset's order."""
+    """A case belongs to one version of a dataset. Ids rise in the dataset's order."""
 
     dataset = models.ForeignKey(Entry, models.CASCADE, db_index=False, related_name="cases")
     key = models.CharField("case id", max_length=300)
@@ -53,7 +53,7 @@ class Case(models.Model):
 
 
 class Blob(models.Model):
-    """An uploaded file. The row is written after the object, so it vouches for complete content."""
+    """A blob is an uploaded file. The row is written after the object, so it vouches for complete content."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
     sha256 = models.CharField(max_length=64)

@@ -6,7 +6,7 @@ from everdict.schemas.workspaces import Role
 
 
 class Workspace(models.Model):
-    """A tenant. Nothing crosses from one to another, except registry entries of `_shared`."""
+    """A workspace is a tenant. Nothing crosses from one to another, except registry entries of `_shared`."""
 
     SHARED = "_shared"
 
@@ -46,7 +46,7 @@ class ApiKey(models.Model):
 
 
 class Runner(models.Model):
-    """A self-hosted machine that may lease its workspace's trials."""
+    """A runner is a self-hosted machine that may lease its workspace's trials."""
 
     id = models.CharField(primary_key=True, max_length=32)
     workspace = models.ForeignKey(Workspace, models.CASCADE)
@@ -81,7 +81,7 @@ class Secret(models.Model):
 
 
 class SignInAttempt(models.Model):
-    """A password that is being checked, or that was wrong."""
+    """Records a password that is being checked, or that was wrong."""
 
     name = models.CharField(max_length=71, db_index=True, help_text="A digest, since it may be a mistyped password.")
     at = models.DateTimeField(auto_now_add=True, db_index=True)

@@ -1,4 +1,4 @@
-"""Which addresses everdict may connect to. Pure functions."""
+"""This module decides which addresses everdict may connect to, and whether through the operator's proxy."""
 
 import socket
 from collections.abc import Iterable
@@ -10,6 +10,14 @@ from urllib.parse import SplitResult, urlsplit
 from everdict.errors import BadRequest
 
 Cause = Literal["refused", "too_large", "timeout", "unreachable", "stopped"]
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+# Clouds hand out the machine's own credentials here, so "private addresses are fine" never covers them.
+METADATA = [
+    ip_network(text)
+    for text in ("169.254.0.0/16", "fe80::/10", "fd00:ec2::/32", "fd20:ce::254", "100.100.100.200", "168.63.129.16")
+]
+_NAT64 = ip_network("64:ff9b::/96")
 
 
 class OutboundError(Exception):
@@ -25,18 +33,8 @@ class OutboundError(Exception):
         return self.cause in ("timeout", "unreachable")
 
 
-LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
-_DEFAULT_PORTS = {"http": 80, "https": 443}
-# Clouds hand out the machine's own credentials here, so "private addresses are fine" never covers them.
-METADATA = [
-    ip_network(text)
-    for text in ("169.254.0.0/16", "fe80::/10", "fd00:ec2::/32", "fd20:ce::254", "100.100.100.200", "168.63.129.16")
-]
-_NAT64 = ip_network("64:ff9b::/96")
-
-
 def origin_of(url: str) -> str:
-    """Scheme, host and port, spelled one way."""
+    """Returns the scheme, host and port, always spelled the same way."""
     try:
         parts = urlsplit(url)
         host, port = parts.hostname, parts.port
@@ -63,10 +61,10 @@ class AddressPolicy:
     """Each is a host, `*.domain`, either with `:port`, an address or a network."""
     hint: str = ""
     proxy: str = field(default="", repr=False)
-    """The URL of the operator's proxy for public addresses. It may hold a password."""
+    """This is the URL of the operator's proxy for public addresses. It may hold a password."""
 
     def refusal(self, host: str, port: int, resolved: str) -> str | None:
-        """Why `host`, which resolved to this address, is out of bounds."""
+        """Returns why `host`, which resolved to this address, is out of bounds, or None if it is not."""
         address = _unwrapped(ip_address(resolved))
         if any(address in network for network in METADATA):
             named = _in_networks(address, (entry for entry in self.allowed if "/" not in entry))
@@ -114,7 +112,7 @@ def _in_networks(address: IPv4Address | IPv6Address, entries: Iterable[str]) -> 
 
 class Route(NamedTuple):
     target: str
-    """An address that was checked, or a name that the operator vouches for."""
+    """This is an address that was checked, or a name that the operator vouches for."""
     through_proxy: bool = False
 
 
@@ -127,7 +125,7 @@ def resolve(host: str, port: int) -> list[str]:
 
 
 def routes_to(host: str, port: int, addresses: list[str], policy: AddressPolicy) -> list[Route]:
-    """The ways to try, in order. It raises OutboundError if there is none.
+    """Returns the routes to try, in order, and raises OutboundError if there is none.
 
     The proxy is given the address that was checked, since it might resolve the name to another. It is given the name
     only if the operator lists that name. Private addresses that are allowed are reached without it.

@@ -1,4 +1,4 @@
-"""Sockets that reach only vetted addresses, and give up at a deadline however slowly the other side talks."""
+"""These sockets reach only vetted addresses, and give up at a deadline however slowly the other side talks."""
 
 import base64
 import re
@@ -17,7 +17,8 @@ _CONNECT_SEC = 10.0
 _STOP_POLL_SEC = 0.25
 
 Tunnel = Callable[[int], httpcore2.NetworkStream]
-"""Opens a port inside one of everdict's own containers, whatever host a URL names."""
+"""A tunnel opens a port inside one of everdict's own containers, whatever host a URL names."""
+_LONGEST_REPLY = 65536
 
 
 class GuardedNetwork(httpcore2.NetworkBackend):
@@ -95,9 +96,6 @@ class _Stream(httpcore2.NetworkStream):
 
     def get_extra_info(self, info: str) -> Any:
         return self._inner.get_extra_info(info)
-
-
-_LONGEST_REPLY = 65536
 
 
 def open_tunnel(stream: httpcore2.NetworkStream, proxy_url: str, target: str, port: int) -> None:

@@ -1,4 +1,4 @@
-"""The HTTP client for user-supplied URLs."""
+"""This module is the HTTP client for URLs that users supply."""
 
 import ssl
 import threading
@@ -28,7 +28,7 @@ _ALWAYS = {"user-agent": "everdict", "accept-encoding": "identity"}
 
 @dataclass(frozen=True)
 class Credential:
-    """Headers that go to the origin of `url`, and nowhere else."""
+    """These headers go to the origin of `url`, and nowhere else."""
 
     url: str
     headers: Mapping[str, str] = field(repr=False)
@@ -42,7 +42,7 @@ class Response(NamedTuple):
 
 
 Reader = Callable[[dict[str, str], Iterator[bytes]], None]
-"""Takes a successful response's headers, and its body as it comes. The request ends when it returns."""
+"""A reader takes a successful response's headers, and its body as it comes. The request ends when it returns."""
 
 
 class _Connection(NamedTuple):
@@ -51,7 +51,7 @@ class _Connection(NamedTuple):
 
 
 class Outbound:
-    """Thread-safe, and keeps connections alive.
+    """This client is thread-safe, and keeps connections alive.
 
     Each request borrows a pool of one connection, so that its own deadline and stop signal reach the socket.
     """
@@ -76,7 +76,7 @@ class Outbound:
         stop: threading.Event | None = None,
         reader: Reader | None = None,
     ) -> Response:
-        """A response of any status, or OutboundError. The timeout covers all of it, redirects included."""
+        """Returns a response of any status, or raises OutboundError. The timeout covers all of it, redirects too."""
         deadline = time.monotonic() + timeout_sec
         origin, target = _parsed(url)
         sent = {"host": origin.partition("://")[2]} if origin.isascii() else {}
@@ -176,7 +176,7 @@ def _pieces(stream: httpcore2.Response, headers: dict[str, str], most: int, orig
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The wait that a response asks for, in seconds."""
+    """Returns the wait that a response asks for, in seconds."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             if (seconds := float(headers[name]) * unit) >= 0:

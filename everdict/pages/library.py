@@ -1,4 +1,4 @@
-"""The registered datasets, harnesses and judges."""
+"""These pages show the registered datasets, harnesses and judges."""
 
 from django.http import HttpResponse
 
@@ -15,7 +15,7 @@ _KINDS = {"datasets": "dataset", "harnesses": "harness", "judges": "judge"}
 
 
 def registered(page_request: PageRequest, plural: str) -> list[RegisteredId]:
-    """What a form offers to choose from."""
+    """Returns the ids that a form offers to choose from."""
     return list(page_request.call_named(f"list_{plural}", query=PageQuery(limit=limits.PAGE_ITEMS)).items)
 
 

@@ -1,4 +1,4 @@
-"""One request for a page, by someone who is signed in."""
+"""This module holds a signed-in user's request for a page, and turns its form into a body that a route validates."""
 
 import hashlib
 from collections.abc import Callable
@@ -20,6 +20,9 @@ from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.base import ShapeT, parse
 from everdict.storage import blobs
 from everdict.workspaces.access import ACTIONS, Caller
+
+Arguments = ParamSpec("Arguments")
+ResultT = TypeVar("ResultT")
 
 
 class Fields:
@@ -43,7 +46,7 @@ class Fields:
         return [word.strip() for word in self[name].split(",") if word.strip()]
 
     def document(self, name: str, label: str) -> dict[str, Any]:
-        """A box of YAML or JSON."""
+        """Reads a box of YAML or JSON."""
         value = parse_yaml(self[name], label) if self[name] else {}
         if not isinstance(value, dict):
             raise BadRequest(f"{label} must be keys with values, such as `name: value`.")
@@ -67,13 +70,9 @@ def uploads(request: HttpRequest, caller: Caller, field: str) -> list[dict[str, 
     return stored
 
 
-Arguments = ParamSpec("Arguments")
-ResultT = TypeVar("ResultT")
-
-
 @cache
 def _operations() -> dict[object, Operation]:
-    """By name and by handler."""
+    """Returns the API's operations, both by name and by handler."""
     table: list[Operation] = import_string("config.urls.OPERATIONS")
     return {key: operation for operation in table for key in (operation.name, operation.handler)}
 
@@ -105,7 +104,7 @@ class PageRequest:
         return handler(self.caller, *args, **kwargs)
 
     def call_named(self, name: str, /, **arguments: Any) -> Any:
-        """For the registry's routes, whose handlers have no names of their own."""
+        """Calls one of the registry's routes, whose handlers have no names of their own."""
         return self.call(_operations()[name].handler, **arguments)
 
     @cached_property
@@ -117,7 +116,7 @@ class PageRequest:
         return Fields(self.request.POST)
 
     def filters(self, shape: type[ShapeT], **defaults: Any) -> ShapeT:
-        """The parts of the address that the shape knows. An empty one is a filter that is not set."""
+        """Reads the parts of the address that the shape knows. An empty one is a filter that is not set."""
         known = [field.alias or name for name, field in shape.model_fields.items()]
         return parse(shape, tidy(defaults) | self.query.given(*known), "In the address")
 

@@ -1,4 +1,4 @@
-"""Who is signed in: a user with a password, or whoever started the server and opened its one-time link."""
+"""A session belongs to a user with a password, or to whoever started the server and opened its one-time link."""
 
 from datetime import timedelta
 from ipaddress import ip_address

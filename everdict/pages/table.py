@@ -1,4 +1,4 @@
-"""The table of pages, and what happens around each: the sign-in, the permission and the errors."""
+"""This module holds the table of pages, and wraps each in the sign-in, the permission check and the error page."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeVar

@@ -1,4 +1,4 @@
-"""A trace as people read it: each tool call together with its result, placed on the run's time line."""
+"""This module lays a trace out for people: each tool call is shown with its result, on the run's time line."""
 
 from collections import defaultdict, deque
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from everdict.schemas.trace import ToolResult, TraceEvent
 
 
 class Extent(NamedTuple):
-    """How much of a transcript is shown at once."""
+    """Says how much of a transcript is shown at once."""
 
     turns: int
     text_chars: int
-    """Of each text."""
+    """This limit applies to each text."""
     chars: int
 
 

@@ -1,1 +1,1 @@
-"""The versioned, immutable registry."""
+"""The registry holds named things in versions that never change."""

@@ -1,4 +1,4 @@
-"""What changed between two versions of one id."""
+"""This module finds what changed between two versions of one id."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Registering and resolving versions. A workspace's own ids come first, then those of `_shared`."""
+"""This module registers and resolves versions. A workspace's own ids come first, then those of `_shared`."""
 
 import json
 import re
@@ -15,9 +15,11 @@ from everdict.schemas.base import Shape
 from everdict.schemas.registry import LATEST, Ref, VersionRecord
 from everdict.workspaces.access import Caller
 
+_SEMVER = re.compile(r"v?(\d{1,18})\.(\d{1,18})\.(\d{1,18})(?!\d)(-)?", re.ASCII)
+
 
 def register(caller: Caller, kind: str, name: str, version: str | None, document: Shape) -> tuple[Entry, bool]:
-    """The entry, and whether it is new. With no version it is inline, and gets one from its content."""
+    """Returns the entry, and whether it is new. With no version it is inline, and gets one from its content."""
     text = canonical_json(document)
     digest = text_digest(text)
     entry, created = Entry.objects.get_or_create(
@@ -41,7 +43,7 @@ def live_entries(workspace: str, kind: str) -> QuerySet[Entry]:
 
 
 class Version(NamedTuple):
-    """Enough of an entry to put it in order. An id may have thousands, and a model costs ten times as much to load."""
+    """Holds enough of an entry to sort it. An id may have thousands, and a model costs ten times as much to load."""
 
     pk: int
     workspace_id: str
@@ -55,7 +57,7 @@ def as_versions(entries: QuerySet[Entry]) -> Iterable[Version]:
 
 
 def visible(workspace: str, entries_of_one_id: Iterable[Version]) -> list[Version]:
-    """Newest first. One deliberately registered own version hides all shared ones; an inline version hides none."""
+    """Returns the versions, newest first. An own registered version hides all shared ones; an inline one hides none."""
     entries = list(entries_of_one_id)
     hides_shared = any(entry.workspace_id == workspace and not entry.inline for entry in entries)
     return sorted(
@@ -114,14 +116,11 @@ def version_record(entry: Entry) -> VersionRecord:
     )
 
 
-_SEMVER = re.compile(r"v?(\d{1,18})\.(\d{1,18})\.(\d{1,18})(?!\d)(-)?", re.ASCII)
-
-
 def version_rank(version: str, *, inline: bool, sequence: int) -> tuple[int, ...]:
-    """A total order whose greatest element is `latest`. `sequence` rises with each registration.
+    """Returns a key of a total order whose greatest element is `latest`. `sequence` rises with each registration.
 
-    Inline versions come lowest, then versions that are not N.N.N (such as CI's `dev-<sha>`), then N.N.N by number,
-    with a release above its own pre-releases. Ties go to the later registration.
+    Inline versions come lowest, then versions that are not N.N.N (such as CI's `dev-<sha>`), then N.N.N by number, with
+    a release above its own pre-releases. Ties go to the later registration.
     """
     if inline:
         return (0, sequence)

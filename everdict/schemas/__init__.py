@@ -1,1 +1,1 @@
-"""Every shape that users send or get: one pydantic model each, for validation, storage, digests and OpenAPI."""
+"""Every shape that users send or get is one pydantic model here, used for validation, storage, digests and OpenAPI."""

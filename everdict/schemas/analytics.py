@@ -1,4 +1,4 @@
-"""What many scorecards add up to: the trend, the leaderboard, flakes, the ops report and the pivot."""
+"""These shapes say what many scorecards add up to: the trend, the leaderboard, flakes, the ops report and the pivot."""
 
 from datetime import datetime
 from typing import Annotated, Literal, Self

@@ -1,4 +1,4 @@
-"""What a workspace may spend, what it has spent, and what a scorecard is likely to."""
+"""These shapes say what a workspace may spend, what it has spent, and what a scorecard is likely to."""
 
 from datetime import date
 

@@ -1,4 +1,4 @@
-"""Labels that people give to runs, and what they say about a judge."""
+"""These shapes hold the labels that people give to runs, and what they say about a judge."""
 
 import re
 from typing import Self
@@ -16,12 +16,12 @@ _MEANINGS = dict.fromkeys(_PASS.split(), True) | dict.fromkeys(_FAIL.split(), Fa
 
 
 def visible(text: str) -> str:
-    """In lower case, without the characters that nobody can see."""
+    """Returns the text in lower case, without the characters that nobody can see."""
     return _INVISIBLE.sub("", text).strip().casefold()
 
 
 def pass_or_fail(text: str) -> bool | None:
-    """As people and models spell it. None for anything else."""
+    """Reads a pass or a fail as people and models spell it, and returns None for anything else."""
     return _MEANINGS.get(visible(text).rstrip(".!"))
 
 

@@ -1,4 +1,4 @@
-"""Chat messages, as a case holds the conversation that comes before the agent's reply."""
+"""These shapes describe a dataset and its cases."""
 
 from string import ascii_uppercase
 from typing import Annotated, Any, Literal, Self
@@ -14,6 +14,11 @@ from everdict.schemas.registry import NewVersion, UploadedFile
 from everdict.schemas.runtimes import Capability, Image, Network, Resources
 from everdict.schemas.scores import GraderSpec
 
+CaseId = Annotated[Text, Field(min_length=1, max_length=limits.CASE_ID_CHARS)]
+OperatingSystem = Literal["linux", "windows", "macos"]
+CHOICE_LETTERS = ascii_uppercase
+Answer = str | list[Any] | dict[str, Any]
+
 
 class ChatMessage(Shape):
     """A message in the form of OpenAI's chat API. Its other keys, such as `tool_calls`, are kept as they are."""
@@ -25,14 +30,8 @@ class ChatMessage(Shape):
 
 
 def transcript(messages: list[dict[str, Any]]) -> str:
-    """The conversation as one text, in which each message follows its role."""
+    """Returns the conversation as one text, in which each message follows its role."""
     return "\n\n".join(f"{message['role']}: {message['content']}" for message in messages)
-
-
-CaseId = Annotated[Text, Field(min_length=1, max_length=limits.CASE_ID_CHARS)]
-OperatingSystem = Literal["linux", "windows", "macos"]
-CHOICE_LETTERS = ascii_uppercase
-Answer = str | list[Any] | dict[str, Any]
 
 
 def _scalars_as_text(expected: Any) -> Any:
@@ -74,19 +73,19 @@ class EvalCase(Shape):
 
     @property
     def expected_text(self) -> str | None:
-        """The expected answer for a placeholder, a judge, an export or a page. A list or an object is JSON."""
+        """Returns the expected answer for a placeholder, a judge, an export or a page. A list or an object is JSON."""
         return None if self.expected is None else as_text(self.expected)
 
     @property
     def acceptable_answers(self) -> list[Answer]:
-        """Each answer that is right. One that is not text is a JSON value."""
+        """Returns each answer that is right. One that is not text is a JSON value."""
         if self.expected is None:
             return []
         return self.expected if isinstance(self.expected, list) else [self.expected]
 
     @property
     def prompt(self) -> str:
-        """The task as an agent is given it, with the lettered choices under it unless it lists them itself."""
+        """Returns the task as an agent is given it, with the lettered choices under it unless it lists them itself."""
         if not self.choices:
             return self.task
         lettered = list(zip(CHOICE_LETTERS, self.choices, strict=False))
@@ -97,19 +96,19 @@ class EvalCase(Shape):
 
     @property
     def conversation(self) -> list[dict[str, Any]]:
-        """The messages that an agent is given. The last one holds the prompt, and a plain task is one message."""
+        """Returns the messages that an agent is given. The last holds the prompt, and a plain task is one message."""
         messages = [message.model_dump() for message in self.messages] or [{"role": "user"}]
         messages[-1]["content"] = self.prompt
         return messages
 
     @property
     def whole_task(self) -> str:
-        """All that the agent was asked, as one text for a judge or a page."""
+        """Returns all that the agent was asked, as one text for a judge or a page."""
         return transcript(self.conversation) if self.messages else self.prompt
 
     @property
     def variables(self) -> Environment:
-        """For every command in its sandbox."""
+        """Returns the variables that every command in the case's sandbox gets."""
         return self.env.variables if self.env and self.env.kind == "harbor" else {}
 
 

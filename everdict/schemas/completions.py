@@ -1,4 +1,4 @@
-"""How everdict learns that an agent behind HTTP has finished."""
+"""These shapes say how everdict learns that an agent behind HTTP has finished."""
 
 from typing import Annotated, Literal, Self
 

@@ -1,4 +1,4 @@
-"""How one scorecard differs from another."""
+"""These shapes say how one scorecard differs from another."""
 
 from typing import Annotated, Literal, Self
 
@@ -42,7 +42,7 @@ class Significance(Shape):
     # A return type would take the place of the fields in the JSON schema.
     @model_serializer(mode="wrap")
     def _keep_null(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
-        """Left out like any other null, it would be read back as the default."""
+        """Keeps a null `fdrAlpha`. If it were left out like any other null, it would be read back as the default."""
         return serialize(self) | ({"fdrAlpha": None} if self.fdr_alpha is None else {})
 
 

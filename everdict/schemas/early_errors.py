@@ -1,4 +1,4 @@
-"""Validation that stops early. pydantic otherwise keeps an error for each wrong value, at 500 bytes each."""
+"""This module makes validation stop early. pydantic otherwise keeps an error of 500 bytes for each wrong value."""
 
 from itertools import islice
 from typing import Any
@@ -36,7 +36,7 @@ def has_huge_mapping(data: Any) -> bool:
 
 
 def with_first_keys(data: Any) -> Any:
-    """A copy in which each mapping is cut short. That is enough to show a shape's unknown keys."""
+    """Returns a copy in which each mapping is cut short. That is enough to show a shape's unknown keys."""
     if isinstance(data, dict):
         return {key: with_first_keys(value) for key, value in islice(data.items(), MOST_KEYS)}
     return [with_first_keys(item) for item in data] if isinstance(data, list) else data

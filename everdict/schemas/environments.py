@@ -1,4 +1,4 @@
-"""What is in a sandbox when the agent starts."""
+"""These shapes say what is in a sandbox when the agent starts."""
 
 from typing import Annotated, Any, Literal, Self
 

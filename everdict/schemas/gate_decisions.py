@@ -1,4 +1,4 @@
-"""What a release gate is asked, and what it answers."""
+"""These shapes say what a release gate is asked, and what it answers."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -161,7 +161,7 @@ class GateDecision(Shape):
 
     @property
     def reason(self) -> GateReason | None:
-        """The one that decided. A pass has none."""
+        """Returns the reason that decided. A pass has none."""
         return None if self.decision == "pass" else self.reasons[0]
 
 

@@ -1,4 +1,4 @@
-"""Gates and baselines as they are asked for and stored."""
+"""These shapes describe gates and baselines as they are asked for and stored."""
 
 from datetime import date, datetime
 from typing import Annotated, Literal

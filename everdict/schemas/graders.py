@@ -1,5 +1,3 @@
-"""The checks of the grader `text-check`. They have promptfoo's names, so that its test files read as they are."""
-
 from typing import Any, Literal
 
 from pydantic import Field
@@ -7,8 +5,7 @@ from pydantic import Field
 from everdict.schemas.base import Shape
 
 # The checks of the grader `text-check` have promptfoo's names, so that its test files read as they are.
-TextCheckType = 
-Literal[
+TextCheckType = Literal[
     "equals",
     "contains",
     "icontains",

@@ -1,4 +1,4 @@
-"""Evidence that a caller supplies, or that a mapping takes out of a trace."""
+"""These shapes hold evidence that a caller supplies, or that a mapping takes out of a trace."""
 
 from typing import Annotated, Any, Literal
 

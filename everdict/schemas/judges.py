@@ -1,4 +1,4 @@
-"""Rubrics and judges: how they are written, and how they are sealed."""
+"""These shapes describe rubrics and judges, as they are written and as they are sealed."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -220,17 +220,17 @@ class SealedJudge(Ref):
 
     @property
     def choice(self) -> JudgeRef:
-        """How another eval would name this judge."""
+        """Returns this judge as another eval would name it."""
         return JudgeRef(id=self.id, version=self.version, required=self.spec.required)
 
     @property
     def metric(self) -> str:
-        """Of its overall score, and the `graderId` of all its scores."""
+        """Returns the metric of its overall score, which is also the `graderId` of all its scores."""
         return judge_metric(self.id)
 
     @property
     def model_key(self) -> str | None:
-        """The same for all judges that call one model at one endpoint."""
+        """Returns a key that is the same for all judges that call one model at one endpoint."""
         return short(content_digest([self.model.spec.url, self.model.spec.model])) if self.model else None
 
     @property

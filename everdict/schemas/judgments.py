@@ -1,4 +1,4 @@
-"""What a judge is shown, and what it returns."""
+"""These shapes say what a judge is shown, and what it returns."""
 
 from typing import Any
 

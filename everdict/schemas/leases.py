@@ -1,4 +1,4 @@
-"""What a self-hosted runner and its server say to each other."""
+"""A self-hosted runner and its server send each other these shapes."""
 
 from pydantic import Field
 

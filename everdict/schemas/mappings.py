@@ -1,4 +1,4 @@
-"""How to read spans whose attributes follow no convention that everdict knows."""
+"""These shapes say how to read spans whose attributes follow no convention that everdict knows."""
 
 from typing import Annotated, Any, Literal
 

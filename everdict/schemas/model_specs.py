@@ -1,4 +1,4 @@
-"""A language model: where it is served, with which key, and at what price."""
+"""These shapes say where a language model is served, with which key, and at what price."""
 
 from typing import Annotated, Literal
 from urllib.parse import urlsplit

@@ -1,4 +1,4 @@
-"""The work that has yet to be done."""
+"""These shapes describe the work that has yet to be done, and each submitter's feed of the work that has ended."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""The verdict policy: which scores decide a trial."""
+"""The verdict policy says which scores decide a trial."""
 
 from typing import Literal, Self
 

@@ -1,4 +1,4 @@
-"""What one trial produced."""
+"""These shapes hold what one trial produced."""
 
 from typing import Literal
 

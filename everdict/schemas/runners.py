@@ -1,4 +1,4 @@
-"""Self-hosted runners, as their workspace sees them."""
+"""These shapes describe self-hosted runners, as their workspace sees them."""
 
 from datetime import datetime
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""Scorecards that start by the clock."""
+"""A schedule starts scorecards by the clock."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self

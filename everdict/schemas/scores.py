@@ -16,9 +16,9 @@ UnmeasuredReason = Literal[
     "contract_violation",
 ]
 UNGRADED = "dispatch"
-"""The grader id of the one score of a trial that no grader saw."""
+"""This is the grader id of the one score of a trial that no grader saw."""
 UPLOADED = "uploaded"
-"""The grader id of a score that came with an ingested trace."""
+"""This is the grader id of a score that came with an ingested trace."""
 
 
 class MetricDeclaration(Shape):

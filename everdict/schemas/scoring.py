@@ -1,4 +1,4 @@
-"""Judging stored runs, again or for the first time, and labelling them."""
+"""These shapes serve to judge stored runs, again or for the first time, and to label them."""
 
 from datetime import datetime
 from typing import Annotated, Literal

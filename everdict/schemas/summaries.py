@@ -1,4 +1,4 @@
-"""What a set of trials adds up to."""
+"""These shapes say what a set of trials adds up to."""
 
 from pydantic import Field
 

@@ -1,4 +1,4 @@
-"""The events of a trace. `t` counts milliseconds from the trace's start."""
+"""A trace is made of these events. `t` counts milliseconds from the trace's start."""
 
 from typing import Annotated, Any, Literal
 

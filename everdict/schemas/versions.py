@@ -1,4 +1,4 @@
-"""Versions that are made from other versions, and what changed between two."""
+"""These shapes describe versions that are made from other versions, and what changed between two."""
 
 from typing import Any
 

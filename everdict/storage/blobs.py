@@ -1,4 +1,4 @@
-"""Uploaded files, named by their content and kept per workspace."""
+"""A blob is an uploaded file. It is named by its content, and kept for one workspace."""
 
 import hashlib
 import secrets
@@ -55,7 +55,7 @@ def missing_blobs(workspace: str, digests: list[str]) -> list[str]:
 
 
 def find_blobs(workspace: str, files: list[UploadedFile]) -> list[Blob]:
-    """The blob of each file, in order."""
+    """Returns the blob of each file, in order."""
     by_digest = {blob.sha256: blob for blob in _in_use(workspace, (file.blob for file in files))}
     for file in files:
         if file.blob not in by_digest:

@@ -1,4 +1,4 @@
-"""S3-compatible storage. Credentials, the region and the endpoint come from the usual `AWS_*` variables."""
+"""This module stores blobs in S3. Credentials, the region and the endpoint come from the usual `AWS_*` variables."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

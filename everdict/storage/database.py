@@ -1,4 +1,4 @@
-"""The schema's state, and writing many rows at once."""
+"""This module keeps the database's schema up to date, and writes many rows at once."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -45,7 +45,7 @@ def make_ready() -> None:
 
 
 def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Several times cheaper than `bulk_create`, which builds a model instance and compiles SQL for every value."""
+    """This is several times cheaper than `bulk_create`, which builds a model and compiles SQL for every value."""
     names = ", ".join(map(connection.ops.quote_name, columns))
     _execute_many(f"INSERT INTO {model._meta.db_table} ({names}) VALUES ({', '.join(['%s'] * len(columns))})", rows)
 
@@ -64,7 +64,7 @@ def add_to_row(model: type[models.Model], pk: object, amounts: dict[str, float])
 
 
 def stored_time(moment: datetime) -> object:
-    """A time as `insert_rows` and `update_rows` need it."""
+    """Returns a time as `insert_rows` and `update_rows` need it."""
     return connection.ops.adapt_datetimefield_value(moment)
 
 

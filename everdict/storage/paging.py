@@ -1,4 +1,4 @@
-"""Keyset paging: the cursor is the primary key of the last row, so a page costs the same wherever it is."""
+"""A list's cursor is the primary key of the last row, so a page costs the same wherever it is."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -53,7 +53,7 @@ def page_rows(
 
 
 def scan(rows: QuerySet[ModelT], *columns: str, at_once: int = 1000) -> Iterator[tuple[Any, ...]]:
-    """The primary key and `columns` of every row, in short queries that hold no cursor open between them.
+    """Yields the primary key and `columns` of every row, in short queries that hold no cursor open between them.
 
     Each is bounded at both ends. With only a start and a LIMIT, PostgreSQL joins from the first row or to the last.
     """
@@ -68,7 +68,7 @@ def scan(rows: QuerySet[ModelT], *columns: str, at_once: int = 1000) -> Iterator
 
 
 def heavy_batches(rows: QuerySet[ModelT], *columns: str, size: str, at_once: int) -> Iterator[list[tuple[Any, ...]]]:
-    """As `scan`, in batches that also keep to a page's limit on bytes. `size` is the column that weighs a row."""
+    """Works as `scan`, in batches that keep to a page's limit on bytes. `size` is the column that weighs a row."""
 
     def read(keys: list[Any]) -> list[tuple[Any, ...]]:
         return list(rows.filter(pk__range=(keys[0], keys[-1])).order_by("pk").values_list("pk", *columns))

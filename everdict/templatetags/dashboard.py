@@ -1,4 +1,4 @@
-"""How the dashboard's templates write numbers, times and users' text. Nothing here marks users' text as safe."""
+"""These tags write numbers, times and users' text into the dashboard's pages. None marks users' text as safe."""
 
 import json
 import re
@@ -80,7 +80,7 @@ def metric_label(stored: str) -> str:
 
 @register.filter
 def share(part: Any, whole: Any = 1) -> str:
-    """As a length in CSS or SVG."""
+    """Returns the share as a length in CSS or SVG."""
     return f"{100 * part / whole:.2f}%" if _numeric(part) and whole else "0%"
 
 
@@ -105,7 +105,7 @@ def ago(moment: datetime | None) -> str:
 
 @register.filter
 def readable(value: Any, most: int = _SHOWN_CHARS) -> str:
-    """Text as it is and anything else as JSON. A long one loses its middle, and says so."""
+    """Shows text as it is and anything else as JSON. A long one loses its middle, and says so."""
     if not isinstance(value, str):
         value = json.dumps(to_jsonable_python(value, by_alias=True, exclude_none=True), indent=2, ensure_ascii=False)
     if len(value) > most:
@@ -126,7 +126,7 @@ def plain_name(ref: Ref) -> str:
 
 @register.filter
 def named(ref: Ref) -> str:
-    """With its version in a quieter colour."""
+    """Shows an id with its version in a quieter colour."""
     if ref.id in _UNNAMED or ref.version == "unversioned":
         return plain_name(ref)
     return format_html('{}<wbr><span class="version">@{}</span>', ref.id, ref.version)
@@ -160,7 +160,7 @@ def options(choices: Any, chosen: Any = "") -> SafeString:
 
 @register.simple_tag
 def posts(page: str, *args: object) -> SafeString:
-    """The attributes of a form that acts."""
+    """Returns the attributes of a form that changes something."""
     url = reverse(f"dashboard:{page}", args=args)
     return format_html('method="post" action="{0}" hx-post="{0}" hx-sync="this:drop"', url)
 
@@ -175,7 +175,7 @@ def guard(context: template.Context) -> SafeString:
 
 @register.simple_tag(takes_context=True)
 def section(context: template.Context, page: str, label: str, *args: str) -> SafeString:
-    """A link of the navigation."""
+    """Returns a link of the navigation."""
     link = (
         '<a href="{}" aria-current="page">{}</a>'
         if context["page_request"].section in (page, *args)
@@ -186,7 +186,7 @@ def section(context: template.Context, page: str, label: str, *args: str) -> Saf
 
 @register.simple_tag(takes_context=True)
 def tab(context: template.Context, label: str, **changes: str | None) -> SafeString:
-    """A link to this page with some of its filters changed, from its first page."""
+    """Returns a link to the first page of this list, with some of its filters changed."""
     request = context["page_request"].request
     query = {name: value for name, value in (request.GET.dict() | changes | {"cursor": None}).items() if value}
     current = all((request.GET.get(name) or None) == value for name, value in changes.items())

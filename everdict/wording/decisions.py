@@ -1,3 +1,5 @@
+"""This module words a gate's decision for the terminal, the reports and the pages."""
+
 from everdict.schemas.gate_decisions import GateDecision, GateReason
 from everdict.wording.figures import case_groups
 
@@ -30,7 +32,7 @@ def main_reason(decision: GateDecision) -> str:
 
 
 def other_reasons(decision: GateDecision) -> list[str]:
-    """Those that the main reason, the figures and the lists of cases leave unsaid."""
+    """Returns the reasons that the main one, the figures and the lists of cases leave unsaid."""
     said = main_reason(decision)
     in_figures = _IN_THE_FIGURES if decision.evidence.pass_rate else ()
     unsaid = [reason for reason in decision.reasons if reason.detail not in said and reason.kind not in in_figures]

@@ -1,4 +1,4 @@
-"""A diff of two scorecards in plain words."""
+"""This module words a diff of two scorecards for the terminal and the pages."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ def cautions(diff: ScorecardDiff) -> Iterator[str]:
 
 
 def changed_cases(diff: ScorecardDiff) -> dict[str, tuple[list[CaseRates], int]]:
-    """By title, the cases and their true number."""
+    """Returns, by title, the listed cases and their true number."""
     if diff.trials is None:
         return {"Fail now": _flipped_cases(diff, "broke"), "Pass now": _flipped_cases(diff, "fixed")}
     unproven = [case for case in diff.trials.cases if case.delta < 0 and not case.significant]

@@ -1,4 +1,4 @@
-"""Results and rates in the same words for steps, the terminal and the admin."""
+"""This module words results and rates in the same way for steps, the terminal and the admin."""
 
 from collections.abc import Iterator
 
@@ -12,10 +12,10 @@ _MEASUREMENTS = ("usd", LATENCY, "tool_calls")
 
 
 def causes(findings: Findings, *, whole: bool = False) -> list[Score]:
-    """The scores that failed, then those that could not be measured.
+    """Returns the scores that failed, then those that could not be measured.
 
-    Many traces carry no cost or timing. That matters only under a limit, so it is left out if there is another
-    cause, unless the `whole` is asked for.
+    Many traces carry no cost or timing. That matters only under a limit, so it is left out if there is another cause,
+    unless the `whole` is asked for.
     """
     failed = [score for score in findings.scores if score.passed is False and score.status == "measured"]
     missing = [score for score in findings.scores if score.status != "measured" and score.metric != "error"]
@@ -26,7 +26,7 @@ def causes(findings: Findings, *, whole: bool = False) -> list[Score]:
 
 
 def reasons(findings: Findings, *, whole: bool = False) -> Iterator[tuple[str, str]]:
-    """Labelled facts, the most telling first."""
+    """Yields labelled facts, the most telling first."""
     failure = findings.failure
     if failure:
         yield "error" if failure.fault != "agent" else "agent", failure.message
@@ -87,5 +87,5 @@ def rate_in_words(totals: VerdictSummary) -> str:
 
 
 def percent(rate: float) -> str:
-    """Never rounded up to 100% or down to 0%, which would hide a failure or a pass."""
+    """Never rounds up to 100% or down to 0%, which would hide a failure or a pass."""
     return f"{rate if rate in (0, 1) else min(max(rate, 0.001), 0.999):.1%}"

@@ -1,3 +1,5 @@
+"""This module words a scorecard's totals as labelled rows, for the terminal, the reports and the pages."""
+
 from everdict.core.metric_names import metric_label, metric_value
 from everdict.core.terminal import Span
 from everdict.core.text import counted, one_line

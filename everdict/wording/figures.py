@@ -1,4 +1,4 @@
-"""What moved between two scorecards, worded once for the terminal, Markdown, JUnit and the dashboard."""
+"""This module words what moved between two scorecards, for the terminal, Markdown, JUnit and the dashboard."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -35,7 +35,7 @@ class ChangedCases(NamedTuple):
 
 
 def figures(compared: GateEvidence | ScorecardDiff) -> Iterator[Figure]:
-    """The pass rate, each metric, and each tag that moved."""
+    """Yields the pass rate, each metric, and each tag that moved."""
     rate = compared.pass_rate
     if rate:
         yield _figure("Pass rate", rate, "rate")

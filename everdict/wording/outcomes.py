@@ -1,4 +1,4 @@
-"""The last word on a scorecard. The CLI's exit code and the record's `outcome` both come from here."""
+"""This module decides whether a scorecard passed. The CLI's exit code and the record's `outcome` come from here."""
 
 from everdict.core.text import counted
 from everdict.schemas.scorecards import FinalOutcome, ScorecardRecord

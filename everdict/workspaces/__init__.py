@@ -1,1 +1,1 @@
-"""Who may do what: roles, members, API keys and secrets."""
+"""This package decides who may do what, by roles, members, API keys and secrets."""

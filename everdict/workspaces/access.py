@@ -1,4 +1,4 @@
-"""Roles, and the caller that every service acts for."""
+"""This module defines the roles, and the caller that every service acts for."""
 
 from dataclasses import dataclass
 
@@ -34,10 +34,10 @@ class Caller:
     source: str = "api"
 
     only: str | None = None
-    """The one action that a token is good for."""
+    """This is the one action that a token is good for."""
 
     schedule_id: str | None = None
-    """The schedule that acts for the subject."""
+    """This is the schedule that acts for the subject."""
 
     def require(self, action: str | None) -> None:
         if self.only and action != self.only:
@@ -49,6 +49,7 @@ class Caller:
 
 
 def why_local_runtime_is_off() -> str | None:
+    """The local runtime runs users' commands as the worker's own user, who can read every workspace's data."""
     if not settings.ALLOW_LOCAL_RUNTIME:
         return "it is off here"
     # The count is read each time, since an operator may add a workspace while the server runs.

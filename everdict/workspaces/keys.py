@@ -1,4 +1,4 @@
-"""API keys. They are long and random, so a plain hash protects them and costs a request nothing."""
+"""API keys are long and random, so a plain hash protects them and costs a request nothing."""
 
 import secrets
 import time
@@ -31,7 +31,7 @@ def create_key(*, workspace: str, request: KeyRequest, created_by: str) -> tuple
 
 
 def export_token(workspace: str, seconds: float) -> str:
-    """For an agent's span exporter. A real key would let the agent read the expected answers."""
+    """Returns a token for an agent's span exporter. A real key would let the agent read the expected answers."""
     return _EXPORT + signing.dumps([workspace, int(time.time() + seconds)], salt=_EXPORT).replace(":", ".")
 
 

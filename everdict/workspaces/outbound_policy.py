@@ -8,7 +8,7 @@ from everdict.workspaces.access import local_runtime_allowed
 
 
 def configured_policy() -> AddressPolicy:
-    """For URLs that a user wrote. Those found in a trace take `policy_inside_traces`."""
+    """Returns the policy for URLs that a user wrote. Those found in a trace take `policy_inside_traces`."""
     # Outside a fleet, whoever may run commands on this machine can reach its network anyway.
     own_machine = settings.SECRETS_FROM_ENVIRONMENT or (not settings.FLEET and local_runtime_allowed())
     return AddressPolicy(

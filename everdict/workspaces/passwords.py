@@ -1,4 +1,4 @@
-"""Checking a password, for the dashboard and the admin alike, with a limit on guesses that all servers share.
+"""This module checks a password, for the dashboard and the admin alike, with a limit on guesses that all servers share.
 
 Wrong passwords make the next try wait. They count against whoever sent them, so that they cannot lock the owner out.
 """
@@ -68,7 +68,7 @@ def remember_browsers(respond: Callable[[HttpRequest], HttpResponse]) -> Callabl
 
 
 def _allowances(request: HttpRequest | None, username: str) -> dict[str, int]:
-    """The counts that a wrong password adds to, each with its free guesses. The first is the visitor's own."""
+    """Returns the counts that a wrong password adds to, each with its free guesses. The first is the sender's own."""
     if request and (browser := request.get_signed_cookie(_cookie_name(username), None, max_age=_COOKIE_LIFE)):
         return {_digest("browser", browser): _FREE_GUESSES}
     address = request.META.get("REMOTE_ADDR", "") if request else ""

@@ -1,4 +1,4 @@
-"""Workspace secrets, encrypted at rest under a key derived from EVERDICT_SECRET_KEY."""
+"""A workspace's secrets are encrypted at rest, under a key derived from EVERDICT_SECRET_KEY."""
 
 import base64
 import os
@@ -22,7 +22,7 @@ def _cipher(*, with_fallback: bool = True) -> MultiFernet:
 
 
 def encrypted(text: str) -> str:
-    """For text that may hold a secret, and must wait in the database before it can be masked."""
+    """Encrypts text that may hold a secret, and must wait in the database before it can be masked."""
     return _cipher().encrypt(text.encode()).decode()
 
 
@@ -67,12 +67,12 @@ def set_secret(*, workspace: str, name: str, secret: SecretValue) -> None:
 
 
 def sandbox_secrets(workspace: str, names: Iterable[str]) -> dict[str, str]:
-    """The values of secrets that are to enter a sandbox."""
+    """Returns the values of secrets that are to enter a sandbox."""
     return {name: _from_environment(name) or _reveal(_for_sandbox(workspace, name)) for name in names}
 
 
 def secret_for_url(workspace: str, name: str, url: str) -> str:
-    """The value of a secret that everdict itself is to send to `url`."""
+    """Returns the value of a secret that everdict itself is to send to `url`."""
     if value := _from_environment(name):
         return value
     secret, origin = _stored(workspace, name), origin_of(url)
@@ -84,7 +84,7 @@ def secret_for_url(workspace: str, name: str, url: str) -> str:
 
 
 def stored_values(workspace: str) -> list[str]:
-    """The values of all the workspace's secrets that the present keys open, so that they can be masked."""
+    """Returns the values of all the workspace's secrets that the present keys open, so that they can be masked."""
     cipher, values = _cipher(), []
     for ciphertext in Secret.objects.filter(workspace_id=workspace).values_list("ciphertext", flat=True):
         with suppress(InvalidToken):

@@ -1,4 +1,4 @@
-"""The commands and their options. Each imports what it needs when it runs, so that `--help` is quick."""
+"""This package declares the commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`latest` in place of a scorecard's id. It is looked up once, so a command never changes scorecards midway."""
+"""Several commands share these arguments and options."""
 
 import math
 import os
@@ -14,9 +14,20 @@ from everdict.errors import BadRequest, NotFound
 
 # On a server the newest scorecard may be another person's or another build's. A gate on that would be a false green.
 _ONLY_READ = {"show", "results", "logs", "report", "export", "diff", "preview", "try", "trend", "leaderboard", "flakes"}
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Detach = Annotated[bool, Option("--detach", help="Print the id and do not wait. Needs a server.")]
+Workspace = Annotated[str, Option(help="Made if it does not exist.")]
+Role = Annotated[Literal["viewer", "ci", "member", "admin"], Option()]
+EvalFile = Annotated[Path, Argument(metavar="EVAL", help="A YAML or JSON eval file.")]
+Trials = Annotated[int | None, Option(min=1, max=limits.TRIALS_PER_CASE, help="Runs of each case.")]
+Concurrency = Annotated[int | None, Option(min=1, max=limits.CONCURRENCY, help="Trials at once.")]
+Runtime = Annotated[str | None, Option(help="local, docker, k8s, a registered runtime, a list of them, auto or self.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")]
+Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a summary for a pull request.")]
 
 
 def or_latest(context: typer.Context, name: str | None) -> str | None:
+    """Replaces `latest` by the newest scorecard's id. It does so once, so a command never changes scorecards midway."""
     if name != "latest":
         return name
     if os.environ.get("EVERDICT_URL") and context.command.name not in _ONLY_READ:
@@ -40,14 +51,4 @@ def _a_rate(value: float | None) -> float | None:
 
 
 Id = Annotated[str, Argument(metavar="ID", callback=or_latest, help="A scorecard's id, or `latest` for the newest.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
 MinPassRate = Annotated[float | None, Option(callback=_a_rate, help="Exit 1 under this rate, from 0 to 1.")]
-Detach = Annotated[bool, Option("--detach", help="Print the id and do not wait. Needs a server.")]
-Workspace = Annotated[str, Option(help="Made if it does not exist.")]
-Role = Annotated[Literal["viewer", "ci", "member", "admin"], Option()]
-EvalFile = Annotated[Path, Argument(metavar="EVAL", help="A YAML or JSON eval file.")]
-Trials = Annotated[int | None, Option(min=1, max=limits.TRIALS_PER_CASE, help="Runs of each case.")]
-Concurrency = Annotated[int | None, Option(min=1, max=limits.CONCURRENCY, help="Trials at once.")]
-Runtime = Annotated[str | None, Option(help="local, docker, k8s, a registered runtime, a list of them, auto or self.")]
-Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")]
-Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a summary for a pull request.")]
