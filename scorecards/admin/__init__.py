@@ -1,3 +1,3 @@
-from scorecards.admin import fleet, gates, outbox, runs, schedules, scorecards
+from scorecards.admin import fleet, runs, schedules, scorecards
 
-__all__ = ["fleet", "gates", "outbox", "runs", "schedules", "scorecards"]
+__all__ = ["fleet", "runs", "schedules", "scorecards"]

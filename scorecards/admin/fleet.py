@@ -12,7 +12,8 @@ from django.utils.timesince import timesince
 
 from everdict.admin_kit import ReadOnlyAdmin, link_to, link_to_list, table
 from everdict.core import limits
-from scorecards.models import Judgment, Process, Scorecard, Trial
+from scorecards.lifecycle.outbox import failing, give_up, retry_now
+from scorecards.models import Judgment, OutboxEntry, Process, Scorecard, Trial
 from scorecards.models.operations import Queue, StuckTrial
 from scorecards.operations import backlog, presence
 
@@ -98,3 +99,34 @@ class QueueAdmin(ReadOnlyAdmin):
         }
         context = self.admin_site.each_context(request) | {"title": "Queues", "sections": sections}
         return TemplateResponse(request, "admin/queues.html", context)
+
+
+class State(admin.SimpleListFilter):
+    title = parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("owed", "Owed"), ("failing", "Owed, and failing"), ("delivered", "Delivered")]
+
+    def queryset(self, request: HttpRequest, entries: QuerySet[OutboxEntry]) -> QuerySet[OutboxEntry]:
+        owed, delivered = entries.filter(published_at=None), entries.exclude(published_at=None)
+        return {"owed": owed, "failing": failing(entries), "delivered": delivered}.get(self.value() or "", entries)
+
+
+@admin.register(OutboxEntry)
+class OutboxAdmin(ReadOnlyAdmin):
+    fields = ("scorecard", "revision", "attempts", "published_at", "due_at", "last_error")
+    list_display = ("__str__", "attempts", "published_at", "last_error")
+    list_filter = [State, "kind"]
+    search_fields = ["=scorecard__id"]
+    actions = ["retry", "drop"]
+
+    def has_operate_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("scorecards.change_outboxentry")
+
+    @admin.action(description="Try again now", permissions=["operate"])
+    def retry(self, request: HttpRequest, entries: QuerySet[OutboxEntry]) -> None:
+        self.message_user(request, f"{retry_now(entries)} will be tried within seconds.")
+
+    @admin.action(description="Give up on those that keep failing", permissions=["operate"])
+    def drop(self, request: HttpRequest, entries: QuerySet[OutboxEntry]) -> None:
+        self.message_user(request, f"{give_up(entries)} will never be delivered.")

@@ -12,9 +12,9 @@ from everdict.wording.explanations import percent, rate_in_words
 from everdict.workspaces.access import Caller
 from scorecards.admin.runs import described
 from scorecards.lifecycle import control
-from scorecards.models import Scorecard
+from scorecards.models import Baseline, Gate, Scorecard
 from scorecards.queue.owners import is_interrupted
-from scorecards.records.progress import progress
+from scorecards.records.scorecards import progress
 from scorecards.submission.retry import retry
 
 _ROWS = 20
@@ -126,3 +126,27 @@ class ScorecardAdmin(ReadOnlyAdmin):
             else:
                 self.log_change(request, card, done)
                 self.message_user(request, f"{card} {done}.", messages.SUCCESS)
+
+
+@admin.register(Gate)
+class GateAdmin(ReadOnlyAdmin):
+    list_display = ("id", "candidate", "baseline", "status", "ruling", "decided_at", "override_by")
+    list_filter = ["ruling", "status", "candidate__workspace"]
+    list_select_related = ["candidate", "baseline"]
+    search_fields = ["=id", "=candidate__id", "=baseline__id"]
+    ordering = ["-id"]
+    fields = [*list_display, "override_reason", "created_by", "summary", "whole_decision"]
+
+    def summary(self, gate: Gate) -> str:
+        return gate.decision.summary if gate.decision else "-"
+
+    def whole_decision(self, gate: Gate) -> str:
+        return document(gate.decision)
+
+
+@admin.register(Baseline)
+class BaselineAdmin(ReadOnlyAdmin):
+    list_display = fields = ("promoted_at", "scorecard", "promoted_by", "forced", "despite")
+    list_filter = ["scorecard__workspace"]
+    list_select_related = ["scorecard"]
+    search_fields = ["scorecard__dataset__name", "scorecard__harness__name"]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from everdict.schemas.analytics import Leaderboard, LeaderboardQuery, LeaderboardRow
 from everdict.workspaces.access import Caller
 from scorecards.analytics.history import Row, readings_of
+from scorecards.analytics.scale import Scale, Score, standing
 from scorecards.analytics.scope import select
-from scorecards.analytics.standings import Scale, Score, standing
 from scorecards.scores.synopses import Reading
 
 

@@ -19,9 +19,8 @@ from everdict.schemas.analytics import (
     PivotSeries,
 )
 from everdict.workspaces.access import Caller
-from scorecards.analytics.cohorts import with_cohorts
-from scorecards.analytics.history import Row, batches, load_rows, readings_of, require_harness, sift
-from scorecards.analytics.standings import Score, strict_rate
+from scorecards.analytics.history import Row, batches, load_rows, readings_of, require_harness, sift, with_cohorts
+from scorecards.analytics.scale import Score, strict_rate
 from scorecards.scores.synopses import Reading
 
 MOST_CELLS = 10_000

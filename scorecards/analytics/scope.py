@@ -8,8 +8,16 @@ from everdict.registry import entries
 from everdict.schemas.analytics import Cohort, Difference, LeftOut, Scope, ScopeQuery
 from everdict.schemas.gate_records import Period
 from everdict.workspaces.access import Caller
-from scorecards.analytics.cohorts import is_judges_metric, with_cohorts
-from scorecards.analytics.history import Row, batches, load_rows, metric_names, require_harness, sift
+from scorecards.analytics.history import (
+    Row,
+    batches,
+    is_judges_metric,
+    load_rows,
+    metric_names,
+    require_harness,
+    sift,
+    with_cohorts,
+)
 from scorecards.models import Scorecard
 from scorecards.scores.lookup import find_scorecard
 

@@ -4,8 +4,8 @@ from everdict.errors import BadRequest
 from everdict.schemas.analytics import Trend, TrendPoint, TrendQuery
 from everdict.workspaces.access import Caller
 from scorecards.analytics.history import Row, readings_of
+from scorecards.analytics.scale import Scale, Score, standing
 from scorecards.analytics.scope import comparable_row, differences, select
-from scorecards.analytics.standings import Scale, Score, standing
 from scorecards.scores.synopses import Reading
 
 # Two means of the same values can differ in their last digits.

@@ -23,9 +23,8 @@ from everdict.workspaces.access import Caller
 from scorecards.lifecycle import control
 from scorecards.records import scorecards as reading
 from scorecards.records.analysis import open_analysis
-from scorecards.records.progress import progress
 from scorecards.records.results import results_page_json, verdicts_page
-from scorecards.records.scorecards import record_of
+from scorecards.records.scorecards import progress, record_of
 from scorecards.scores.lookup import find_scorecard
 from scorecards.submission import submit
 from scorecards.submission.retry import retry

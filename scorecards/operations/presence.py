@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from importlib.metadata import version
+from pathlib import Path
 
 from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
+from everdict.errors import BadRequest
 from everdict.storage.database import DATABASE_TROUBLE
 from scorecards.models import Process
 
@@ -58,3 +60,12 @@ def announced(queue: str, threads: int) -> Iterator[None]:
         done.set()
         # A database that is away must not hold up the shutdown.
         thread.join(2)
+
+
+def reset_alive_file(path: Path) -> None:
+    """Checks that it can be written, and removes it: one that an earlier process left would make this look ready."""
+    try:
+        path.touch()
+        path.unlink()
+    except OSError as error:
+        raise BadRequest(f"Cannot write the --alive-file {path}: {error.strerror}.") from None

@@ -15,9 +15,8 @@ from everdict.schemas.scoring import RunLabel
 from scorecards.api import runs as api
 from scorecards.api import scoring
 from scorecards.pages.results import ResultView
-from scorecards.records.activity import recent_activity
 from scorecards.records.grid import case_row, neighbours
-from scorecards.records.runs import find_run
+from scorecards.records.runs import find_run, recent_activity
 from scorecards.scores.lookup import find_scorecard
 
 pages = Pages("scorecards")

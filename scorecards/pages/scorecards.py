@@ -23,10 +23,12 @@ from everdict.schemas.scorecards import (
     ScorecardRecord,
     ScorecardStatus,
 )
-from everdict.schemas.scoring import ScoreRequest
+from everdict.schemas.scoring import CalibrationQuery, ScoreRequest
 from scorecards.api import analytics, gates, scoring
 from scorecards.api import scorecards as api
-from scorecards.models import Scorecard
+from scorecards.api.scorecards import get_scorecard
+from scorecards.api.scoring import calibrate_judge
+from scorecards.models import Label, Scorecard
 from scorecards.pages import report as reports
 from scorecards.pages.choices import chosen_judges, names_in_use, with_standings, with_synopses
 from scorecards.pages.overview import explained, measured, overview_of
@@ -173,3 +175,13 @@ def export(page_request: PageRequest, id: str) -> HttpResponseBase:
 @pages.add("GET", "scorecards/<id>/report")
 def report(page_request: PageRequest, id: str) -> HttpResponseBase:
     return page_request.call(reports.get_scorecard_report, id)
+
+
+@pages.add("GET", "scorecards/<id>/calibration")
+def calibration(page_request: PageRequest, id: str) -> HttpResponse:
+    card = page_request.call(get_scorecard, id, InlineQuery(inline=0))
+    judges = [judge.id for judge in card.manifest.judges or ()]
+    judge, report = page_request.query["judge"] or next(iter(judges), None), None
+    if judges and Label.objects.filter(trial__scorecard_id=card.id).exists():
+        report = page_request.call(calibrate_judge, id, CalibrationQuery(judge=judge))
+    return page_request.render("calibration", card=card, judges=judges, judge=judge, report=report)

@@ -1,7 +1,10 @@
-from copy import copy
-from typing import Any
+"""How far a scorecard has come, cheaply enough to poll."""
 
-from django.db.models import Exists, OuterRef
+from collections import Counter
+from copy import copy
+from typing import Any, Literal, cast
+
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from everdict.schemas.base import Page, PageQuery
 from everdict.schemas.judges import SealedJudge, SealedPart
@@ -13,9 +16,11 @@ from everdict.schemas.scorecards import (
     InlineResults,
     JudgeSeal,
     Manifest,
+    Progress,
     ResultFilter,
     ScorecardFilter,
     ScorecardRecord,
+    ScorecardStatus,
     ScorecardSummary,
     ScoringRecord,
     Spending,
@@ -25,10 +30,10 @@ from everdict.schemas.summaries import Rollup
 from everdict.storage.paging import page_of
 from everdict.wording.outcomes import final_outcome
 from everdict.workspaces.access import Caller
-from scorecards.models import Judgment, Scorecard, ScoringRevision
+from scorecards.budgets.forecasts import eta_seconds
+from scorecards.models import Judgment, Scorecard, ScoringRevision, Trial
 from scorecards.queue.owners import is_interrupted
 from scorecards.records.gates import decisions_of, submitted_gate
-from scorecards.records.progress import progress, trial_states
 from scorecards.records.results import require_revision, results_page
 from scorecards.rules.statistics.rollup import outcomes_of
 from scorecards.rules.verdicts import policy as policies
@@ -187,3 +192,33 @@ def _whole_manifest(scoring: RevisionScores, count: int) -> Manifest:
     own_graders = {key: grading for key, _, grading in rows if grading and card.orchestration.uses_case_graders}
     parts = {"cases": {key: digest for key, digest, _ in rows}, "grading_cases": own_graders or None}
     return card.manifest.model_copy(update=parts | {"judges": [_seal(judge) for judge in scoring.judges] or None})
+
+
+def trial_states(rows: QuerySet[Any]) -> Counter[str]:
+    return Counter(dict(rows.values_list("state").annotate(Count("pk")).order_by()))
+
+
+def progress(card: Scorecard, *, with_eta: bool = True) -> Progress:
+    stage: Literal["trials", "scoring", "gate"]
+    if card.stage == "scoring":
+        stage, states = "scoring", trial_states(card.judgments.filter(revision=card.revision + 1))
+    elif card.stage == "gate":
+        stage, states = "gate", trial_states(Trial.objects.filter(scorecard__parent=card))
+    else:
+        stage, states = "trials", trial_states(card.trials.all())
+    waiting = sum(states[state] for state in {*Trial.OPEN, Trial.JUDGING, *Judgment.OPEN})
+    # Without its verdict policy, a scorecard gives no verdicts.
+    verdicts = states if card.policy else Counter()
+    found = Progress(
+        # Clients read the totals and the decision when they see the end, so it shows only once those are there.
+        status=cast(ScorecardStatus, "running" if card.settled and card.unfinished else card.status),
+        interrupted=is_interrupted(card),
+        stage=stage,
+        requested=states.total(),
+        done=states.total() - waiting,
+        passed=verdicts["passed"],
+        failed=verdicts["failed"],
+    )
+    if with_eta:
+        found.eta_seconds = eta_seconds(card, running=states[Trial.LEASED], waiting=states[Trial.PENDING])
+    return found

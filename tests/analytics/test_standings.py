@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scorecards.analytics.standings import Scale
+from scorecards.analytics.scale import Scale
 from scorecards.rules.statistics.rates import pass_rate
 from scorecards.scores.synopses import Reading
 

@@ -5,7 +5,7 @@ from typing import Any
 from celery import signals
 from django.core.management import BaseCommand
 
-from scorecards.operations.alive_file import reset_alive_file
+from scorecards.operations.presence import reset_alive_file
 from scorecards.workers.celery_worker import banner, make_beat, require_fleet
 
 

@@ -17,7 +17,7 @@ from everdict.core.process import on_stop
 from everdict.errors import BadRequest, EverdictError, suggest
 from everdict.storage import database
 from scorecards.operations import presence
-from scorecards.operations.alive_file import reset_alive_file
+from scorecards.operations.presence import reset_alive_file
 from scorecards.workers.celery_worker import QUEUES, banner, make_worker, require_fleet
 from scorecards.workers.fair_share import fair_share
 from scorecards.workers.heartbeat import heartbeat
