@@ -31,7 +31,7 @@ routes += registry_routes(
 @routes.add("POST", "/models/test-connection", needs="models:write")
 def test_model_connection(caller: Caller, body: ConnectionTest) -> ConnectionReport:
     """Make one small call to a model, registered or not, and say what came of it."""
-    from judges.providers.connection import check_connection
+    from judges.providers.client import check_connection
 
     return check_connection(caller.workspace, body)
 

@@ -23,8 +23,8 @@ from everdict.schemas.registry import Ref
 from everdict.workspaces.access import Caller
 from everdict.workspaces.secrets import sandbox_secrets
 from judges import store
-from judges.bindings import api_key, model_environment, seal_model
 from judges.prompts.template import Instructions, placeholders
+from judges.store import api_key, model_environment, seal_model
 from runners.commands.placeholders import names_in
 from runners.harnesses import store as harnesses
 from runners.harnesses.binding import bound

@@ -12,8 +12,7 @@ from everdict.schemas.base import Command, Text
 from everdict.schemas.scores import Score
 from judges.graders.base import CannotMeasure, GradeContext
 from judges.graders.commands import SandboxGrader, report
-from judges.graders.early_exits import through_guards
-from judges.graders.hooks import find_hooks, restore_hooks
+from judges.graders.tampering import find_hooks, restore_hooks, through_guards
 from runners.commands.strict import strict
 from runners.failures import TrialError
 from runners.job import Job

@@ -10,8 +10,7 @@ from judges import limits
 from judges.evidence import JudgeEvidence
 from judges.graders.base import CannotMeasure, GradeContext
 from judges.graders.script import Script
-from judges.kinds.base import unmeasured
-from judges.kinds.sandboxed import SandboxedJudge
+from judges.kinds.base import SandboxedJudge, unmeasured
 from judges.sealing import sandbox_environment
 from runners.job import AgentRun
 from runners.sandboxes.base import Exit, File

@@ -10,7 +10,7 @@ from judges import limits
 from judges.evidence import JudgeEvidence
 from judges.graders.base import CannotMeasure
 from judges.hosting import OpenSandbox, Permit
-from judges.kinds.sandboxed import SandboxedJudge
+from judges.kinds.base import SandboxedJudge
 from judges.prompts.verdicts import Unreadable
 from judges.sealing import sandbox_environment
 from runners.harnesses.catalog import harness_for

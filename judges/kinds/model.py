@@ -11,7 +11,7 @@ from judges.graders.base import CannotMeasure
 from judges.hosting import Permit
 from judges.kinds.base import Judge
 from judges.prompts.verdicts import Unreadable
-from judges.providers.base import Question
+from judges.providers.apis import Question
 from judges.providers.client import ModelClient
 
 

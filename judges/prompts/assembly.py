@@ -8,11 +8,10 @@ from everdict.errors import suggest
 from everdict.schemas.judges import SealedJudge
 from everdict.schemas.judgments import Coverage, Cut, Preview
 from everdict.schemas.trace import TraceEvent
-from judges.evidence import JudgeEvidence
+from judges.evidence import NO_SCREENSHOT, JudgeEvidence, assess, required_events, screenshot_of
 from judges.graders.columns import case_value
 from judges.prompts import wording
 from judges.prompts.budget import allot, shorten, shorten_lines
-from judges.prompts.requirements import NO_SCREENSHOT, assess, required_events, screenshot_of
 from judges.prompts.template import BUILT_IN, OF_THE_CASE, OF_THE_JUDGE, Instructions, fill, placeholders
 
 _SPARED = ("task", "expected", "final_answer", "response", "required_evidence")

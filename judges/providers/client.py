@@ -1,25 +1,50 @@
 """One model, asked until it answers or cannot."""
 
 import json
+import random
 import threading
 import time
-from contextlib import suppress
+from collections import Counter
+from contextlib import closing, suppress
+from typing import Literal
 
 from everdict.core.text import decode_output
+from everdict.errors import EverdictError
 from everdict.outbound.addresses import OutboundError
 from everdict.outbound.http import Credential, Outbound, Response, retry_after
 from everdict.schemas.judgments import JudgeCall
-from everdict.schemas.model_specs import ModelSpec
+from everdict.schemas.model_specs import ConnectionReport, ModelSpec
 from everdict.workspaces.outbound_policy import configured_policy
 from judges import limits
 from judges.graders.base import CannotMeasure
-from judges.hosting import Permit
+from judges.hosting import NoCap, Permit
+from judges.masking import Redactor
 from judges.providers import cut_prompts
-from judges.providers.anthropic import Messages
-from judges.providers.base import Answer, Api, Question
-from judges.providers.openai import ChatCompletions
-from judges.providers.patience import Patience, Setback
+from judges.providers.apis import Answer, Api, ChatCompletions, Messages, Question
+from judges.store import api_key
 from runners.failures import Interrupted
+
+Setback = Literal["rate_limited", "failed", "timed_out"]
+
+
+class Patience:
+    def __init__(self) -> None:
+        self._setbacks: Counter[Setback] = Counter()
+
+    def wait_after(self, setback: Setback, asked: float | None = None) -> float | None:
+        """Seconds, or None to give up. Spread out, so that calls that were refused together do not return together."""
+        self._setbacks[setback] += 1
+        most = {
+            "rate_limited": limits.RATE_LIMITED_TRIES,
+            "failed": limits.FAILED_TRIES,
+            "timed_out": limits.TIMED_OUT_TRIES,
+        }
+        if self._setbacks[setback] >= most[setback] or (asked or 0) > limits.LONGEST_RETRY_AFTER_SEC:
+            return None
+        own = min(limits.FIRST_WAIT_SEC * 2.0 ** (self._setbacks[setback] - 1), limits.LONGEST_WAIT_SEC)
+        # A server that keeps asking for short waits would otherwise use up every try in a moment.
+        return max(asked, own / 4) * random.uniform(1, 1.25) if asked is not None else own * random.uniform(0.75, 1.25)
+
 
 _APIS: dict[str, type[Api]] = {"openai": ChatCompletions, "anthropic": Messages}
 _JSON = {"content-type": "application/json", "accept": "application/json"}
@@ -160,3 +185,23 @@ class ModelClient:
         if prices is None or answer.input_tokens is None or answer.output_tokens is None:
             return answer.usd
         return prices.usd(answer.input_tokens, answer.cached_tokens, answer.output_tokens)
+
+
+def check_connection(workspace: str, spec: ModelSpec) -> ConnectionReport:
+    """One small call, made as a judge would make it, but not tried again."""
+    report = ConnectionReport(ok=False, provider=spec.provider, model=spec.model)
+    try:
+        key = api_key(workspace, spec)
+    except EverdictError as error:
+        return report.model_copy(update={"error": error.message})
+    redactor = Redactor([key or ""])
+    calls: list[JudgeCall] = []
+    brief = spec.model_copy(update={"timeout_sec": min(spec.timeout_sec, limits.CONNECTION_TEST_SEC)})
+    with closing(ModelClient(brief, key, NoCap())) as client:
+        try:
+            answer = client.ask(Question("Reply with the word OK.", 16), calls, threading.Event(), patient=False)
+            report.ok, report.reply = True, redactor.kept(answer.text)
+        except CannotMeasure as error:
+            report.error = redactor.kept(error.detail)
+    report.latency_ms = calls[-1].latency_ms
+    return report

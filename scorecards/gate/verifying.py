@@ -15,9 +15,9 @@ from everdict.schemas.model_specs import ModelRef
 from everdict.schemas.registry import Ref
 from everdict.schemas.scorecards import IDENTITY_VERSION
 from everdict.storage.paging import scan
-from judges.bindings import seal_model
 from judges.graders.plans import grading_digest
 from judges.sealing import drift, part_drift
+from judges.store import seal_model
 from runners.harnesses import store as harnesses
 from scorecards.gate.measures import Measure
 from scorecards.gate.sides import load_side

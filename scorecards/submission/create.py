@@ -21,7 +21,7 @@ from everdict.schemas.scorecards import (
 from everdict.schemas.submissions import CaseSelection, Submission
 from everdict.workspaces.access import Caller
 from everdict.workspaces.secrets import sandbox_secrets
-from judges.bindings import registered_model, service_models
+from judges.store import registered_model, service_models
 from runners.harnesses import store as harnesses
 from runners.harnesses.binding import bound, sandbox_secret_names
 from runners.harnesses.catalog import needs_of_database

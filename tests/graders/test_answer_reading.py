@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from judges.graders.answers import AnswerMatch
+from judges.graders.matching.match import short_verdict
 from judges.graders.matching.question import Question
-from judges.graders.matching.short import short_verdict
 from judges.graders.matching.stages import match_answer
 from tests.support.answers import first, score, verdict
 

@@ -9,9 +9,9 @@ from everdict.schemas.judges import JudgeChoice, RubricSpec, SealedJudge
 from everdict.schemas.model_specs import ModelRef, ModelSpec
 from everdict.schemas.registry import Ref
 from judges import store
-from judges.bindings import api_key, seal_model
 from judges.prompts.assembly import preview
 from judges.sealing import drift, seal_judge
+from judges.store import api_key, seal_model
 from tests.judges.kit import CALLER, KEY, UNCALLED, a_judge, evidence, sealed, store_secret
 
 pytestmark = pytest.mark.usefixtures("team")

@@ -7,8 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from judges.graders.matching import stance
-from judges.graders.matching.number_words import with_digits
-from judges.graders.matching.numbers import Amount, amounts, prepared
+from judges.graders.matching.numbers import Amount, amounts, prepared, with_digits
 from judges.graders.matching.reply import Reply, without_reason
 from judges.graders.matching.units import Unit
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from judges.graders.matching import stance
-from judges.graders.matching.fields import is_side_key
 from judges.graders.matching.marks import Mark
-from judges.graders.matching.values import whole_value
+from judges.graders.matching.values import is_side_key, whole_value
 from judges.graders.matching.wording import fold, plain, without_fences
 
 _LOG_LINE = re.compile(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from judges.graders.matching import stance
+from judges.graders.matching.formulas import without_typesetting
 from judges.graders.matching.kinds.base import Comparison, Kind
 from judges.graders.matching.kinds.quantity import Quantity
 from judges.graders.matching.kinds.text import asserted_in
-from judges.graders.matching.latex import without_typesetting
 from judges.graders.matching.question import Question
 from judges.graders.matching.reply import Reply, without_reason
 from judges.graders.matching.wording import bare, equals, fold

@@ -7,11 +7,11 @@ from fractions import Fraction
 from typing import Any, Self
 
 from judges.graders.matching import stance
+from judges.graders.matching.formulas import without_typesetting
 from judges.graders.matching.kinds.base import Comparison, Kind, unless
-from judges.graders.matching.latex import without_typesetting
+from judges.graders.matching.match import Tolerance
 from judges.graders.matching.question import Question
 from judges.graders.matching.reply import Reply
-from judges.graders.matching.tolerance import Tolerance
 from judges.graders.matching.values import read_value, whole_value
 
 _OPENS_COLLECTION = re.compile(r"(?<![\w\]])(?:[\[{]|\((?=[^()]{0,200},))")

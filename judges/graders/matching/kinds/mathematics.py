@@ -9,13 +9,12 @@ from functools import partial
 from typing import Self
 
 from judges.graders.matching import stance
-from judges.graders.matching.formulas import Number, value_of
+from judges.graders.matching.formulas import Number, value_of, without_typesetting
 from judges.graders.matching.kinds.base import Comparison, Kind, unless
-from judges.graders.matching.latex import without_typesetting
+from judges.graders.matching.match import Tolerance
 from judges.graders.matching.numbers import amounts, prepared
 from judges.graders.matching.question import Question
 from judges.graders.matching.reply import Reply
-from judges.graders.matching.tolerance import Tolerance
 from judges.graders.matching.wording import plain
 
 _SPELLINGS = [

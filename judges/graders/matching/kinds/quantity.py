@@ -9,12 +9,11 @@ from typing import Self
 from judges.graders.matching import stance, units
 from judges.graders.matching.kinds.base import Comparison, Kind, unless
 from judges.graders.matching.kinds.mathematics import formula_in, same_mathematics
+from judges.graders.matching.match import Tolerance
 from judges.graders.matching.number_choice import Mention, answering_number, last_number
-from judges.graders.matching.number_words import with_digits
-from judges.graders.matching.numbers import Amount, amounts, as_number, prepared
+from judges.graders.matching.numbers import Amount, amounts, as_number, prepared, with_digits
 from judges.graders.matching.question import Question
 from judges.graders.matching.reply import Reply
-from judges.graders.matching.tolerance import Tolerance
 from judges.graders.matching.wording import bare
 
 _COUNTED = re.compile(r"(?: [a-zà-ÿ]{3,}){1,2}")

@@ -7,14 +7,12 @@ from functools import cached_property
 from typing import Self
 
 from judges.graders.matching import stance
+from judges.graders.matching.formulas import without_typesetting
 from judges.graders.matching.kinds.base import Comparison, Kind
-from judges.graders.matching.latex import without_typesetting
-from judges.graders.matching.mentions import is_in_a_remark, is_one_of_many, lies_ahead, repeats_task
-from judges.graders.matching.options import rivals
-from judges.graders.matching.phrases import is_part_of_more, phrase_spans
-from judges.graders.matching.question import Question
+from judges.graders.matching.phrases import is_part_of_more, other_number, phrase_spans, variants
+from judges.graders.matching.question import Question, rivals
 from judges.graders.matching.reply import Reply
-from judges.graders.matching.variants import other_number, variants
+from judges.graders.matching.stance import is_in_a_remark, is_one_of_many, lies_ahead, repeats_task
 from judges.graders.matching.wording import bare, equals
 
 _BARE_LINE = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)?")
