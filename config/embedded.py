@@ -21,6 +21,7 @@ from everdict.client import Client
 from everdict.core.home import local_user
 from everdict.core.process import on_stop, settle_memory
 from everdict.errors import EverdictError
+from everdict.plugins import GRADERS
 
 
 @contextmanager
@@ -64,6 +65,7 @@ def serve_parent(address: str, *, workers: bool) -> None:
 def _embedded_application(*, workers: bool) -> Iterator[tuple[Callable[..., Any], Callable[[float], None] | None]]:
     """The application and, with workers, the best way to wait for them."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.embedded_settings"
+    GRADERS.may_import = True
     application = partial(_as_local_user, get_wsgi_application(), local_user())
     _import_drf_without_extras()
 

@@ -6,15 +6,30 @@ from django.db import transaction
 
 from everdict.errors import Conflict, NotFound, listed, suggest
 from everdict.outbound.addresses import origin_of
+from everdict.plugins import SINKS, SOURCES
 from everdict.schemas.mappings import SpanAttrMapping
-from everdict.schemas.platforms import OWN_SOURCE, HarnessTracing, TraceSinkRecord, TraceSourceRecord
+from everdict.schemas.platforms import (
+    OWN_SOURCE,
+    HarnessTracing,
+    SinkSpec,
+    SourceSpec,
+    TraceSinkRecord,
+    TraceSourceRecord,
+)
 from ingest.models import HarnessSettings, TraceSink, TraceSource
 
 Role = Literal["source", "sink"]
 RowT = TypeVar("RowT", TraceSource, TraceSink)
 
 
+def require_known_kind(spec: SourceSpec | SinkSpec) -> None:
+    """The shapes take any kind, so that a stored one still opens once its plug-in is gone."""
+    kinds = SOURCES if isinstance(spec, SourceSpec) else SINKS
+    kinds.find(spec.kind).read_config(spec)
+
+
 def register(workspace: str, record: TraceSourceRecord | TraceSinkRecord) -> None:
+    require_known_kind(record)
     origin_of(record.endpoint)
     model = TraceSource if isinstance(record, TraceSourceRecord) else TraceSink
     model.objects.update_or_create(workspace_id=workspace, name=record.name, defaults={"spec": record})

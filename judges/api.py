@@ -1,11 +1,12 @@
 from everdict.api.registry import registry_routes
+from everdict.plugins import GRADERS
 from everdict.schemas.base import Page
 from everdict.schemas.graders import GraderKind
 from everdict.schemas.judges import JudgeRegistration, RubricRegistration
 from everdict.schemas.model_specs import ConnectionReport, ConnectionTest, ModelRegistration
 from everdict.workspaces.access import Caller
 from judges import store
-from judges.graders.catalog import GRADERS
+from judges.graders.catalog import GraderCatalog
 
 routes = registry_routes(
     store.JUDGE,
@@ -39,7 +40,7 @@ def test_model_connection(caller: Caller, body: ConnectionTest) -> ConnectionRep
 @routes.add("GET", "/graders", needs="judges:read")
 def list_graders(caller: Caller) -> Page[GraderKind]:
     """The graders that an eval can name, each with the schema of its config."""
-    schemas = {kind: grader.model_json_schema() for kind, grader in GRADERS.items()}
+    schemas = {kind: GraderCatalog().find(kind).model_json_schema() for kind in GRADERS.names()}
     return Page(
         items=[GraderKind(id=kind, description=s.pop("description", None), config=s) for kind, s in schemas.items()]
     )

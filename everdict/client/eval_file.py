@@ -126,6 +126,8 @@ def _attach_grader_files(document: dict[str, Any], local: LocalFiles) -> list[Pa
     attached: list[Path] = []
     cases = _items(_part(document, "dataset"), "cases")
     graders = [grader for owner in (document, *cases) for grader in _items(owner, "graders")]
+    if any(":" in str(grader.get("id")) for grader in graders):
+        document.setdefault("root", os.path.abspath(local.folder))
     for config in [*(_part(grader, "config") for grader in graders), *_items(document, "judges")]:
         names = _names(config.get("files"))
         inline = config.get("files", {}) if names is None else {}

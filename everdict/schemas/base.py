@@ -1,7 +1,7 @@
 """What every shape shares: camelCase on the wire, no unknown keys, and errors that name their cause."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Generic, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -79,6 +79,17 @@ RelativePath = Annotated[Text, Field(max_length=1000), AfterValidator(_stays_ins
 Count = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(_not_a_flag)]
 Positive = Annotated[int, Field(ge=1, le=2**31 - 1), BeforeValidator(_not_a_flag)]
 Seconds = Annotated[float, Field(gt=0, le=limits.TIMEOUT_SEC), BeforeValidator(_not_a_flag)]
+KindConfig = Annotated[dict[str, Any] | None, Field(description="The settings of a kind that a plug-in adds.")]
+
+
+class Configurable:
+    """The class of a harness, runtime, source or sink. Its `Config` is the model of the `config` that users write."""
+
+    Config: ClassVar[type[Shape]] = Shape
+
+    @classmethod
+    def read_config(cls, spec: Any) -> Any:
+        return parse(cls.Config, spec.config or {}, f"In the config of {spec.kind}")
 
 
 class Page(Shape, Generic[ShapeT]):

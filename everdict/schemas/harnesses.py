@@ -4,7 +4,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from everdict.core import limits
 from everdict.core.documents import with_numbers
-from everdict.schemas.base import Command, Name, Positive, RelativePath, Shape, Text, VariableName
+from everdict.schemas.base import Command, KindConfig, Name, Positive, RelativePath, Shape, Text, VariableName
 from everdict.schemas.completions import Completion, Correlate, DotPath, Route
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.registry import NewVersion, Ref, UploadedFile
@@ -36,7 +36,8 @@ def with_secrets(environment: Environment, secrets: dict[str, str]) -> dict[str,
 class TraceSpec(Shape):
     """How the agent's own trace is collected: from the file `path`, from everdict's receiver, or from a platform."""
 
-    kind: Literal["none", "file", "everdict", "source", "otel", "mlflow", "langfuse", "langsmith", "phoenix"] = "none"
+    kind: Name = Field(default="none", description="none, file, everdict, source, or the kind of a trace source.")
+    config: KindConfig = None
     path: RelativePath = "everdict-trace.json"
     mapping: SpanAttrMapping | None = None
     source: Name | None = Field(default=None, description="For the kind `source`: a registered trace source.")
@@ -94,12 +95,14 @@ class FrontDoor(Shape):
     trace_inline: InlineTrace | None = None
 
 
+OWN_TRACE_KINDS = ("none", "file", "everdict", "source")
 CODING_AGENTS = ("claude-code", "codex")
 _FOR_SERVICES = ("url", "api_key_secret", "services", "front_door")
 
 
 class HarnessSpec(Shape):
-    kind: Literal["command", "oracle", "claude-code", "codex", "service"] = "command"
+    kind: Name = Field(default="command", description="command, oracle, claude-code, codex, service, or a plug-in's.")
+    config: KindConfig = None
     command: Text = Field(default="", max_length=limits.COMMAND_CHARS)
     url: Text | None = Field(default=None, max_length=2000, description="Of an agent that is already running.")
     api_key_secret: VariableName | None = Field(default=None, description="Sent to the agent as a bearer token.")

@@ -6,11 +6,11 @@ from typing import Self
 from pydantic import AliasChoices, AwareDatetime, Field, model_validator
 
 from everdict.core import limits
-from everdict.schemas.base import Count, Name, Positive, Shape, Text, VariableName
+from everdict.schemas.base import Count, KindConfig, Name, Positive, Shape, Text, VariableName
 from everdict.schemas.cases import CaseId
 from everdict.schemas.judge_evidence import PastedSnapshot, TraceEvidence
 from everdict.schemas.mappings import SpanAttrMapping
-from everdict.schemas.platforms import Address, Correlation, SourceKind
+from everdict.schemas.platforms import Address, Correlation
 from everdict.schemas.registry import UploadedFile
 from everdict.schemas.scores import Score
 from everdict.schemas.submissions import CallerOrigin, CaseSelection, DatasetChoice, Delivery, Grading
@@ -69,7 +69,8 @@ class SourceChoice(Shape):
     """A registered source by `name`, or one written out."""
 
     name: Name | None = None
-    kind: SourceKind | None = None
+    kind: Name | None = None
+    config: KindConfig = None
     endpoint: Address | None = None
     auth_secret_name: VariableName | None = Field(
         default=None, validation_alias=AliasChoices("authSecret", "authSecretName", "auth_secret_name")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
-from everdict.schemas.base import Count, Name, Shape, Text, VariableName
+from everdict.schemas.base import Count, KindConfig, Name, Shape, Text, VariableName
 from everdict.schemas.judge_evidence import TraceEvidence
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.results import Failure
@@ -13,8 +13,6 @@ from everdict.schemas.scores import Score
 from everdict.schemas.trace import TraceEvent, Usage, final_answer, usage_of
 
 OWN_SOURCE = "everdict"
-SinkKind = Literal["mlflow", "langfuse", "langsmith", "phoenix"]
-SourceKind = Literal["otel", SinkKind]
 Correlation = Literal["id", "tag"]
 
 
@@ -87,10 +85,11 @@ class Platform(Shape):
     auth_secret_name: VariableName | None = Field(default=None, description="A secret that may go to this origin.")
     project: Text | None = Field(default=None, max_length=200, description="For MLflow, the experiment's name or id.")
     web_url: Address | None = Field(default=None, description="Where people open it, if not at `endpoint`.")
+    config: KindConfig = None
 
 
 class SourceSpec(Platform):
-    kind: SourceKind
+    kind: Name = Field(description="otel, mlflow, langfuse, langsmith, phoenix, or a plug-in's.")
     correlate: Correlation = "id"
     correlate_tag: str = Field(default="everdict.run_id", pattern=r"^[\w.-]+$", max_length=200)
     service: Text | None = Field(default=None, max_length=200, description="Jaeger needs one to list or find by tag.")
@@ -109,7 +108,7 @@ class TraceSourceRecord(SourceSpec):
 
 
 class SinkSpec(Platform):
-    kind: SinkKind
+    kind: Name = Field(description="mlflow, langfuse, langsmith, phoenix, or a plug-in's.")
 
 
 class TraceSinkRecord(SinkSpec):

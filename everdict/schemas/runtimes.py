@@ -6,22 +6,13 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from everdict.core import limits
-from everdict.schemas.base import Name, Positive, Seconds, Shape, Text
+from everdict.schemas.base import KindConfig, Name, Positive, Seconds, Shape, Text
 from everdict.schemas.registry import NewVersion
 
 Image = Annotated[Text, Field(pattern=r"^[A-Za-z0-9][\w.:/@-]*$", max_length=500)]
 ClusterName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)]
 Capability = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9._-]*$", max_length=60)]
 Subnet = Annotated[str, AfterValidator(lambda text: str(IPv4Network(text)))]
-
-_EVERY_KIND = {"kind", "description", "capabilities", "max_concurrent"}
-_CONTAINER_SETTINGS = {"image", "memory_mb", "runtime_class", "start_timeout_sec", "cpu_budget", "memory_budget_mb"}
-_CLUSTER_SETTINGS = {"context", "namespace", "node_selector", "tolerations", "pull_secrets", "enforces_network_policy"}
-_SETTINGS = {
-    "local": set(),
-    "docker": _CONTAINER_SETTINGS | {"max_processes", "private_networks"},
-    "k8s": _CONTAINER_SETTINGS | _CLUSTER_SETTINGS,
-}
 
 
 class Resources(Shape):
@@ -51,7 +42,8 @@ class Toleration(Shape):
 class RuntimeSpec(Shape):
     """Workers reach the engine or the cluster with their own credentials, so a runtime holds none."""
 
-    kind: Literal["local", "docker", "k8s"]
+    kind: Name = Field(description="local, docker, k8s, or a plug-in's.")
+    config: KindConfig = None
     description: Text | None = None
     capabilities: list[Capability] = Field(default=[], max_length=50, description="Words that a case may ask for.")
     max_concurrent: Positive | None = Field(default=None, description="Trials at once, over all scorecards.")
@@ -72,13 +64,6 @@ class RuntimeSpec(Shape):
     pull_secrets: list[ClusterName] = []
     enforces_network_policy: bool = Field(default=False, description="Needed for the network mode `none`.")
 
-    @model_validator(mode="after")
-    def _settings_fit_the_kind(self) -> Self:
-        for name, field in RuntimeSpec.model_fields.items():
-            if name not in _EVERY_KIND | _SETTINGS[self.kind] and getattr(self, name) != field.default:
-                raise ValueError(f"a {self.kind} runtime has no {field.alias}")
-        return self
-
     def spec(self) -> "RuntimeSpec":
         """Without the name that a request gave it."""
         return RuntimeSpec(**{name: getattr(self, name) for name in RuntimeSpec.model_fields})
@@ -90,7 +75,7 @@ class RuntimeSpec(Shape):
     @property
     def site(self) -> "RuntimeSpec":
         """Only what says where its sandboxes are."""
-        return RuntimeSpec(kind=self.kind, context=self.context, namespace=self.namespace)
+        return RuntimeSpec(kind=self.kind, config=self.config, context=self.context, namespace=self.namespace)
 
 
 class PooledRuntime(Shape):

@@ -87,6 +87,8 @@ class Orchestration(Shape):
     case_graders: CaseGraders = Field(default="replace", description="What `graders` does to a case's own.")
     replaced_graders: dict[str, int] | None = Field(default=None, description="For each, the cases that had it.")
     grader_revisions: dict[str, int] | None = Field(default=None, description="Of the graders' code, where not 1.")
+    grader_sources: dict[str, str] | None = Field(default=None, description="A digest of each outside grader's code.")
+    grader_folder: str | None = Field(default=None, description="Where a `MODULE:CLASS` is looked for first.")
     judges: list[Ref] = []
     model: SealedModel | None = Field(default=None, description="The registered model that the harness names.")
     service_models: dict[str, SealedModel] = Field(default={}, description="Those that its services name.")

@@ -118,6 +118,7 @@ class Grading(Shape):
     judges: list[JudgeChoice] = Field(default=[], max_length=20)
     min_pass_rate: float | None = Field(default=None, ge=0, le=1, description="The CLI exits 1 under it.")
     gate: GateChoice | None = None
+    root: str | None = Field(default=None, description="The eval's folder, for `{{root}}` and a `MODULE:CLASS`.")
 
     @property
     def needs_verdicts(self) -> bool:

@@ -11,6 +11,7 @@ from everdict.errors import BadRequest, EverdictError, suggest
 from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
 from everdict.pages.transcript import transcript_of
+from everdict.plugins import SOURCES
 from everdict.schemas.base import Count, PageQuery, Shape, parse
 from everdict.schemas.platforms import OWN_SOURCE, InspectRequest, TraceQuery, TraceSourceRecord
 from ingest import api
@@ -23,11 +24,15 @@ WINDOWS = {
     "7d": "Last 7 days",
     "30d": "Last 30 days",
 }
-KINDS = {"otel": "Jaeger", "mlflow": "MLflow", "phoenix": "Phoenix", "langfuse": "Langfuse", "langsmith": "LangSmith"}
+_TITLES = {"otel": "Jaeger", "mlflow": "MLflow", "langsmith": "LangSmith"}
 
 
 class StepQuery(Shape):
     step: Count = 0
+
+
+def source_kinds() -> dict[str, str]:
+    return {kind: _TITLES.get(kind, kind.capitalize()) for kind in SOURCES.names()}
 
 
 def source_names(visit: PageRequest) -> list[str]:
@@ -58,7 +63,7 @@ def browse(visit: PageRequest) -> dict[str, Any]:
 
 @pages.add("GET", "traces")
 def traces(visit: PageRequest) -> HttpResponse:
-    return visit.render("traces", kinds=KINDS, **browse(visit))
+    return visit.render("traces", kinds=source_kinds(), **browse(visit))
 
 
 @pages.add("POST", "traces/sources")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from everdict.core.digests import content_digest
 from everdict.core.limits import DETAIL_CHARS
 from everdict.core.text import as_text, clip
+from everdict.schemas.base import Configurable
 from everdict.schemas.platforms import ExportItem, SinkSpec
 from everdict.schemas.scores import Score
 from ingest.connection import Connection
@@ -27,9 +28,10 @@ def hex_of(*parts: object) -> str:
     return content_digest(parts)[-32:]
 
 
-class Sink(ABC):
+class Sink(Configurable, ABC):
     def __init__(self, workspace: str, spec: SinkSpec) -> None:
         self.spec = spec
+        self.config = self.read_config(spec)
         self.project = spec.project or "everdict"
         self.web = spec.web_url or spec.endpoint
         self.http = Connection(workspace, spec)

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing
-from importlib import import_module
 from itertools import islice
 
 from everdict.errors import EverdictError
+from everdict.plugins import SINKS
 from everdict.schemas.platforms import ExportedCase, ExportItem, SinkSpec
 from ingest.connection import UpstreamError
 from ingest.drafts import malformed
 from ingest.sinks.base import Sink
 
-# Imported on first use, since protobuf is slow to load.
-_KINDS = {"mlflow": "Mlflow", "langfuse": "Langfuse", "langsmith": "LangSmith", "phoenix": "Phoenix"}
 _ITEMS_AT_ONCE = 50
 _ABOUT_EVERY_ITEM = (401, 403)
 
@@ -23,7 +21,7 @@ def export(workspace: str, spec: SinkSpec, items: Iterable[ExportItem]) -> list[
     outcomes: list[ExportedCase] = []
     batch: list[ExportItem] = []
     try:
-        sink: Sink = getattr(import_module(f"ingest.sinks.{spec.kind}"), _KINDS[spec.kind])(workspace, spec)
+        sink: Sink = SINKS.find(spec.kind)(workspace, spec)
         with closing(sink.http):
             while batch := list(islice(remaining, _ITEMS_AT_ONCE)):
                 for outcome in _export_batch(sink, batch[:]):

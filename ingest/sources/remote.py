@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from everdict.schemas.base import Configurable
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.platforms import Correlation, SourceSpec, Trace, TraceSummary
 from ingest import limits
@@ -17,9 +18,10 @@ from ingest.spans.normaliser import Normaliser
 from ingest.spans.span import Span
 
 
-class RemoteSource(Source):
+class RemoteSource(Configurable, Source):
     def __init__(self, workspace: str, spec: SourceSpec, *, patient: bool) -> None:
         self.spec, self.kind = spec, spec.kind
+        self.config = self.read_config(spec)
         self.http = Connection(workspace, spec, patient=patient)
 
     @abstractmethod

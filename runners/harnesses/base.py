@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from everdict.errors import BadRequest
+from everdict.schemas.base import Configurable
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import Environment, HarnessSpec
 from everdict.schemas.results import ExecutionManifest
@@ -16,15 +17,16 @@ def drops_conversation(case: EvalCase, placeholders: set[str]) -> bool:
     return len(case.messages) > 1 and takes_task and placeholders.isdisjoint(FOR_CONVERSATIONS)
 
 
-class Harness(ABC):
+class Harness(Configurable, ABC):
     """Its constructor raises BadRequest if the spec cannot work. Many trials use one at once."""
 
-    placeholders: set[str]
-    adoptable = True
+    adoptable = False
     """Its agent runs in the trial's sandbox, where another worker can find it."""
 
     def __init__(self, spec: HarnessSpec, context: HarnessContext | None = None) -> None:
         self.spec = spec
+        self.config = self.read_config(spec)
+        self.placeholders: set[str] = set()
         self.context = context or HarnessContext()
         self.known_placeholders = [*FOR_AGENTS, *spec.params]
         for name in spec.params.keys() & {*FOR_AGENTS, *FOR_GRADERS}:
@@ -47,9 +49,10 @@ class Harness(ABC):
     def variables(self, case: EvalCase) -> Environment:
         return case.variables | self.spec.env
 
-    @abstractmethod
     def install(self, job: Job, files: list[File]) -> ExecutionManifest | None:
         """Says where the agent runs, if that is not the trial's sandbox."""
+        job.sandbox.put(files)
+        return None
 
     @abstractmethod
     def run(self, job: Job, *, started: bool = False) -> AgentRun:

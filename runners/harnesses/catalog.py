@@ -1,31 +1,27 @@
-"""Finding a harness by its kind. Each is imported on first use."""
+"""Finding a harness by its kind."""
 
 from collections.abc import Iterator
 
-from everdict.schemas.harnesses import HarnessSpec
+from everdict.errors import BadRequest, suggest
+from everdict.plugins import HARNESSES, SOURCES
+from everdict.schemas.harnesses import OWN_TRACE_KINDS, HarnessSpec
 from everdict.schemas.scorecards import Tracing
 from runners.harnesses.base import Harness
 from runners.harnesses.command import CommandHarness
-from runners.harnesses.oracle import ORACLE, OracleHarness
+from runners.harnesses.oracle import ORACLE
 from runners.job import HarnessContext
 
 
 def harness_for(spec: HarnessSpec, context: HarnessContext | None = None) -> Harness:
     """Raises BadRequest if the spec cannot work."""
-    match spec.kind:
-        case "service":
-            from runners.harnesses.service.harness import ServiceHarness
-
-            return ServiceHarness(spec, context)
-        case "claude-code":
-            from runners.harnesses.coding_agents import ClaudeCode
-
-            return ClaudeCode(spec, context)
-        case "codex":
-            from runners.harnesses.coding_agents import Codex
-
-            return Codex(spec, context)
-    return OracleHarness(spec, context) if spec.kind == "oracle" else CommandHarness(spec, context)
+    kind: type[Harness] = HARNESSES.find(spec.kind)
+    if (spec.command or spec.setup) and not issubclass(kind, CommandHarness):
+        raise BadRequest(f"harness: the kind {spec.kind} has no 'command' and no 'setup'.")
+    if spec.trace.kind not in (*OWN_TRACE_KINDS, *SOURCES.built_in):
+        known = [*OWN_TRACE_KINDS, *SOURCES.names()]
+        if spec.trace.kind not in known:
+            raise BadRequest(f"harness.trace: there is no kind {spec.trace.kind!r}. {suggest(spec.trace.kind, known)}")
+    return kind(spec, context)
 
 
 def built_in(name: str) -> HarnessSpec | None:

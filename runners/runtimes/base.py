@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, ClassVar
 
 from everdict.core.ids import new_id
 from everdict.errors import BadRequest, Forbidden
+from everdict.schemas.base import Configurable
 from everdict.schemas.runtimes import RuntimeSpec
 from everdict.workspaces.access import why_local_runtime_is_off
 from runners.sandboxes.absent import AbsentSandbox
@@ -13,12 +15,24 @@ from runners.sandboxes.base import Requirements, Sandbox
 from runners.sandboxes.local import HOST_OS, LocalSandbox
 
 HTTP = "http"
+_OF_EVERY_KIND = {"kind", "config", "description", "capabilities", "max_concurrent"}
 
 
-class Runtime(ABC):
-    name: str
-    spec: RuntimeSpec | None = None
-    """None for the local runtime."""
+class Runtime(Configurable, ABC):
+    settings: ClassVar[set[str]] = set()
+    """The fields of a RuntimeSpec that it obeys, besides those of every kind."""
+
+    def __init__(self, name: str, spec: RuntimeSpec) -> None:
+        self.name = name
+        self.config = self.read_config(spec)
+        self.spec = None if spec.kind in ("local", HTTP) else spec
+
+    @classmethod
+    def read_config(cls, spec: RuntimeSpec) -> Any:
+        for name, field in RuntimeSpec.model_fields.items():
+            if name not in _OF_EVERY_KIND | cls.settings and getattr(spec, name) != field.default:
+                raise BadRequest(f"runtime: a {spec.kind} runtime has no {field.alias}.")
+        return super().read_config(spec)
 
     @abstractmethod
     def lacks(self, requirements: Requirements) -> Iterator[str]:
@@ -31,6 +45,13 @@ class Runtime(ABC):
     @abstractmethod
     def probe(self) -> str:
         """Says what it reached, or raises TrialError."""
+
+    def sandbox_ids(self) -> list[str]:
+        """Lists this installation's sandboxes that can outlive their worker, so that orphans are found."""
+        return []
+
+    def remove(self, sandbox_id: str) -> None:
+        raise NotImplementedError
 
     def require(self, requirements: Requirements, case_id: str) -> None:
         for missing in self.lacks(requirements):
@@ -61,10 +82,8 @@ def local_lacks(requirements: Requirements) -> Iterator[str]:
 
 
 class LocalRuntime(Runtime):
-    name = "local"
-
-    def __init__(self, name: str = "local") -> None:
-        self.name = name
+    def __init__(self, name: str, spec: RuntimeSpec) -> None:
+        super().__init__(name, spec)
         if reason := why_local_runtime_is_off():
             raise Forbidden(
                 f"The local runtime runs your command as the worker's own user, so {reason}. "
@@ -83,8 +102,6 @@ class LocalRuntime(Runtime):
 
 
 class HttpRuntime(Runtime):
-    name = HTTP
-
     def lacks(self, requirements: Requirements) -> Iterator[str]:
         if requirements != Requirements(idle=True):
             yield "a sandbox"

@@ -1,6 +1,7 @@
 """Docker and Kubernetes as runtimes. Their SDKs are slow to import, so nothing loads one until it must."""
 
 import threading
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -18,6 +19,7 @@ from runners.sandboxes.containers.sandbox import ContainerSandbox
 _EVERYWHERE = "0.0.0.0/0"
 # Others, such as gVisor and Kata, have a network stack of their own, which the kernel's rules never see.
 _RUNTIMES_ON_THE_KERNEL = (None, "runc", "crun", "nvidia")
+_CLUSTER_SETTINGS = {"context", "namespace", "node_selector", "tolerations", "pull_secrets", "enforces_network_policy"}
 
 _importing = threading.Lock()
 
@@ -33,34 +35,32 @@ class Engine(Protocol):
     def remove(self, sandbox_id: str) -> None: ...
 
 
-def open_engine(spec: RuntimeSpec, installation: str, *, firewalled: bool = False) -> Engine:
-    # Both SDKs import `requests`, and two threads that do so at once can each get half of it.
-    with _importing:
-        if spec.kind == "docker":
-            from runners.sandboxes.containers.docker_container import Docker
-
-            return Docker(spec, installation, firewalled=firewalled, server_url=settings.PUBLIC_URL)
-        from runners.sandboxes.containers.cluster_job import Kubernetes
-
-        return Kubernetes(spec, installation)
-
-
 class ContainerRuntime(Runtime):
+    """Its engine only starts a container and connects to it. A shell in there gives files, timeouts and adoption."""
+
     spec: RuntimeSpec
+    settings = {"image", "memory_mb", "runtime_class", "start_timeout_sec", "cpu_budget", "memory_budget_mb"}
 
     def __init__(self, name: str, spec: RuntimeSpec) -> None:
-        self.name = name
-        self.spec = spec
-        self._installation = installation_id()
-        self._firewalled = not (configured_policy().private or _EVERYWHERE in spec.private_networks)
+        super().__init__(name, spec)
+        self.installation = installation_id()
         self._engine: Engine | None = None
-        self._lock = threading.Lock()
+
+    @abstractmethod
+    def open_engine(self) -> Engine: ...
 
     @property
     def engine(self) -> Engine:
-        with self._lock:
-            self._engine = self._engine or open_engine(self.spec, self._installation, firewalled=self._firewalled)
+        # Both SDKs import `requests`, and two threads that do so at once can each get half of it.
+        with _importing:
+            self._engine = self._engine or self.open_engine()
             return self._engine
+
+    def sandbox_ids(self) -> list[str]:
+        return self.engine.sandbox_ids()
+
+    def remove(self, sandbox_id: str) -> None:
+        self.engine.remove(sandbox_id)
 
     def require(self, requirements: Requirements, case_id: str) -> None:
         if not (requirements.image or requirements.build or requirements.idle or self.spec.image):
@@ -68,23 +68,14 @@ class ContainerRuntime(Runtime):
         super().require(requirements, case_id)
 
     def lacks(self, requirements: Requirements) -> Iterator[str]:
-        mode = requirements.network.mode if requirements.network else "public"
         if requirements.os not in (None, "linux"):
             yield f"the operating system {requirements.os}"
-        if mode == "allowlist":
-            yield "the network mode allowlist"
-        if self.spec.kind == "docker":
-            if mode == "public" and self._firewalled and self.spec.runtime_class not in _RUNTIMES_ON_THE_KERNEL:
-                yield f"a network of public addresses only, under {self.spec.runtime_class} (see privateNetworks)"
-            return
-        if mode == "none" and not self.spec.enforces_network_policy:
-            yield "the network mode none (see enforcesNetworkPolicy)"
-        if requirements.own_command:
-            yield "an image's own command (give each service a 'command')"
-        if requirements.build:
-            yield "its Dockerfile built (push the image, and name it as docker_image in task.toml)"
-        if requirements.user not in (None, "root") and not str(requirements.user).isdecimal():
-            yield f"the user {requirements.user} (give its number)"
+        mode = requirements.network.mode if requirements.network else "public"
+        yield from self.lacks_network(mode)
+
+    def lacks_network(self, mode: str) -> Iterator[str]:
+        if mode != "public":
+            yield f"the network mode {mode}"
 
     def sandbox(self, run_id: str, requirements: Requirements) -> Sandbox:
         requirements = requirements._replace(image=requirements.image or self.spec.image)
@@ -98,3 +89,46 @@ class ContainerRuntime(Runtime):
         with self.spare_sandbox(Requirements()) as sandbox:
             sandbox.run(["echo", "ready"], {}, 60)
         return f"{reached}, ran {self.spec.image}"
+
+
+class DockerRuntime(ContainerRuntime):
+    settings = ContainerRuntime.settings | {"max_processes", "private_networks"}
+
+    @property
+    def _firewalled(self) -> bool:
+        return not (configured_policy().private or _EVERYWHERE in self.spec.private_networks)
+
+    def open_engine(self) -> Engine:
+        from runners.sandboxes.containers.docker_container import Docker
+
+        return Docker(self.spec, self.installation, firewalled=self._firewalled, server_url=settings.PUBLIC_URL)
+
+    def lacks_network(self, mode: str) -> Iterator[str]:
+        if mode == "public" and self._firewalled and self.spec.runtime_class not in _RUNTIMES_ON_THE_KERNEL:
+            yield f"a network of public addresses only, under {self.spec.runtime_class} (see privateNetworks)"
+        if mode == "allowlist":
+            yield "the network mode allowlist"
+
+
+class ClusterRuntime(ContainerRuntime):
+    settings = ContainerRuntime.settings | _CLUSTER_SETTINGS
+
+    def open_engine(self) -> Engine:
+        from runners.sandboxes.containers.cluster_job import Kubernetes
+
+        return Kubernetes(self.spec, self.installation)
+
+    def lacks_network(self, mode: str) -> Iterator[str]:
+        if mode == "none" and not self.spec.enforces_network_policy:
+            yield "the network mode none (see enforcesNetworkPolicy)"
+        if mode == "allowlist":
+            yield "the network mode allowlist"
+
+    def lacks(self, requirements: Requirements) -> Iterator[str]:
+        yield from super().lacks(requirements)
+        if requirements.own_command:
+            yield "an image's own command (give each service a 'command')"
+        if requirements.build:
+            yield "its Dockerfile built (push the image, and name it as docker_image in task.toml)"
+        if requirements.user not in (None, "root") and not str(requirements.user).isdecimal():
+            yield f"the user {requirements.user} (give its number)"

@@ -2,6 +2,7 @@
 
 from everdict.errors import BadRequest, EverdictError, NotFound, suggest
 from everdict.models import Entry
+from everdict.plugins import SANDBOXES
 from everdict.registry import entries
 from everdict.schemas.registry import Ref
 from everdict.schemas.runners import is_self_hosted
@@ -18,6 +19,7 @@ _PROBE_SEC = 60
 def register_runtime(caller: Caller, given: RuntimeRegistration) -> Entry:
     if given.id in ("local", "auto", HTTP) or is_self_hosted(given.id) or "," in given.id:
         raise BadRequest(f"{given.id!r} already has a meaning as a runtime. Choose another id, with no comma in it.")
+    SANDBOXES.find(given.kind).read_config(given)
     return entries.register(caller, KIND, given.id, given.version, given.spec())[0]
 
 
@@ -27,7 +29,7 @@ def choose_runtime(caller: Caller, choice: str | RuntimeSpec) -> Runtime:
 
 
 def pooled(caller: Caller, choice: str | RuntimeSpec) -> PooledRuntime:
-    """A registered `docker` or `k8s` takes the place of the built-in one."""
+    """A kind also names a runtime with default settings, unless one is registered under that name."""
     owner = caller.workspace
     if isinstance(choice, RuntimeSpec):
         # It spends the workers' own credentials, so writing one inline is no easier than registering it.
@@ -37,10 +39,10 @@ def pooled(caller: Caller, choice: str | RuntimeSpec) -> PooledRuntime:
         name, spec = choice, RuntimeSpec(kind="local")
     elif entry := _registered(caller, choice):
         owner, name, spec = entry.workspace_id, choice, RuntimeSpec.model_validate_json(entry.document)
-    elif choice == "k8s":
-        return pooled(caller, RuntimeSpec(kind="k8s"))
-    else:
+    elif choice == "docker":
         name, spec = choice, RuntimeSpec(kind="docker")
+    else:
+        return pooled(caller, RuntimeSpec(kind=choice))
     runtime_named(name, spec)
     return PooledRuntime(name=name, key=f"{owner}/{name}", spec=spec)
 
@@ -49,15 +51,16 @@ def _registered(caller: Caller, name: str) -> Entry | None:
     try:
         return entries.resolve(caller.workspace, KIND, Ref(id=name))
     except NotFound:
-        if name in ("docker", "k8s"):
+        if name in SANDBOXES.built_in or name in SANDBOXES.names():
             return None
         known = entries.live_entries(caller.workspace, KIND).values_list("name", flat=True)[:1000]
-        raise BadRequest(f"There is no runtime {name!r}. {suggest(name, ['local', 'docker', 'k8s', *known])}") from None
+        raise BadRequest(f"There is no runtime {name!r}. {suggest(name, [*SANDBOXES.names(), *known])}") from None
 
 
 def probe(spec: RuntimeSpec) -> Probe:
-    impatient = spec.model_copy(update={"start_timeout_sec": min(spec.start_timeout_sec, _PROBE_SEC)})
     try:
-        return Probe(ok=True, message=f"{runtime_named(spec.kind, impatient).probe()}.")
+        if "start_timeout_sec" in SANDBOXES.find(spec.kind).settings:
+            spec = spec.model_copy(update={"start_timeout_sec": min(spec.start_timeout_sec, _PROBE_SEC)})
+        return Probe(ok=True, message=f"{runtime_named(spec.kind, spec).probe()}.")
     except (TrialError, EverdictError) as error:
         return Probe(ok=False, message=str(error))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from everdict.core.digests import SequenceDigest, content_digest
 from everdict.datasets import store as datasets
-from everdict.errors import NotFound, listed
+from everdict.errors import EverdictError, NotFound, listed
 from everdict.models import Entry
 from everdict.registry import entries
 from everdict.schemas.cases import EvalCase
@@ -15,6 +15,7 @@ from everdict.schemas.model_specs import ModelRef
 from everdict.schemas.registry import Ref
 from everdict.schemas.scorecards import IDENTITY_VERSION
 from everdict.storage.paging import scan
+from judges.graders.catalog import GraderCatalog
 from judges.graders.plans import grading_digest
 from judges.sealing import drift, part_drift
 from judges.store import seal_model
@@ -36,7 +37,7 @@ def verify_manifest(card: Scorecard) -> ManifestReport:
         note = "It was sealed by a version of everdict that this one does not know."
         checks = [ManifestCheck(subject="manifest", status="unverifiable", stored="", note=note)]
     else:
-        checks = [*_dataset(card), *_harness(card), *_judges(card), _policy(card), *_results(card)]
+        checks = [*_dataset(card), *_harness(card), *_graders(card), *_judges(card), _policy(card), *_results(card)]
     return ManifestReport(id=card.id, checks=checks, caveat=_CAVEAT)
 
 
@@ -96,6 +97,15 @@ def _harness(card: Scorecard) -> Iterator[ManifestCheck]:
         if model and model.ref:
             facet = part_drift(subject, model, partial(seal_model, card.workspace_id, ModelRef(ref=model.ref.id)))
             yield _check(facet.facet, facet.sealed, facet.current, facet.detail)
+
+
+def _graders(card: Scorecard) -> Iterator[ManifestCheck]:
+    catalog = GraderCatalog(card.orchestration.grader_folder)
+    for kind, sealed in (card.orchestration.grader_sources or {}).items():
+        try:
+            yield _check(f"grader:{kind}", sealed, catalog.source_of(kind))
+        except EverdictError as error:
+            yield _check(f"grader:{kind}", sealed, None, error.message)
 
 
 def _judges(card: Scorecard) -> Iterator[ManifestCheck]:

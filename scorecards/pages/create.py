@@ -13,7 +13,7 @@ from everdict.pages.table import Pages
 from everdict.schemas.base import parse
 from everdict.schemas.ingests import Pull, Push
 from everdict.schemas.submissions import Submission
-from ingest.pages.traces import KINDS, WINDOWS, browse, source_names, window_named
+from ingest.pages.traces import WINDOWS, browse, source_kinds, source_names, window_named
 from scorecards.api import ingests
 from scorecards.api.scorecards import run_scorecard
 from scorecards.pages.choices import chosen_judges
@@ -44,7 +44,7 @@ def new_scorecard(visit: PageRequest) -> HttpResponse:
 
 @pages.add("GET", "scorecards/ingest", needs="scorecards:run")
 def ingest(visit: PageRequest) -> HttpResponse:
-    return visit.render("ingest", **_choices(visit), sources=source_names(visit), kinds=KINDS, windows=WINDOWS)
+    return visit.render("ingest", **_choices(visit), sources=source_names(visit), kinds=source_kinds(), windows=WINDOWS)
 
 
 def _common(visit: PageRequest) -> dict[str, Any]:

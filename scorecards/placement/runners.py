@@ -17,7 +17,7 @@ from everdict.schemas.runtimes import RuntimeSpec
 from everdict.workspaces.access import Caller
 from everdict.workspaces.keys import RUNNER_TOKEN
 from runners.runtimes.base import local_lacks
-from runners.runtimes.containers import ContainerRuntime
+from runners.runtimes.containers import DockerRuntime
 from scorecards.models import Run, Scorecard
 from scorecards.placement.needs import Needs, machine_lacks
 from scorecards.queue import owners
@@ -72,7 +72,7 @@ def require_runners(workspace: str, choice: str, cases: Sequence[tuple[Needs, st
     for needs, case_id in cases:
         if needs.has_image:
             for sandbox in needs.sandboxes:
-                ContainerRuntime(runtime, RuntimeSpec(kind="docker")).require(sandbox, case_id)
+                DockerRuntime(runtime, RuntimeSpec(kind="docker")).require(sandbox, case_id)
         elif missing := next(local_lacks(needs.sandboxes[0]._replace(os=None)), None):
             raise BadRequest(f"The case {case_id!r} needs {missing}. Give it an image, so that it runs in Docker.")
         lacking = [list(machine_lacks(needs, machine_of(runner))) if runner.seen_at else [] for runner in runners]

@@ -88,7 +88,7 @@ def _require_pullable(caller: Caller, request: Pull) -> None:
         secret_for_url(caller.workspace, request.webhook.secret, request.webhook.url)
     if isinstance(request.dataset, Ref):
         dataset_entry(caller, request.dataset, None)
-    normal_form(request.graders)
+    normal_form(request)
     for judge in request.judges:
         seal_judge(caller, judge)
     transaction.set_rollback(True)

@@ -13,7 +13,7 @@ from everdict.schemas.scores import GraderSpec
 from everdict.schemas.submissions import Grading
 from everdict.workspaces.access import Caller
 from judges.graders.base import Grader, is_reserved
-from judges.graders.catalog import build_grader
+from judges.graders.catalog import GraderCatalog
 from judges.graders.columns import depends_on_case, refuse_unknown_placeholders
 from judges.graders.plans import GradingPlan, grading_digest
 from scorecards.submission.selection import SelectedCase
@@ -27,8 +27,9 @@ class GradingReview:
         self._rules: dict[tuple[str | None, str | None], MetricRule] = {}
         self._case_graders = SequenceDigest()
         self._cases_by_grader: Counter[str] = Counter()
-        self._specs = normal_form(request.graders)
-        self.plan = GradingPlan(self._specs, _adds_case_graders(request, dataset))
+        self._catalog = GraderCatalog(request.root)
+        self._specs = normal_form(request, self._catalog)
+        self.plan = GradingPlan(self._specs, _adds_case_graders(request, dataset), self._catalog)
         if self.plan.common:
             self._declare(self._specs or [], self.plan.common)
 
@@ -67,6 +68,8 @@ class GradingReview:
     def seal(self, sealed: Orchestration) -> str:
         """Records the graders in `sealed`, and returns their digest for the manifest."""
         sealed.graders = self._specs
+        if self._catalog.sources:
+            sealed.grader_sources, sealed.grader_folder = self._catalog.sources, self._catalog.folder
         if self._specs is not None and self._cases_by_grader:
             if self.plan.uses_case_graders:
                 sealed.case_graders = "add"
@@ -93,17 +96,18 @@ def _adds_case_graders(request: Grading, dataset: Ref | InlineDataset | None) ->
     return isinstance(dataset, InlineDataset) and dataset.harbor is None
 
 
-def normal_form(specs: list[GraderSpec] | None) -> list[GraderSpec] | None:
+def normal_form(request: Grading, catalog: GraderCatalog | None = None) -> list[GraderSpec] | None:
     """Returns each config as its grader reads it, so that `1` and `1.0` seal alike. A wrong config is refused."""
-    if specs is None:
+    if request.graders is None:
         return None
+    catalog = catalog or GraderCatalog(request.root)
     normal = []
-    for spec in specs:
+    for spec in request.graders:
         refuse_unknown_placeholders(spec)
         if depends_on_case(spec):
             normal.append(spec)
         else:
-            config = build_grader(spec).model_dump(mode="json", exclude_defaults=True)
+            config = catalog.build(spec).model_dump(mode="json", exclude_defaults=True)
             normal.append(spec.model_copy(update={"config": config}))
     return normal
 

@@ -57,7 +57,9 @@ def _runtime(caller: Caller, plan: Orchestration) -> str | RuntimeSpec | list[st
     if plan.pool and (len(plan.pool) > 1 or plan.pool[0].name != plan.pool[0].spec.kind):
         return [member.name for member in plan.pool]
     spec = plan.runtime_spec
-    if spec is None or plan.runtime != spec.kind or choose_runtime(caller, plan.runtime).spec == spec:
+    if spec is None or plan.runtime != spec.kind:
+        return plan.runtime
+    if not spec.config and choose_runtime(caller, plan.runtime).spec == spec:
         return plan.runtime
     return spec
 

@@ -9,7 +9,7 @@ from everdict.errors import BadRequest
 from everdict.schemas.harnesses import HarnessSpec, TraceSpec
 from runners.commands.placeholders import PLACEHOLDER
 
-_OF_A_PLATFORM = {"mapping", "endpoint", "authSecret", "project", "service", "correlate"}
+_OF_A_PLATFORM = {"mapping", "config", "endpoint", "authSecret", "project", "service", "correlate"}
 _TRACE_KEYS = {
     "none": {"mapping"},
     "file": {"mapping", "path"},

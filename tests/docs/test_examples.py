@@ -10,7 +10,7 @@ from everdict.client import load_eval
 from everdict.client.ingests import load_ingest
 from everdict.schemas.base import parse
 from everdict.schemas.schedules import ScheduleSpec
-from judges.graders.catalog import build_grader
+from judges.graders.catalog import GraderCatalog
 from tests.docs.kit import PAGES, ROOT, STARTER, blocks, only_block
 
 STARTER_EVAL = yaml.safe_load((STARTER / "eval.yaml").read_text())
@@ -48,7 +48,7 @@ def test_each_yaml_block_fits_its_schema(text, eval_with):
         body = load_eval(eval_with(text)).body
         assert set(document) <= set(body.model_dump(exclude_unset=True))
         for grader in body.graders:
-            build_grader(grader)
+            GraderCatalog().build(grader)
 
 
 @pytest.mark.parametrize("text", list(every("json")))

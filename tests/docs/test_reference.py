@@ -6,9 +6,9 @@ import pytest
 import typer
 
 from everdict.cli.commands import app
+from everdict.plugins import GRADERS
 from everdict.schemas.schedules import ScheduleSpec
 from everdict.schemas.submissions import Submission
-from judges.graders.catalog import GRADERS
 from tests.docs.kit import PAGES, ROOT, blocks
 
 MANUAL = "".join(page.read_text() for page in PAGES)
@@ -17,7 +17,9 @@ WORDS = set(re.findall(r"\w+", MANUAL))
 NOT_WRITTEN_BY_HAND = {"UploadedFile", "HarborEnvironment", "HarborVerifier", "HarborArtifact", "HarborCollector"}
 
 
-@pytest.mark.parametrize("shape", [Submission, ScheduleSpec, *GRADERS.values()], ids=lambda shape: shape.__name__)
+@pytest.mark.parametrize(
+    "shape", [Submission, ScheduleSpec, *map(GRADERS.find, GRADERS.built_in)], ids=lambda shape: shape.__name__
+)
 def test_every_key_is_in_the_manual(shape):
     schema = shape.model_json_schema()
     parts = [schema, *(part for name, part in schema.get("$defs", {}).items() if name not in NOT_WRITTEN_BY_HAND)]
@@ -25,7 +27,7 @@ def test_every_key_is_in_the_manual(shape):
 
 
 def test_every_grader_and_setting_is_in_the_manual():
-    assert [kind for kind in GRADERS if f"`{kind}`" not in MANUAL] == []
+    assert [kind for kind in GRADERS.built_in if f"`{kind}`" not in MANUAL] == []
     assert set(re.findall(r'"(EVERDICT_\w+)"', (ROOT / "config/settings.py").read_text())) - WORDS == set()
 
 

@@ -32,12 +32,13 @@ def environment():
 
 def sandbox_on(kind, sandbox_id, installation="tests", **needs):
     """With no database."""
-    from runners.runtimes.containers import open_engine
+    from runners.sandboxes.containers.cluster_job import Kubernetes
+    from runners.sandboxes.containers.docker_container import Docker
 
     requirements = Requirements(**needs)
     if kind == "local":
         return LocalSandbox(sandbox_id, requirements)
-    engine = open_engine(RuntimeSpec(kind=kind), installation)
+    engine = {"docker": Docker, "k8s": Kubernetes}[kind](RuntimeSpec(kind=kind), installation)
     return ContainerSandbox(engine.container(sandbox_id, requirements), requirements)
 
 

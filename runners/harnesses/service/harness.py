@@ -39,8 +39,6 @@ _MAILBOX_SEC = 0.25
 
 
 class ServiceHarness(Harness):
-    adoptable = False
-
     def __init__(self, spec: HarnessSpec, context: HarnessContext | None = None) -> None:
         super().__init__(spec, context)
         checks.require_sound(spec)

@@ -15,7 +15,7 @@ from everdict.schemas.runtimes import RuntimeSpec
 from everdict.storage import database
 from runners.failures import TrialError
 from runners.runtimes.base import LocalRuntime, Runtime
-from runners.runtimes.containers import ContainerRuntime
+from runners.runtimes.containers import DockerRuntime
 from runners.sandboxes.local import HOST_OS
 from scorecards.self_hosted.runner import SelfHostedRunner
 
@@ -50,7 +50,7 @@ class Command(BaseCommand):
 def _runtimes() -> dict[str, Runtime]:
     runtimes: dict[str, Runtime] = {"local": LocalRuntime()} if settings.ALLOW_LOCAL_RUNTIME else {}
     with suppress(TrialError):
-        docker = ContainerRuntime("docker", RuntimeSpec(kind="docker"))
+        docker = DockerRuntime("docker", RuntimeSpec(kind="docker"))
         # This runner's home is its own installation, so these are what it left when it was killed.
         for sandbox_id in docker.engine.sandbox_ids():
             docker.engine.remove(sandbox_id)
