@@ -71,7 +71,9 @@ def _places_of(package: str) -> list[Path]:
     spec = find_spec(package)
     if spec is None:
         return []
-    return [Path(place) for place in spec.submodule_search_locations or [spec.origin] if place]
+    if spec.submodule_search_locations:
+        return [Path(place) for place in spec.submodule_search_locations]
+    return [Path(spec.origin)] if spec.origin else []
 
 
 def _source_files(root: Path, module: str, package: str) -> dict[str, Path]:

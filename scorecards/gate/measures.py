@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from everdict.core.digests import canonical_json, content_digest, text_digest
-from everdict.errors import BadRequest
+from everdict.errors import BadRequest, Forbidden
+from everdict.plugins import GRADERS
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.judges import SealedJudge
 from judges.graders.base import Grader
@@ -33,6 +34,7 @@ class Measure:
         """The kinds of grader whose code has changed since they scored it."""
         self.renamed: dict[str, str] = {}
         """The ids that its cases go by in a comparison, where those are not the stored ones."""
+        self._compared_plan: GradingPlan | None = None
 
     def compared_id(self, stored_id: str) -> str:
         return self.renamed.get(stored_id, stored_id)
@@ -45,15 +47,17 @@ class Measure:
 
     @cached_property
     def _plan_digest(self) -> str:
-        return content_digest(self.card.orchestration.graders)
+        plan = self.card.orchestration
+        return content_digest([plan.graders, plan.grader_sources] if plan.grader_sources else plan.graders)
 
-    def graders(self, case: EvalCase) -> dict[str, list[Grader]] | None:
-        """By their ids. None if this release no longer accepts one of them."""
+    def graders(self, case: EvalCase, target: "Measure") -> dict[str, list[Grader]] | None:
+        """By their ids. None if this release no longer accepts one, or the target's code is not at hand any more."""
         by_id: dict[str, list[Grader]] = {}
         try:
-            for grader in self._plan.graders(case):
+            self._compared_plan = self._compared_plan or target._plan.earlier(self.card.orchestration)
+            for grader in self._compared_plan.graders(case):
                 by_id.setdefault(grader.grader_id, []).append(grader)
-        except BadRequest:
+        except (BadRequest, Forbidden):
             return None
         return by_id
 
@@ -102,7 +106,7 @@ def _changed_columns(old: EvalCase, new: EvalCase) -> list[str]:
 
 def regrading(old: EvalCase, new: EvalCase, source: Measure, target: Measure) -> Regrading | None:
     """None if the graders of either side cannot be built."""
-    before, after = source.graders(old), target.graders(new)
+    before, after = source.graders(old, target), target.graders(new, target)
     if before is None or after is None:
         return None
     edit = _Edit(old, new)
@@ -132,8 +136,8 @@ def regrading(old: EvalCase, new: EvalCase, source: Measure, target: Measure) ->
     return plan
 
 
-def _config(grader: Grader) -> tuple[str, dict[str, object]]:
-    return grader.kind, vars(grader)
+def _config(grader: Grader) -> tuple[type[Grader], dict[str, object]]:
+    return type(grader), vars(grader)
 
 
 class _Edit:
@@ -146,6 +150,9 @@ class _Edit:
         self._words = [*columns, "tags"] if old.tags != new.tags else columns
 
     def reaches_grader(self, grader: Grader) -> bool:
+        if grader.kind not in GRADERS.built_in:
+            # An outside grader is handed the whole case, and may read any part of it.
+            return self._answer_key or bool(self._words)
         if not isinstance(grader, SandboxGrader):
             return self._answer_key
         text = canonical_json(grader)

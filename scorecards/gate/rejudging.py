@@ -59,7 +59,8 @@ def child_of(gate: Gate, candidate: Scorecard, request: TrialRequest) -> Scoreca
     plan, origin = candidate.orchestration, candidate.origin
     if request.side == "baseline" and not request.judges_only:
         baseline = gate.baseline
-        measure = {name: getattr(plan, name) for name in ("graders", "case_graders", "grader_revisions")}
+        grading = ("graders", "case_graders", "grader_revisions", "grader_sources", "grader_folder")
+        measure = {name: getattr(plan, name) for name in grading}
         secrets = sorted({*plan.secrets, *baseline.orchestration.secrets})
         plan, origin = baseline.orchestration.model_copy(update=measure | {"secrets": secrets}), baseline.origin
         child.harness = baseline.harness
