@@ -5,7 +5,6 @@ import threading
 import time
 from datetime import timedelta
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.db import connection
@@ -15,16 +14,16 @@ from django.utils import timezone
 
 from everdict.core import limits
 from everdict.core.ids import age_sec
+from everdict.errors import EverdictError
 from everdict.models.installation import installation_id
 from everdict.schemas.runtimes import RuntimeSpec
 from everdict.schemas.scorecards import UNSETTLED
 from runners.failures import TrialError
+from runners.runtimes.base import Runtime
+from runners.runtimes.catalog import runtime_named
 from scorecards.models import Judgment, Run, Scorecard, Site, Trial
 from scorecards.placement import sites
 from scorecards.queue import owners
-
-if TYPE_CHECKING:
-    from runners.runtimes.containers import Engine
 
 logger = logging.getLogger(__name__)
 
@@ -91,27 +90,26 @@ def clear_at_exit() -> None:
 
 def clear(spec: RuntimeSpec) -> None:
     site = spec.site.to_json()
-    engine = _engine(site, installation_id())
     try:
+        runtime = _runtime(site, installation_id())
         # Listed first: a run is stored before its sandbox is made, so none that is found here can seem ownerless.
-        orphans = _orphans(engine.sandbox_ids())
-    except TrialError as error:
+        orphans = _orphans(runtime.sandbox_ids())
+    except (TrialError, EverdictError) as error:
         sites.note_unreachable(site, error)
         return
     sites.note_reached(site)
     for sandbox_id in orphans:
         try:
-            engine.remove(sandbox_id)
+            runtime.remove(sandbox_id)
         except TrialError as error:
             logger.info("Cannot remove the sandbox %s yet: %s", sandbox_id, error)
 
 
 @lru_cache(maxsize=64)
-def _engine(site: str, installation: str) -> "Engine":
+def _runtime(site: str, installation: str) -> Runtime:
     """Kept, since loading a kubeconfig may run a cloud's login program."""
-    from runners.runtimes.containers import open_engine
-
-    return open_engine(RuntimeSpec.model_validate_json(site), installation)
+    spec = RuntimeSpec.model_validate_json(site)
+    return runtime_named(spec.kind, spec)
 
 
 def _orphans(sandbox_ids: list[str]) -> list[str]:

@@ -8,7 +8,6 @@ from everdict.core.text import one_line
 from everdict.errors import listed
 from everdict.models import Entry
 from everdict.schemas.runtimes import RuntimeSpec
-from runners.failures import TrialError
 from runners.runtimes import store
 from scorecards.models import Site
 
@@ -35,7 +34,7 @@ def note_reached(site: str) -> None:
     _outages.pop(site, None)
 
 
-def note_unreachable(site: str, error: TrialError) -> None:
+def note_unreachable(site: str, error: Exception) -> None:
     """Says so once for each outage, tries less and less often, and gives up on a runtime that was deleted."""
     spec, earlier = RuntimeSpec.model_validate_json(site), _outages.get(site)
     wait_sec = min(2 * earlier.wait_sec, _LONGEST_WAIT_SEC) if earlier else _FIRST_WAIT_SEC
@@ -44,7 +43,7 @@ def note_unreachable(site: str, error: TrialError) -> None:
     runtimes = _runtimes_at(spec)
     name, cause = _in_words(spec, runtimes), one_line(str(error), 300)
     # The built-in runtimes use the default engine and cluster, which therefore cannot be deleted.
-    is_built_in = not (spec.context or spec.namespace)
+    is_built_in = not (spec.context or spec.namespace or spec.config)
     if runtimes and all(runtime.deleted_at for runtime in runtimes) and not is_built_in:
         if Site.objects.filter(spec=site).delete()[0]:
             logger.warning("%s was deleted and cannot be reached, so it is no longer cleaned up. %s", name, cause)

@@ -48,7 +48,9 @@ class Command(BaseCommand):
 
 
 def _runtimes() -> dict[str, Runtime]:
-    runtimes: dict[str, Runtime] = {"local": LocalRuntime("local", RuntimeSpec(kind="local"))} if settings.ALLOW_LOCAL_RUNTIME else {}
+    runtimes: dict[str, Runtime] = (
+        {"local": LocalRuntime("local", RuntimeSpec(kind="local"))} if settings.ALLOW_LOCAL_RUNTIME else {}
+    )
     with suppress(TrialError):
         docker = DockerRuntime("docker", RuntimeSpec(kind="docker"))
         # This runner's home is its own installation, so these are what it left when it was killed.

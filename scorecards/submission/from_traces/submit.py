@@ -49,7 +49,7 @@ def ingest(caller: Caller, request: Push | Pull, idempotency_key: str | None = N
 
 def _prepare(caller: Caller, request: Push | Pull, prefix: str, stack: ExitStack) -> partial[Built]:
     workspace = caller.workspace
-    normal_form(request.graders)
+    normal_form(request)
     tracing = Tracing(mapping=request.mapping or tracing_of(workspace, request.harness.id).mapping)
     if isinstance(request, Pull):
         from scorecards.submission.from_traces import pulling
