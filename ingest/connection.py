@@ -127,8 +127,10 @@ class Connection:
 
     def _masked(self, response: Response) -> Response:
         """Some servers quote the key that they refuse, and errors are stored."""
+        if not self.credential:
+            return response
         body = response.body
-        for value in (*self.credential.headers.values(), self._secret) if self.credential else ():
+        for value in (*self.credential.headers.values(), self._secret):
             body = body.replace(value.strip().rpartition(" ")[2].encode(), b"***")
         return response._replace(body=body)
 

@@ -117,9 +117,11 @@ def _matches(need: Requirement, event: TraceEvent) -> bool:
 
 def required_events(requires: list[Requirement], trace: list[TraceEvent]) -> list[TraceEvent]:
     """The events that requirements name, and the result of each such tool call."""
+    if not requires:
+        return []
     events: list[TraceEvent] = []
     unanswered: set[str | None] = set()
-    for event in trace if requires else []:
+    for event in trace:
         if any(_matches(need, event) for need in requires):
             events.append(event)
             if event.kind == "tool_call":

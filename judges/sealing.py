@@ -141,7 +141,7 @@ def _check_agent(agent: SealedAgent) -> None:
     used = harness_for(agent.spec).placeholders
     if not used & {"task", "task_file"}:
         raise BadRequest(f"The harness {agent.ref} would never see the prompt: it has no {{{{task_file}}}}.")
-    for name in sorted(name for name in used if name == "root" or name.startswith("vars.")):
+    if name := min((name for name in used if name == "root" or name.startswith("vars.")), default=None):
         raise BadRequest(f"The harness {agent.ref} uses {{{{{name}}}}}, which a judge does not have.")
     if agent.spec.resources or (agent.spec.network and agent.spec.network.mode != "public"):
         raise BadRequest(f"The harness {agent.ref} sets resources or network, which a judge's sandbox cannot enforce.")

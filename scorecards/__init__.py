@@ -1,1 +1,1 @@
-"""Batches of trials: submitting, executing, settling and reading them."""
+"""This app submits, runs, settles and reads scorecards."""

@@ -1,4 +1,4 @@
-"""Celery's tasks. Messages carry only ids, and any of them may be lost or arrive twice."""
+"""These are celery's tasks. Messages carry only ids, and any of them may be lost or arrive twice."""
 
 from typing import Any
 
@@ -15,8 +15,8 @@ from scorecards.workers.fair_share import fair_share
 # The in-memory backend counts a chord's members by their stored results; Redis does not need them.
 @shared_task(bind=True, name="scorecards.run_slot", ignore_result=settings.FLEET)
 def run_slot(task: Any, scorecard_id: str, queue: str, slot_id: int, seq: int) -> None:
-    with fair_share.seat():
-        more = slices.run_slot(scorecard_id, queue, slot_id, seq, fair_share.seat_is_wanted)
+    with fair_share.thread():
+        more = slices.run_slot(scorecard_id, queue, slot_id, seq, fair_share.thread_is_wanted)
     if more is None:
         raise Ignore
     if more:

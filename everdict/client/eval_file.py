@@ -133,7 +133,7 @@ def _attach_grader_files(document: dict[str, Any], local: LocalFiles) -> list[Pa
         inline = config.get("files", {}) if names is None else {}
         entrypoint = config.get("entrypoint")
         local_entrypoint = isinstance(entrypoint, str) and os.path.isfile(local.folder / entrypoint)
-        patterns = (names or []) + [str(entrypoint)] * local_entrypoint
+        patterns = (names or []) + ([str(entrypoint)] if local_entrypoint else [])
         found = {name: path for pattern in patterns for name, path in local.matching(pattern, "graders").items()}
         if (found or names == []) and isinstance(inline, dict):
             config["files"] = {name: read_text(path) for name, path in found.items()} | inline

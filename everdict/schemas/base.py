@@ -150,7 +150,8 @@ def _explain(root: type[Shape], detail: ErrorDetails) -> str:
         message = f"should have at most {detail['ctx']['max_length']:,} characters"
     if detail["type"] in ("model_type", "model_attributes_type", "dict_type"):
         message = "should be a mapping of keys to values"
-    return f"{_path(steps)}: " * bool(steps) + message + ("" if message.endswith("?") else ".")
+    sentence = message if message.endswith("?") else f"{message}."
+    return f"{_path(steps)}: {sentence}" if steps else sentence
 
 
 def _path(steps: list[int | str]) -> str:

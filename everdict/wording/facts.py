@@ -1,6 +1,6 @@
 """This module words a scorecard's totals as labelled rows, for the terminal, the reports and the pages."""
 
-from everdict.core.metric_names import metric_label, metric_value
+from everdict.core.metric_names import is_of_a_judge, metric_label, metric_value
 from everdict.core.terminal import Span
 from everdict.core.text import counted, one_line
 from everdict.errors import listed
@@ -59,7 +59,7 @@ def _ignored_checks(card: ScorecardRecord) -> list[tuple[str, Span]]:
     rows: list[tuple[str, Span]] = []
     for metric in card.summary or []:
         if metric.overruled:
-            remedy = "required: true" if metric.metric.startswith("judge:") else "the deciding graders' authority"
+            remedy = "required: true" if is_of_a_judge(metric.metric) else "the deciding graders' authority"
             failed = f"{one_line(metric.metric, 60)} failed {counted(metric.overruled, 'trial')} that passed"
             rows.append(("Overruled", (f"{failed}. To let it fail them, give it {remedy}", "yellow")))
     if replaced := card.orchestration.replaced_graders:

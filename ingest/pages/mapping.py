@@ -134,7 +134,9 @@ def _inside(key: str, value: Any, path: str, depth: int) -> Iterator[Attribute]:
     elif isinstance(value, list) and value:
         # Lists grow from run to run, so their last item is named from the end.
         hops = [(f"[{place}]", item) for place, item in enumerate(value[:-1][:2])] + [("[-1]", value[-1])]
-    for hop, item in hops if depth < _DEPTH else ():
+    if depth >= _DEPTH:
+        return
+    for hop, item in hops:
         deeper = list(islice(_inside(key, item, path + hop, depth + 1), _INNER_FIELDS))
         yield from deeper or [Attribute(key, (path + hop).lstrip("."), as_text(item), [])]
 

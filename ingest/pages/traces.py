@@ -35,8 +35,8 @@ def source_kinds() -> dict[str, str]:
     return {kind: _TITLES.get(kind, kind.capitalize()) for kind in SOURCES.names()}
 
 
-def source_names(visit: PageRequest) -> list[str]:
-    registered = visit.call(api.list_workspace_trace_sources, PageQuery(limit=limits.PAGE_ITEMS))
+def source_names(page_request: PageRequest) -> list[str]:
+    registered = page_request.call(api.list_workspace_trace_sources, PageQuery(limit=limits.PAGE_ITEMS))
     return [OWN_SOURCE, *(source.name for source in registered.items)]
 
 
@@ -50,32 +50,32 @@ def window_named(name: str) -> dict[str, Any]:
     return {"since": now - timedelta(days={"24h": 1, "7d": 7, "30d": 30}[name])} if name else {}
 
 
-def browse(visit: PageRequest) -> dict[str, Any]:
+def browse(page_request: PageRequest) -> dict[str, Any]:
     """A platform that does not answer leaves the page standing, so that another can be chosen."""
-    source = visit.query["source"] or OWN_SOURCE
-    context: dict[str, Any] = {"source": source, "sources": source_names(visit), "windows": WINDOWS}
-    query = visit.filters(TraceQuery, limit=50, **window_named(visit.query["window"]))
+    source = page_request.query["source"] or OWN_SOURCE
+    context: dict[str, Any] = {"source": source, "sources": source_names(page_request), "windows": WINDOWS}
+    query = page_request.filters(TraceQuery, limit=50, **window_named(page_request.query["window"]))
     try:
-        return context | {"page": visit.call(api.list_trace_source_traces, source, query)}
+        return context | {"page": page_request.call(api.list_trace_source_traces, source, query)}
     except EverdictError as error:
         return context | {"refusal": error.message}
 
 
 @pages.add("GET", "traces")
-def traces(visit: PageRequest) -> HttpResponse:
-    return visit.render("traces", kinds=source_kinds(), **browse(visit))
+def traces(page_request: PageRequest) -> HttpResponse:
+    return page_request.render("traces", kinds=source_kinds(), **browse(page_request))
 
 
 @pages.add("POST", "traces/sources")
-def add_source(visit: PageRequest) -> HttpResponse:
-    given = visit.form.given("name", "kind", "endpoint", "authSecretName", "project", "service")
-    source = visit.call(api.set_workspace_trace_source, parse(TraceSourceRecord, given))
-    return visit.go("traces", notice=f"{source.name} is connected.", query={"source": source.name})
+def add_source(page_request: PageRequest) -> HttpResponse:
+    given = page_request.form.given("name", "kind", "endpoint", "authSecretName", "project", "service")
+    source = page_request.call(api.set_workspace_trace_source, parse(TraceSourceRecord, given))
+    return page_request.go("traces", notice=f"{source.name} is connected.", query={"source": source.name})
 
 
 @pages.add("GET", "traces/view")
-def trace(visit: PageRequest) -> HttpResponse:
-    source, id = visit.query["source"] or OWN_SOURCE, visit.query["trace"]
-    found = visit.call(api.inspect_trace, source, id, InspectRequest())
-    transcript = transcript_of(found.events, visit.filters(StepQuery).step)
-    return visit.render("trace", source=source, id=id, trace=found, transcript=transcript)
+def trace(page_request: PageRequest) -> HttpResponse:
+    source, id = page_request.query["source"] or OWN_SOURCE, page_request.query["trace"]
+    found = page_request.call(api.inspect_trace, source, id, InspectRequest())
+    transcript = transcript_of(found.events, page_request.filters(StepQuery).step)
+    return page_request.render("trace", source=source, id=id, trace=found, transcript=transcript)

@@ -67,6 +67,6 @@ def _mark(id: str, score: Score) -> Mark:
     comment = None if score.detail is None else clip(as_text(score.detail), DETAIL_CHARS)
     if score.status != "measured":
         return Mark(id, score.metric, score.grader_id, None, f"unmeasured: {score.reason or score.status}", comment)
-    verdict = None if score.passed is None else "pass" if score.passed else "fail"
+    verdict = {True: "pass", False: "fail", None: None}[score.passed]
     value = float(score.passed) if score.value is None and score.passed is not None else score.value
     return Mark(id, score.metric, score.grader_id, value, verdict or score.label, comment)

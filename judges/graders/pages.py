@@ -46,7 +46,8 @@ class DomContains(Grader):
         found = wanted in page.dom if self.html else _folded(wanted) in _folded(shown)
         if not found and page.problem:
             raise CannotMeasure("missing_evidence", page.problem)
-        detail = {"expected": wanted, "extracted": wanted if found else page.dom if self.html else shown}
+        searched = page.dom if self.html else shown
+        detail = {"expected": wanted, "extracted": wanted if found else searched}
         if not found and wanted in page.dom:
             detail["note"] = "It is in the page's markup, but is not shown. `html: true` would count that."
         return self.pass_or_fail(found, detail)

@@ -64,8 +64,8 @@ class CodeJudge(SandboxedJudge):
         with self.job("", _NO_AGENT, script.timeout_sec, stop) as job:
             job.sandbox.put(File(path, text.encode()) for path, text in spec.files.items())
             scores = script.grade(GradeContext(job, AgentRun(trace=[], answer="")))
-        for broken in (score for score in scores if score.status == "invalid"):
-            raise CannotMeasure("contract_violation", broken.detail)
+        if broken := [score for score in scores if score.status == "invalid"]:
+            raise CannotMeasure("contract_violation", broken[0].detail)
         if len({score.metric for score in scores}) < len(scores):
             raise CannotMeasure("contract_violation", "It reported one metric twice.")
         parts = [score for score in scores if score.metric != self.sealed.metric]

@@ -88,7 +88,8 @@ def _prompted(sealed: SealedJudge, evidence: JudgeEvidence, asked: Instructions,
     tag = wording.tag_for(kept)
     values = own | {name: wording.fenced(text, tag) for name, text in kept.items()}
     screenshot = screenshot_of(evidence) if asked.shows_screenshot else None
-    closing = [wording.SCREENSHOT] * bool(screenshot) + [wording.verdict_instruction(asked.criteria, tag)]
+    instruction = wording.verdict_instruction(asked.criteria, tag)
+    closing = [wording.SCREENSHOT, instruction] if screenshot else [instruction]
 
     coverage = {name: Coverage(present=True, chars=len(text), truncated=False) for name, text in own.items()}
     for name, text in kept.items():

@@ -47,7 +47,7 @@ def inside_fences(prompt: str) -> str:
 def criteria_list(criteria: list[Criterion]) -> str:
     weighted = len({criterion.weight for criterion in criteria}) > 1
     return "\n".join(
-        f"- {criterion.id}{f' (weight {criterion.weight:g})' * weighted}: {criterion.description}"
+        f"- {criterion.id}{f' (weight {criterion.weight:g})' if weighted else ''}: {criterion.description}"
         for criterion in criteria
     )
 

@@ -29,7 +29,7 @@ class Harness(Configurable, ABC):
         self.placeholders: set[str] = set()
         self.context = context or HarnessContext()
         self.known_placeholders = [*FOR_AGENTS, *spec.params]
-        for name in spec.params.keys() & {*FOR_AGENTS, *FOR_GRADERS}:
+        if name := min(spec.params.keys() & {*FOR_AGENTS, *FOR_GRADERS}, default=None):
             raise BadRequest(f"harness.params: {name!r} is a built-in placeholder. Choose another name.")
         for environment in (spec.env, *(service.env for service in spec.services)):
             for name, value in environment.items():

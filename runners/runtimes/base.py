@@ -54,7 +54,7 @@ class Runtime(Configurable, ABC):
         raise NotImplementedError
 
     def require(self, requirements: Requirements, case_id: str) -> None:
-        for missing in self.lacks(requirements):
+        if missing := next(self.lacks(requirements), None):
             raise BadRequest(f"The case {case_id!r} needs {missing}, which the runtime {self.name!r} cannot provide.")
 
     @contextmanager

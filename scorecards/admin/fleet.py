@@ -1,4 +1,4 @@
-"""Workers, queues and stuck trials."""
+"""These admin pages show workers, queues and stuck trials."""
 
 from typing import Any
 
@@ -78,7 +78,7 @@ class QueueAdmin(ReadOnlyAdmin):
             (
                 link_to("scorecards_scorecard", card.id, card.id),
                 card.tenant,
-                timesince(card.created_at) + ", paused" * card.paused,
+                timesince(card.created_at) + (", paused" if card.paused else ""),
                 *(f"{n:,}" for load in (card.cases, card.judges) for n in (load.waiting, load.running)),
             )
             for card in cards[: limits.INLINE_ITEMS]

@@ -25,7 +25,7 @@ def _counts(run: Run) -> bool:
 
 
 def _verdicts(runs: Iterable[Run]) -> dict[str, TrialVerdict]:
-    """Of those that have finished, in two queries for each scorecard."""
+    """Returns the verdicts of those that have finished, in two queries for each scorecard."""
     by_card = defaultdict(list)
     for run in runs:
         by_card[run.scorecard_id].append(run)
@@ -46,9 +46,9 @@ def described(runs: Collection[Run]) -> Collection[Any]:
     verdicts = _verdicts(runs)
     for run in cast(Collection[Any], runs):
         run.verdict = verdict = verdicts.get(run.pk)
-        run.outcome = (
-            (verdict.outcome or "withheld") + " (does not count)" * (not _counts(run)) if verdict else run.status
-        )
+        run.outcome = (verdict.outcome or "withheld") if verdict else run.status
+        if verdict and not _counts(run):
+            run.outcome += " (does not count)"
         run.why = in_one_line(verdict) if verdict else ""
     return runs
 

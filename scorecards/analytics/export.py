@@ -1,4 +1,4 @@
-"""A scorecard's results as a file, written as it is read."""
+"""This module exports a scorecard's results as a file, written as it is read."""
 
 import csv
 import io
@@ -45,7 +45,7 @@ def _json_lines(card: Scorecard) -> Iterator[bytes]:
 
 
 def _pages(card: Scorecard) -> Iterator[list[CaseResult]]:
-    """All at the revision that `card` was loaded with, though a scoring pass may end meanwhile."""
+    """Reads all at the revision that `card` was loaded with, though a scoring pass may end meanwhile."""
     query = ResultFilter(limit=_AT_ONCE, cursor="0")
     while query.cursor:
         page = results_page(card, query)

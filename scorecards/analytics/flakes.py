@@ -1,4 +1,4 @@
-"""Cases that both pass and fail for the same agent on the same runtime."""
+"""This module finds cases that both pass and fail for the same agent on the same runtime."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from scorecards.analytics.history import Row
 from scorecards.analytics.scope import select
 from scorecards.models import Synopsis
 
-# As `synopses.TALLY` packs it.
+# This layout is the one that `synopses.TALLY` packs.
 _TALLY = np.dtype([("case", "<i8"), ("passes", "<u4"), ("failures", "<u4")])
 
 
@@ -28,7 +28,7 @@ class _Flake(NamedTuple):
 
 
 class _Totals:
-    """Of one agent on one runtime. The scorecards of a cohort list the same cases in the same order."""
+    """These are one agent's counts on one runtime. The scorecards of a cohort list the same cases in the same order."""
 
     def __init__(self) -> None:
         self.cases: Any = ()

@@ -1,4 +1,4 @@
-"""Loading a workspace's scorecards as flat rows, and setting aside those that no rate may include."""
+"""This module loads a workspace's scorecards as flat rows, and sets aside those that no rate may include."""
 
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, time
@@ -74,7 +74,8 @@ class Row(NamedTuple):
             metrics = from_json(self.metrics)
             stored = metrics.get(stored_metric(metric, metrics))
             # With no metric at all, no trial got as far as its graders.
-            return Reading(*stored) if stored else Reading(errors=self.requested * (self.metrics == "{}"))
+            errors = 0 if metrics else self.requested
+            return Reading(*stored) if stored else Reading(errors=errors)
         verdicts = self.passed + self.failed
         rate = self.passed / verdicts if verdicts else None
         errors = self.requested - verdicts if self.decides else self.infra_failed
@@ -109,7 +110,7 @@ def require_harness(caller: Caller, names: list[str]) -> None:
 
 
 def load_rows(cards: QuerySet[Scorecard]) -> list[Row]:
-    """Newest first."""
+    """Returns them newest first."""
     stored: list[Any] = list(cards.values_list(*_OWN_COLUMNS, *(f"synopsis__{name}" for name in _IN_SYNOPSIS)))
     unsettled = Scorecard.objects.filter(pk__in=[row[0] for row in stored if row[-1] is None])
     outlines = {card.id: outline(card, Rollup()) for card in unsettled}
@@ -131,7 +132,7 @@ def unresolvable_stamps(examples: dict[str, str]) -> set[str]:
 
 
 def sift(rows: list[Row], *, incomplete: bool = False) -> tuple[list[Row], Counter[str]]:
-    """The rows that a rate may include, and how many were left out for each of the reasons in `LeftOut`."""
+    """Returns the rows that a rate may include, and how many were left out for each of the reasons in `LeftOut`."""
     unresolvable = unresolvable_stamps({row.stamp: row.id for row in rows})
     sources = {row.id: row.inherits_from for row in rows if row.inherits_from}
     kept, left_out, families = [], Counter[str](), set[str]()

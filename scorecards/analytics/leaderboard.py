@@ -1,4 +1,4 @@
-"""Each harness version and model of one cohort, ranked."""
+"""This module ranks each harness version and model of one cohort."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -14,7 +14,7 @@ from scorecards.scores.synopses import Reading
 
 class _Entrant(NamedTuple):
     order: tuple[bool, float, int]
-    """Best first, then newest first. One with no score goes last."""
+    """The best comes first, then the newest. One with no score goes last."""
     row: Row
     reading: Reading
     score: Score

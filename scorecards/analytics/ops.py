@@ -1,4 +1,4 @@
-"""How well the platform did, as against the agents."""
+"""This module reports how well the platform did, as against the agents."""
 
 from collections import Counter
 from typing import Any

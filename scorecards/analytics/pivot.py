@@ -1,4 +1,4 @@
-"""Scorecards filtered, grouped and pooled in whatever way a query asks."""
+"""This module filters, groups and pools scorecards in whatever way a query asks."""
 
 import json
 from collections import defaultdict
@@ -81,7 +81,7 @@ class _Pool:
         return Score(*(sum(weight * (score[i] or 0) for weight, score in self._parts) / total for i in columns))
 
     def fields(self) -> dict[str, Any]:
-        """Those of `Pooled`."""
+        """Returns the fields of `Pooled`."""
         missing = sum(self._part(member)[1].value is None for member in self.members)
         used = self.members
         if self._measure == "latest":
@@ -184,4 +184,6 @@ def _mixed(rows: list[Row]) -> Mixed | None:
     datasets, versions, cases, gradings = (len(set(column)) > 1 for column in zip(*cohorts, strict=True))
     if datasets or versions:
         return ["dataset"] if datasets else ["datasetVersion"]
-    return ["cases", "grading"] if cases and gradings else ["cases"] if cases else ["grading"]
+    if cases and gradings:
+        return ["cases", "grading"]
+    return ["cases"] if cases else ["grading"]

@@ -1,4 +1,4 @@
-"""What the trend and the leaderboard both say about a scorecard."""
+"""This module computes what the trend and the leaderboard both say about a scorecard."""
 
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ class Scale:
         return strict_rate(reading) if self.is_rate else Score(reading.mean)
 
     def cautious(self, reading: Reading) -> Score:
-        """What was measured, between bounds that let each error go either way."""
+        """Returns what was measured, between bounds that let each error go either way."""
         score = self.strict(reading)
         return score._replace(value=reading.pass_rate) if self.is_rate else score
 
@@ -45,12 +45,12 @@ def strict_rate(reading: Reading) -> Score:
     if not errors:
         return Score(round(rate, 12), low, high)
     trials = measured + errors
-    # Rounded, so that equal counts tie exactly.
+    # The rate is rounded, so that equal counts tie exactly.
     return Score(round(rate * measured / trials, 12), low * measured / trials, (high * measured + errors) / trials)
 
 
 def standing(row: Row, reading: Reading, score: Score) -> dict[str, Any]:
-    """The fields of `Standing`."""
+    """Returns the fields of `Standing`."""
     return {
         "scorecard_id": row.id,
         "created_at": row.created_at,

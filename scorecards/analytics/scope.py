@@ -1,4 +1,4 @@
-"""Choosing scorecards that can be compared, and accounting for all the others."""
+"""This module chooses scorecards that can be compared, and accounts for all the others."""
 
 from collections import defaultdict
 
@@ -25,7 +25,7 @@ _MOST_OTHERS = 10
 
 
 def select(caller: Caller, query: ScopeQuery, metric: str | None = None) -> tuple[list[Row], Scope]:
-    """The rows of one cohort, newest first."""
+    """Returns the rows of one cohort, newest first."""
     like = comparable_row(caller, query.like) if query.like else None
     if like and (query.dataset or like.dataset, query.dataset_version or like.dataset_version) != like.cohort[:2]:
         raise BadRequest(f"The scorecard {like.id} ran the dataset {like.dataset}@{like.dataset_version}.")

@@ -1,4 +1,4 @@
-"""One metric of one cohort, over time."""
+"""This module follows one metric of one cohort, over time."""
 
 from everdict.errors import BadRequest
 from everdict.schemas.analytics import Trend, TrendPoint, TrendQuery

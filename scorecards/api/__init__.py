@@ -1,1 +1,1 @@
-"""The routes for scorecards, experiments and runs."""
+"""This package holds the routes for scorecards, experiments and runs."""

@@ -1,4 +1,4 @@
-"""For operators and their tools."""
+"""These routes are for operators and their tools."""
 
 import hmac
 from collections.abc import Callable

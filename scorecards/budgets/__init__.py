@@ -1,1 +1,1 @@
-"""What workspaces spend, the limits on that, and forecasts of it."""
+"""This package counts, limits and forecasts what workspaces spend."""

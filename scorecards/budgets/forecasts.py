@@ -1,4 +1,4 @@
-"""How long trials will take and what they will cost, going by those that have run."""
+"""This module forecasts how long trials will take and what they will cost, going by those that have run."""
 
 from collections import defaultdict
 from math import ceil
@@ -72,7 +72,7 @@ def estimate(
 
 
 def eta_seconds(card: Scorecard, *, running: int, waiting: int) -> int | None:
-    """At the pace that it has now, which other scorecards or a limit may hold under its concurrency."""
+    """Assumes the present pace, which other scorecards or a limit may hold under the scorecard's concurrency."""
     if card.settled or card.paused or not running + waiting or not (samples := _samples(card, _RECENT_RUNS)):
         return None
     at_once = min(card.orchestration.concurrency, running or (1 if card.headroom is not None else waiting))

@@ -1,4 +1,4 @@
-"""A workspace's usage, and whether its limits leave room for more."""
+"""This module meters a workspace's usage, and says whether its limits leave room for more."""
 
 from collections.abc import Iterable
 
@@ -30,7 +30,7 @@ def used_by(judgments: Iterable[Judgment]) -> dict[str, float]:
 
 
 def dollar_limit(budget: Budget | None, limits: WorkspaceLimits | None) -> str | None:
-    """The name of a limit that an unknown cost would get past."""
+    """Returns the name of a limit that an unknown cost would get past."""
     if budget and budget.usd:
         return "budget.usd"
     return "The workspace's limit in dollars" if limits and limits.usd is not None else None

@@ -1,4 +1,4 @@
-"""What a scorecard has spent and may still spend. It is part of the ledger, and so held under the scorecard's lock."""
+"""This part of the ledger counts, under the scorecard's lock, what it has spent and may still spend."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,7 +21,7 @@ class Spending:
     spent_usd: float
     unpriced: int
     changes: dict[str, float] = field(default_factory=dict)
-    """For the scorecard's row."""
+    """These go into the scorecard's row."""
     _unmetered: dict[str, float] = field(default_factory=dict)
 
     def spend(self, **used: float) -> None:

@@ -1,4 +1,4 @@
-"""The gate that a submit asks for. Its extra trials are child scorecards, so they are as durable as any other."""
+"""This module runs a submitted gate. Its extra trials are child scorecards, and so as durable as any other."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from scorecards.trials.context import agent_of
 
 
 class _Left(NamedTuple):
-    """What remains of the candidate's budget. None is no limit."""
+    """This is what remains of the candidate's budget. None is no limit."""
 
     runs: int | None
     usd: float | None

@@ -1,4 +1,4 @@
-"""What a change to an eval does to one case: to what its agent is given, and to how its trials are graded."""
+"""This module finds how a change to an eval alters what a case's agent is given, and how it is graded."""
 
 import re
 from functools import cached_property
@@ -23,7 +23,7 @@ _NOT_GIVEN = {*_ANSWER_KEY, "id", "tags", "graders", "vars"}
 
 
 class Measure:
-    """How one scorecard grades, at one scoring revision."""
+    """A measure is how one scorecard grades, at one scoring revision."""
 
     def __init__(self, scoring: RevisionScores) -> None:
         self.scoring, self.card = scoring, scoring.card
@@ -31,9 +31,9 @@ class Measure:
         self.judge_digests = {judge.id: judge.digest for judge in scoring.judges}
         revisions = self.card.orchestration.grader_revisions or {}
         self.outdated = {kind for kind, revision in REVISIONS.items() if revisions.get(kind, 1) != revision}
-        """The kinds of grader whose code has changed since they scored it."""
+        """These are the kinds of grader whose code has changed since they scored it."""
         self.renamed: dict[str, str] = {}
-        """The ids that its cases go by in a comparison, where those are not the stored ones."""
+        """These are the ids that its cases go by in a comparison, where those are not the stored ones."""
         self._compared_plan: GradingPlan | None = None
 
     def compared_id(self, stored_id: str) -> str:
@@ -51,7 +51,7 @@ class Measure:
         return content_digest([plan.graders, plan.grader_sources] if plan.grader_sources else plan.graders)
 
     def graders(self, case: EvalCase, target: "Measure") -> dict[str, list[Grader]] | None:
-        """By their ids. None if this release no longer accepts one, or the target's code is not at hand any more."""
+        """Returns them by id, or None if this release refuses one, or the target's code is not at hand any more."""
         by_id: dict[str, list[Grader]] = {}
         try:
             self._compared_plan = self._compared_plan or target._plan.earlier(self.card.orchestration)
@@ -79,19 +79,19 @@ class Measure:
 
 
 class Regrading(NamedTuple):
-    """What it takes to give a case's stored trials another scorecard's measure."""
+    """This is what it takes to give a case's stored trials another scorecard's measure."""
 
     case: EvalCase
     stale: set[str]
-    """The ids of the graders whose stored scores no longer count. A judge's is its metric."""
+    """These are the ids of the graders whose stored scores no longer count. A judge's is its metric."""
     graders: list[Grader]
     judges: list[SealedJudge]
     changed: set[str]
-    """The ids, among those graders and judges, that take the place of one that the stored trials had."""
+    """These are the ids, among those graders and judges, that take the place of one that the stored trials had."""
 
 
 def given_to_agent(case: EvalCase, *measures: Measure) -> str:
-    """A digest of the parts of a case that the agent of any of these scorecards is given."""
+    """Returns a digest of the parts of a case that the agent of any of these scorecards is given."""
     columns = sorted(item for item in case.vars.items() if any(one.agent_reads(item[0]) for one in measures))
     return text_digest(case.model_dump_json(exclude=_NOT_GIVEN) + canonical_json(columns))
 
@@ -105,7 +105,7 @@ def _changed_columns(old: EvalCase, new: EvalCase) -> list[str]:
 
 
 def regrading(old: EvalCase, new: EvalCase, source: Measure, target: Measure) -> Regrading | None:
-    """None if the graders of either side cannot be built."""
+    """Returns None if the graders of either side cannot be built."""
     before, after = source.graders(old, target), target.graders(new, target)
     if before is None or after is None:
         return None
@@ -141,7 +141,7 @@ def _config(grader: Grader) -> tuple[type[Grader], dict[str, object]]:
 
 
 class _Edit:
-    """The parts of a case that changed, and which graders and judges read them."""
+    """These are the parts of a case that changed, and which graders and judges read them."""
 
     def __init__(self, old: EvalCase, new: EvalCase) -> None:
         self._answer_key = any(getattr(old, name) != getattr(new, name) for name in _ANSWER_KEY)

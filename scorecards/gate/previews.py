@@ -1,4 +1,4 @@
-"""A pair's diff, and what the default gate would say of it, computed once. Nothing is recorded."""
+"""This module computes once a pair's diff and what the default gate would say of it. Nothing is recorded."""
 
 from importlib.metadata import version
 

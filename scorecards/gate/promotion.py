@@ -1,4 +1,4 @@
-"""Making a scorecard the baseline. The bar moves down only on purpose, which takes `force`."""
+"""This module makes a scorecard the baseline. The bar moves down only on purpose, which takes `force`."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Grading stored trials again with another scorecard's measure. It happens in memory, and no stored score changes."""
+"""This module grades stored trials again with another scorecard's measure, in memory, and changes no score."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,7 +21,7 @@ from scorecards.rules.gate.sides import CaseEvidence, Edit
 from scorecards.scores.revisions import not_judged
 
 Judged = Mapping[tuple[str, int], list[Score]]
-"""What the target's judges said of the source's trials, by case and trial number."""
+"""This is what the target's judges said of the source's trials, by case and trial number."""
 
 # Graders that read only stored evidence use neither a harness nor a sandbox.
 _ABSENT: Any = None
@@ -43,9 +43,9 @@ class Regrader:
         self._judged, self._strict = judged or {}, strict
         self.edits: dict[str, Edit] = {}
         self.replaced_metrics: set[str] = set()
-        """The metrics that had a stored score which no longer counts."""
+        """These are the metrics that had a stored score which no longer counts."""
         self.unjudged: dict[str, list[str]] = {}
-        """For each case, the target's judges that have yet to see its stored trials."""
+        """This gives, for each case, the target's judges that have yet to see its stored trials."""
 
     def regrade(self, cases: list[StoredCase]) -> None:
         """Replaces the findings of their trials."""
@@ -91,7 +91,7 @@ class Regrader:
         )
 
     def _regraded(self, case: StoredCase, plan: Regrading, evidence: dict[int, str]) -> list[Findings] | None:
-        """None if the case cannot be given the target's measure."""
+        """Returns None if the case cannot be given the target's measure."""
         if any(isinstance(grader, SandboxGrader) and grader.grader_id in plan.changed for grader in plan.graders):
             return None
         ladder, stored_ladder = self._target.scoring.ladder, self._source.scoring.ladder
@@ -145,7 +145,7 @@ def _documents(card: Scorecard, case_ids: list[str]) -> dict[str, EvalCase]:
 
 
 def _stored_run(evidence: Evidence, trial: StoredTrial, plan: Orchestration) -> AgentRun:
-    """The agent's run as its graders saw it, but for its sandbox."""
+    """Returns the agent's run as its graders saw it, but for its sandbox."""
     slots, snapshot = evidence.evidence, evidence.snapshot
     answer = slots.final_answer if slots and slots.final_answer is not None else final_answer(evidence.trace)
     has_steps = evidence.trace_sealed and plan.tracing is not None

@@ -1,4 +1,4 @@
-"""Showing the baseline's stored trials to the candidate's judges.
+"""This module shows the baseline's stored trials to the candidate's judges.
 
 Judges cost money and take time, so this is a child scorecard of the candidate, which runs no agent. It holds copies of
 the baseline's runs under the candidate's cases.
@@ -54,7 +54,7 @@ def start_judging(gate: Gate, candidate: Scorecard, unjudged: dict[str, list[str
 
 
 def child_of(gate: Gate, candidate: Scorecard, request: TrialRequest) -> Scorecard:
-    """An unsaved scorecard with the candidate's cases and measure, and the agent of the side that the request names."""
+    """Returns an unsaved scorecard with the candidate's cases and measure, and the requested side's agent."""
     child = like(candidate, kind=Scorecard.Kind.CONFIRMATION, requested=request.runs, created_by=gate.created_by)
     plan, origin = candidate.orchestration, candidate.origin
     if request.side == "baseline" and not request.judges_only:
@@ -79,7 +79,7 @@ def is_judges_only(child: Scorecard) -> bool:
 
 
 def judged_again(baseline: Scorecard, candidate: Measure) -> Judged:
-    """What the candidate's own gate has had its present judges say of this baseline."""
+    """Returns what the candidate's own gate has had its present judges say of this baseline."""
     judged: dict[tuple[str, int], list[Score]] = {}
     if not (candidate.judges and candidate.card.gates.filter(submitted=True, baseline=baseline).exists()):
         return judged

@@ -1,4 +1,4 @@
-"""Finding a case again after its id changed, as when rows are renumbered. It is known by what its agent is given."""
+"""This module finds a case whose id changed, as when rows are renumbered, by what its agent is given."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -29,7 +29,7 @@ def renamed_cases(source: Measure, target: Measure) -> dict[str, str]:
 
 
 def stored_id(baseline: Scorecard, candidate: Scorecard, case_id: str) -> str:
-    """The baseline's own id for a case of a comparison. It is empty for a new case that took a renamed one's id."""
+    """Returns the baseline's own id for a compared case, or "" for a new case that took a renamed one's id."""
     renamed = renamed_cases(Measure(RevisionScores(baseline)), Measure(RevisionScores(candidate)))
     return stored_ids(renamed, [case_id]).get(case_id, "")
 

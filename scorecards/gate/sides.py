@@ -1,4 +1,4 @@
-"""Loading stored scorecards as the sides of a comparison, all with the candidate's measure."""
+"""This module loads stored scorecards as the sides of a comparison, all with the candidate's measure."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -17,7 +17,7 @@ from scorecards.gate.rejudging import judged_again
 from scorecards.gate.renames import renamed_cases, stored_ids
 from scorecards.gate.stored_trials import TrialReader
 from scorecards.models import Anchor, Scorecard
-from scorecards.rules.gate.sides import Series, Side, World
+from scorecards.rules.gate.sides import Platform, Series, Side
 from scorecards.scores.revisions import RevisionScores
 
 _TASK_CHARS = 300
@@ -27,9 +27,9 @@ class Pair(NamedTuple):
     baseline: Side
     candidate: Side
     anchor: Side | None
-    """The cases whose anchor is older than the baseline."""
+    """These are the cases whose anchor is older than the baseline."""
     unjudged: dict[str, list[str]]
-    """For each case, the candidate's judges that have yet to see the baseline's trials."""
+    """This gives, for each case, the candidate's judges that have yet to see the baseline's trials."""
 
 
 class _Labels(Shape):
@@ -80,7 +80,7 @@ def _have_the_same_cases_and_graders(source: Measure, target: Measure) -> bool:
 def _regrader(
     source: Measure, target: Measure, target_side: Side | None, judged: Judged | None = None, strict: bool = False
 ) -> Regrader | None:
-    """None if the source already has the target's measure."""
+    """Returns None if the source already has the target's measure."""
     is_alike = _have_the_same_cases_and_graders(source, target) and source.judge_digests == target.judge_digests
     if is_alike and not source.outdated:
         return None
@@ -120,15 +120,15 @@ def load_side(
             for trial in case.trials:
                 side.add_trial(case.id, trial.number - first_trial, trial.findings, trial.usage)
     side.matches_receipts, side.commits = reader.matches_receipts, reader.commits
-    side.worlds = {_world(card.orchestration, os, driver) for os, driver in reader.places}
+    side.platforms = {_platform(card.orchestration, os, driver) for os, driver in reader.places}
     return side
 
 
-def _world(plan: Orchestration, os: str, driver: str) -> World:
+def _platform(plan: Orchestration, os: str, driver: str) -> Platform:
     """A runner's word is not the same as what everdict saw, and a boost would hide an agent's new need for memory."""
     if plan.self_hosted:
         driver = f"self-hosted {driver}"
-    return World(os, f"{driver} with oomAutoBoost" if plan.oom_auto_boost else driver)
+    return Platform(os, f"{driver} with oomAutoBoost" if plan.oom_auto_boost else driver)
 
 
 def _add_labels(source: Measure, old: Side, target: Measure, new: Side) -> None:

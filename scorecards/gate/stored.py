@@ -1,4 +1,4 @@
-"""Comparing two finished scorecards. Nothing runs."""
+"""This module compares two finished scorecards. Nothing runs."""
 
 from django.utils import timezone
 

@@ -1,4 +1,4 @@
-"""Reading a scorecard's trials for a comparison, a few whole cases at a time."""
+"""This module reads a scorecard's trials for a comparison, a few whole cases at a time."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class _Checkout(Shape):
 
 
 class RunLocation(Shape):
-    """The small parts of a run's evidence that a comparison reads."""
+    """These are the small parts of a run's evidence that a comparison reads."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -51,12 +51,12 @@ class StoredTrial:
 @dataclass(slots=True)
 class StoredCase:
     id: str
-    """The id that it goes by in the comparison."""
+    """This is the id that it goes by in the comparison."""
     stored_id: str
     content_digest: str
     grading_digest: str
     trials: list[StoredTrial]
-    """Those that have a result."""
+    """These are the trials that have a result."""
     requested: int = 0
 
 
@@ -71,7 +71,7 @@ class TrialReader:
         self._scores = SequenceDigest()
         self.matches_receipts = True
         self.places: dict[tuple[str, str], None] = {}
-        """The operating system and the driver of each kind of sandbox."""
+        """These are the operating system and the driver of each kind of sandbox."""
         self.commits: dict[str, set[str]] = {}
 
     def batches(self) -> Iterator[list[StoredCase]]:

@@ -1,4 +1,4 @@
-"""Giving a thin scorecard as many trials as the baseline that it is to replace, so that evidence is never thinned."""
+"""This module gives a thin scorecard as many trials as the baseline it replaces, so evidence is never thinned."""
 
 from everdict.core import limits
 from everdict.core.text import counted

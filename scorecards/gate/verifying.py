@@ -1,4 +1,4 @@
-"""Checks a scorecard's seal, facet by facet, against what is stored today."""
+"""This module checks a scorecard's seal, facet by facet, against what is stored today."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""Where judges that run code or an agent get their sandboxes."""
+"""This module chooses where judges that run code or an agent get their sandboxes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ def choose_host(
     else:
         chosen = runtime_named("local" if runtime == HTTP else runtime, runtime_spec)
     host = JudgeHost(runtime=chosen.name, spec=chosen.spec, image=judge.image or (image if chosen.spec else None))
-    for missing in chosen.lacks(Requirements(image=host.image)):
+    if missing := next(chosen.lacks(Requirements(image=host.image)), None):
         raise BadRequest(f"The judge {judge.id!r} needs {missing}, which the runtime {chosen.name!r} cannot provide.")
     return host
 

@@ -1,4 +1,4 @@
-"""Every change to a pass's judgments. As with trials, all happen under the scorecard's row lock."""
+"""This module makes every change to a pass's judgments. As with trials, all happen under the scorecard's row lock."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -91,7 +91,7 @@ class JudgmentLedger:
         return claims
 
     def _room(self, keys: dict[str, str | None], wanted: int) -> dict[str | None, int]:
-        """How many more calls each model may have. A lease is a place under the cap, so a dead worker's runs out."""
+        """Counts the calls that each model has left. A lease is a place under the cap, so a dead worker's runs out."""
         caps: dict[str | None, int] = {}
         for judge in self._scoring.judges:
             cap = judge.max_concurrent or DEFAULT_MODEL_CAP

@@ -1,4 +1,4 @@
-"""Which runs get judged."""
+"""This module decides which runs get judged."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
@@ -21,8 +21,8 @@ from scorecards.scores.revisions import RevisionScores, not_judged
 def seal_panel(caller: Caller, choices: Sequence[JudgeChoice], plan: Orchestration, image: str | None) -> Panel:
     """`plan` and `image` say where the cases run, which is also the default for judges that need a sandbox."""
     ids = [choice.id for choice in choices]
-    for repeated in (name for name in ids if ids.count(name) > 1):
-        raise BadRequest(f"judges: {repeated!r} is given twice.")
+    if repeated := [name for name in ids if ids.count(name) > 1]:
+        raise BadRequest(f"judges: {repeated[0]!r} is given twice.")
     judges = [seal_judge(caller, choice) for choice in choices]
     hosts = {judge.id: choose_host(caller, judge, plan.runtime, plan.runtime_spec, image) for judge in judges}
     return Panel(judges=judges, selected=ids, hosts={id: host for id, host in hosts.items() if host})

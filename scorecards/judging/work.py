@@ -1,4 +1,4 @@
-"""The work of the `judges` queue."""
+"""This module does the work of the `judges` queue."""
 
 import threading
 import time
@@ -33,7 +33,7 @@ _this_thread = threading.local()
 
 
 def stored_evidence(case_document: str, stored: str, trial: int) -> JudgeEvidence:
-    """The one way from a stored run to a judge's input, for judging and for the preview alike."""
+    """This is the one way from a stored run to a judge's input, for judging and for the preview alike."""
     case, evidence = EvalCase.model_validate_json(case_document), Evidence.model_validate_json(stored)
     cut = "stdout" in (evidence.truncated or ())
     if not case.task:
@@ -42,7 +42,7 @@ def stored_evidence(case_document: str, stored: str, trial: int) -> JudgeEvidenc
 
 
 class _Pause:
-    """A model's wish to be left alone. It binds this process at once, and the others from their next turn.
+    """A pause is a model's wish to be left alone. It binds this process at once, and the others from their next sync.
 
     The cap itself needs no permit here, since each claim holds a place under it.
     """
@@ -84,7 +84,7 @@ class Judging:
 
 
 def _open_sandbox(host: JudgeHost, *_: str | None) -> AbstractContextManager[Sandbox]:
-    """Named after the lease, so that the sweep for orphans knows whose it is."""
+    """The sandbox is named after the lease, so that the sweep for orphans knows whose it is."""
     judging: Judging = _this_thread.judging
     judging.opened += 1
     return hosted_sandbox(host, f"{judging.claim.lease}-{judging.opened}", judging.sandboxes)
@@ -135,11 +135,11 @@ class JudgeWork(Work):
             if (left := self._pauses[key].until - time.monotonic()) > 0:
                 judgments.pause_model(key, left)
 
-    def after_turn(self) -> None:
+    def after_sync(self) -> None:
         if message := self._unpriced:
             endings.fail(self._scoring.card.id, ScorecardError(code="COST_UNKNOWN", message=message, phase="judges"))
 
-    def needs_turn(self) -> bool:
+    def needs_sync(self) -> bool:
         return any(pause.until > time.monotonic() for pause in self._pauses.values())
 
     def renew(self, ledger: Ledger, leases: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""What can be done to an unfinished scorecard. Each act covers its scoring pass, its gate and that gate's trials."""
+"""This module acts on an unfinished scorecard. Each act covers its scoring pass, its gate and that gate's trials."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ _being_finished: list[str] = []
 
 
 def _family(card: Scorecard) -> list[Scorecard]:
-    """The unfinished among a scorecard and its gate's children, the parent first, which is the order of their locks."""
+    """Returns what is unfinished of a scorecard and its gate's children, in the order of their locks: parent first."""
     head = card.parent_id or card.id
     unfinished = Scorecard.objects.filter(Scorecard.UNFINISHED)
     return [*unfinished.filter(pk=head), *unfinished.filter(parent_id=head).order_by("pk")]
@@ -98,7 +98,7 @@ def _take_up(card: Scorecard) -> None:
 
 
 def is_being_finished(scorecard_id: str) -> bool:
-    """By a thread of this process."""
+    """Says whether a thread of this process is finishing it."""
     return scorecard_id in _being_finished
 
 

@@ -1,4 +1,4 @@
-"""Publishes what settled scorecards owe. An entry stays owed until it is done, so effects must be repeatable."""
+"""This module publishes what settled scorecards owe. An entry is owed until done, so effects must be repeatable."""
 
 import logging
 import threading
@@ -46,7 +46,7 @@ def drain(scorecard_id: str | None = None) -> None:
 
 
 def failing(entries: QuerySet[OutboxEntry]) -> QuerySet[OutboxEntry]:
-    """Those that failed last time. One that is being sent has no error, and is left to its sender."""
+    """Returns those that failed last time. One that is being sent has no error, and is left to its sender."""
     return entries.filter(published_at=None).exclude(last_error="")
 
 

@@ -1,6 +1,7 @@
-"""The outward effects of a settled scorecard. Each may be repeated, and then leaves one copy."""
+"""These are the outward effects of a settled scorecard. Each may be repeated, and then leaves one copy."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from everdict.core import limits
 from everdict.errors import Unavailable
@@ -21,9 +22,10 @@ def publish_export(entry: OutboxEntry) -> None:
     sink = card.orchestration.trace_sink
     outcomes = export(card.workspace_id, sink, _items(card))
     failed = [outcome for outcome in outcomes if outcome.error]
+    trouble: Literal["failed", "partial"] = "failed" if len(failed) == len(outcomes) else "partial"
     entry.export = Export(
         sink=sink.name,
-        status="succeeded" if not failed else "failed" if len(failed) == len(outcomes) else "partial",
+        status=trouble if failed else "succeeded",
         exported=len(outcomes) - len(failed),
         url=next((outcome.url for outcome in outcomes if outcome.url), None),
         message=failed[0].error if failed else None,
@@ -64,7 +66,7 @@ def publish_webhook(entry: OutboxEntry) -> None:
     webhook = card.orchestration.webhook
     if card.rollup is None:
         raise Unavailable("Its totals are not there yet.")
-    event = "scorecard." + ("failed" if not entry.revision else "completed" if entry.revision == 1 else "scored")
+    event = {0: "scorecard.failed", 1: "scorecard.completed"}.get(entry.revision, "scorecard.scored")
     data = summary_at(card, entry.revision or None).model_dump(mode="json", exclude_none=True)
     id = event_id(event, card.id, entry.revision)
     send_webhook(card.workspace_id, url=webhook.url, secret_name=webhook.secret, id=id, event=event, data=data)

@@ -1,4 +1,4 @@
-"""Brings every scorecard to its end from the database alone, whatever became of workers and messages."""
+"""This module brings every scorecard to its end from the database alone, whatever became of workers and messages."""
 
 import logging
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""Judging a finished scorecard's runs again. The agent never runs, and earlier revisions stay as they were."""
+"""This module judges a finished scorecard's runs again. No agent runs, and earlier revisions stay as they were."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -26,7 +26,7 @@ from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.context import agent_of
 
 Wanted = Callable[[str, list[Score]], bool]
-"""Whether a judge should look at a trial that has these scores."""
+"""This says whether a judge should look at a trial that has these scores."""
 
 
 def rescore(caller: Caller, card: Scorecard, choices: Sequence[JudgeChoice]) -> None:

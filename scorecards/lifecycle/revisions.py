@@ -1,4 +1,4 @@
-"""Opening a scoring revision, and the two kinds that need no judge. History only grows: nothing is rolled back."""
+"""This module opens revisions, and makes the two kinds that need no judge. History is never rolled back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -14,7 +14,7 @@ class Allowance(models.Model):
 
 
 class Meter(models.Model):
-    """What one scorecard, or one try of a judge, has used. It outlives the scorecard, so deleting refunds nothing.
+    """A meter holds what one scorecard or judge's try used. It outlives the scorecard, so deleting refunds nothing.
 
     One row for the whole workspace would make all its scorecards wait for each other's commits.
     """

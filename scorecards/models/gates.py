@@ -8,7 +8,7 @@ from scorecards.models.scoring import ScoringRevision
 
 
 class Gate(models.Model):
-    """One comparison of a candidate with a baseline, pinned to the scoring revisions that it read."""
+    """A gate is one comparison of a candidate with a baseline, pinned to the scoring revisions that it read."""
 
     id = models.CharField(primary_key=True, max_length=32)
     candidate = models.ForeignKey(Scorecard, models.CASCADE, related_name="gates")
@@ -32,7 +32,7 @@ class Gate(models.Model):
 
 
 class Baseline(models.Model):
-    """A promotion. The newest for a dataset id, a harness id and a folder is that eval's `latest`."""
+    """A baseline is a promotion. The newest for a dataset id, a harness id and a folder is that eval's `latest`."""
 
     scorecard = models.ForeignKey(Scorecard, models.PROTECT, related_name="promotions")
     revision = models.PositiveIntegerField(help_text="The scoring revision that was promoted.")
@@ -47,7 +47,7 @@ class Baseline(models.Model):
 
 
 class Anchor(models.Model):
-    """An earlier baseline that some cases of a promotion are also held to. Any other case is its own anchor."""
+    """This is an earlier baseline that some cases of a promotion are also held to. Others are their own anchors."""
 
     promotion = models.ForeignKey(Baseline, models.CASCADE, related_name="anchors")
     scorecard = models.ForeignKey(Scorecard, models.PROTECT, related_name="anchoring")
@@ -59,6 +59,6 @@ class Anchor(models.Model):
 
     @classmethod
     def of(cls, baseline_id: str, revision: int) -> "models.QuerySet[Anchor]":
-        """Those of the last promotion of that scorecard at that scoring revision."""
+        """Returns the anchors of the last promotion of that scorecard at that scoring revision."""
         last = Baseline.objects.filter(scorecard_id=baseline_id, revision=revision).order_by("-pk")[:1]
         return cls.objects.filter(promotion__in=last).select_related("scorecard").order_by("pk")

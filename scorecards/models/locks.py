@@ -1,4 +1,4 @@
-"""Writing a row that refers to a scorecard which someone may be deleting."""
+"""This module helps to write a row that refers to a scorecard which someone may be deleting."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -11,7 +11,7 @@ from scorecards.models.trials import Trial
 
 
 class Process(models.Model):
-    """A worker's process, as it last reported. It informs operators: recovery goes by leases alone."""
+    """This is a worker's process, as it last reported. It informs operators: recovery goes by leases alone."""
 
     BEAT = "beat"
 
@@ -30,7 +30,7 @@ class Process(models.Model):
 
 
 class DiscardedObject(models.Model):
-    """A stored object whose row was deleted. This row goes when the object has, so a crash leaves none behind."""
+    """This names a stored object whose row was deleted. It goes when the object has, so a crash leaves none behind."""
 
     key = models.CharField(max_length=200)
 
@@ -56,7 +56,7 @@ class StuckTrial(Trial):
 
 
 class Queue(Slot):
-    """Only a page of the admin, with a permission of its own."""
+    """This is only a page of the admin, with a permission of its own."""
 
     class Meta:
         proxy = True

@@ -35,7 +35,7 @@ class Schedule(models.Model):
 
 
 class Fire(models.Model):
-    """One time that a schedule came due. Its id is the idempotency key of its submit."""
+    """A fire is one time that a schedule came due. Its id is the idempotency key of its submit."""
 
     class Status(models.TextChoices):
         WAITING = "waiting"
@@ -59,7 +59,7 @@ class Fire(models.Model):
     scorecard = models.OneToOneField(Scorecard, models.SET_NULL, null=True, related_name="fire")
     decision = models.CharField(max_length=16, blank=True)
     message = models.TextField(blank=True)
-    # As it was when due, so that every attempt makes the same request. It is dropped when the fire ends.
+    # This is the spec as it was when due, so every attempt makes the same request. It is dropped when the fire ends.
     spec = ShapeField[ScheduleSpec | None](ScheduleSpec, null=True)
 
     class Meta:

@@ -1,4 +1,4 @@
-"""What judges and people said about stored runs. Once final, none of these rows changes."""
+"""These tables hold what judges and people said about stored runs. Once final, none of these rows changes."""
 
 from django.db import models
 
@@ -14,7 +14,7 @@ from scorecards.models.trials import Trial
 
 
 class JudgeHost(Shape):
-    """Where a judge that runs code or an agent gets its sandboxes."""
+    """A host is where a judge that runs code or an agent gets its sandboxes."""
 
     runtime: str
     spec: RuntimeSpec | None = None
@@ -22,7 +22,7 @@ class JudgeHost(Shape):
 
 
 class Panel(Shape):
-    """Every judge in force at a revision, as sealed, and the ids of those that its own pass ran."""
+    """A panel is every judge in force at a revision, as sealed, and the ids of those that its own pass ran."""
 
     judges: list[SealedJudge] = []
     selected: list[str] = []
@@ -32,11 +32,11 @@ class Panel(Shape):
     fills_gaps: bool = False
     """Its pass judged only what the same judges had left unmeasured."""
     removed: list[str] = []
-    """The ids of the judges that this revision took out."""
+    """These are the ids of the judges that this revision took out."""
     restored: int | None = None
-    """The earlier revision whose scores this one brought back."""
+    """This is the earlier revision whose scores this one brought back."""
     undone: list[int] = []
-    """The earlier revisions whose judgments do not count here, since one before them was restored."""
+    """These are the earlier revisions whose judgments do not count here, since one before them was restored."""
 
     def replacing(self, newer: "Panel") -> "Panel":
         kept = [judge for judge in self.judges if judge.id not in newer.selected]
@@ -56,7 +56,7 @@ class Panel(Shape):
 
 
 class ScoringRevision(models.Model):
-    """One state of a scorecard's scores. Until `finished_at` it is a pass under way, and no part of the record."""
+    """A revision is one state of the scores. Until `finished_at` it is a pass under way, and no part of the record."""
 
     scorecard = models.ForeignKey(Scorecard, models.CASCADE, db_index=False, related_name="scoring")
     revision = models.PositiveIntegerField()
@@ -79,7 +79,7 @@ class ScoringRevision(models.Model):
 
 
 class Judgment(models.Model):
-    """One judge's look at one trial in one pass. It is claimed and leased as a trial is."""
+    """A judgment is one judge's look at one trial in one pass. It is claimed and leased as a trial is."""
 
     PENDING = "pending"
     LEASED = "leased"
@@ -117,7 +117,7 @@ class Judgment(models.Model):
 
 
 class ModelLimit(models.Model):
-    """What all workers share about one workspace's use of one model. Its row lock orders their claims."""
+    """This is what all workers share about one workspace's use of one model. Its row lock orders their claims."""
 
     key = models.CharField(primary_key=True, max_length=80)
     closed_until = models.DateTimeField(null=True, help_text="Set when the model answers 429.")
@@ -130,7 +130,7 @@ class ModelLimit(models.Model):
 
 
 class Label(models.Model):
-    """A person's own verdict on a trial's run. The newest counts, and none ever changes a score."""
+    """A label is a person's own verdict on a trial's run. The newest counts, and none ever changes a score."""
 
     trial = models.ForeignKey(Trial, models.CASCADE, related_name="labels")
     passed = models.BooleanField()

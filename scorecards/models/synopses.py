@@ -4,7 +4,7 @@ from scorecards.models.batches import Scorecard
 
 
 class Synopsis(models.Model):
-    """A settled scorecard's current totals, flat, so that analytics can read thousands and parse no rollup."""
+    """A synopsis is a settled scorecard's current totals, flat, so analytics read thousands and parse no rollup."""
 
     scorecard = models.OneToOneField(Scorecard, models.CASCADE, primary_key=True, related_name="synopsis")
     cases_seal = models.CharField(max_length=71)

@@ -1,1 +1,1 @@
-"""Running an installation: its health, its backlog, and deleting what it no longer needs."""
+"""This package reports an installation's health and backlog, and deletes what it no longer needs."""

@@ -1,4 +1,4 @@
-"""What is waiting, what is stuck and what is owed. /queue, /metrics, the admin and the doctor all read it here."""
+"""This module finds what is waiting, stuck or owed. /queue, /metrics, the admin and the doctor all read it here."""
 
 from operator import attrgetter
 
@@ -29,7 +29,7 @@ def _usable(plan: Orchestration, running: int, headroom: int | None) -> int:
 
 
 def unfinished(workspace: str | None = None) -> list[QueuedScorecard]:
-    """Oldest first."""
+    """Returns them oldest first."""
     cards = Scorecard.objects.filter(Scorecard.UNFINISHED)
     if workspace:
         cards = cards.filter(workspace_id=workspace)

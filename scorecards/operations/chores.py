@@ -1,4 +1,4 @@
-"""What a server does by the clock, besides recovery and the outbox."""
+"""This module holds what a server does by the clock, besides recovery and the outbox."""
 
 import threading
 import time

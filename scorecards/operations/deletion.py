@@ -1,4 +1,4 @@
-"""Deleting a scorecard, with its runs, its gate's trials, its sealed traces and its stored bundles."""
+"""This module deletes a scorecard, with its runs, its gate's trials, its sealed traces and its stored bundles."""
 
 import logging
 from collections.abc import Collection, Iterable
@@ -67,7 +67,7 @@ def _is_present(promotion: Baseline) -> bool:
 
 @transaction.atomic
 def erase(scorecard_id: str) -> bool:
-    """All or nothing, and False if it was gone already. The lock also keeps out a new gate or promotion."""
+    """Erases all or nothing, and returns False if it was gone. The lock also keeps out a new gate or promotion."""
     card = Scorecard.objects.select_for_update().filter(pk=scorecard_id).first()
     if card is None:
         return False

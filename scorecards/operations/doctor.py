@@ -1,4 +1,4 @@
-"""Checks of all that this process depends on, each with what to do about it."""
+"""These checks cover all that this process depends on, and each says what to do about a fault."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -158,7 +158,7 @@ def _work() -> Results:
 
 
 def _runtimes() -> Results:
-    """Only where this installation has lately run trials. Another process may be the one that is meant to reach it."""
+    """Probes only where trials have lately run, since another process may be the one that is meant to reach it."""
     for site in Site.objects.filter(used_at__gt=Now() - timedelta(days=30)):
         reply = probe(RuntimeSpec.model_validate_json(site.spec))
         yield ("ok", reply.message.partition(". To try")[0] + ".") if reply.ok else ("warning", reply.message)

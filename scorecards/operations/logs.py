@@ -1,4 +1,4 @@
-"""One JSON object to a line, for log collectors."""
+"""This module writes one JSON object to a line, for log collectors."""
 
 import logging
 from datetime import UTC, datetime

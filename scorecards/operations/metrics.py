@@ -1,4 +1,4 @@
-"""Prometheus metrics. They are read from the database, so every server gives the same, and none names a tenant."""
+"""Prometheus metrics are read from the database, so every server gives the same, and none names a tenant."""
 
 import math
 from collections.abc import Iterator

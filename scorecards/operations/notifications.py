@@ -1,4 +1,4 @@
-"""Each submitter's feed. It is read off their scorecards, so no notice can be lost or come twice."""
+"""Each submitter's feed is read off their scorecards, so no notice can be lost or come twice."""
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -32,7 +32,8 @@ def mark_read(caller: Caller, ids: list[str] | None) -> int:
 
 def _notification(card: Scorecard, gate: Gate | None) -> Notification:
     single = card.kind == Scorecard.Kind.RUN
-    subject = "run" if single else "schedule" if card.origin.schedule_id else "scorecard"
+    batch = "schedule" if card.origin.schedule_id else "scorecard"
+    subject = "run" if single else batch
     could_not_run = single and card.rollup and card.rollup.outcomes and card.rollup.outcomes.infra_failed
     ending = "failed" if card.status == "failed" or could_not_run else "completed"
     return Notification(

@@ -1,4 +1,4 @@
-"""Which workers are there, and whether beat's ticks arrive."""
+"""This module records which workers are there, and whether beat's ticks arrive."""
 
 import os
 import socket

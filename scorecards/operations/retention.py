@@ -1,4 +1,4 @@
-"""Deleting by age. Each kind of thing is kept for ever unless its EVERDICT_KEEP_*_DAYS is set."""
+"""This module deletes by age. Each kind of thing is kept for ever unless its EVERDICT_KEEP_*_DAYS is set."""
 
 import logging
 import re
@@ -34,7 +34,7 @@ Deleted = Iterator[tuple[str, int]]
 
 @dataclass
 class _Gone:
-    """What a dry run takes as deleted, since each deletion can set others free."""
+    """This is what a dry run takes as deleted, since each deletion can set others free."""
 
     scorecards: set[str] = field(default_factory=set)
     entries: set[int] = field(default_factory=set)
@@ -114,14 +114,15 @@ def _prune_traces(cutoff: datetime) -> Deleted:
 
 
 def _references(gone: _Gone, *, by_cases: bool) -> set[str]:
-    """Read from the documents' text, so that no kind of reference, present or future, can be overlooked."""
+    """Reads the documents' text, so that no kind of reference, present or future, can be overlooked."""
     sources: list[tuple[QuerySet[Any], str, str, Collection[object]]] = [
         (Entry.objects.all(), "document", "id", gone.entries),
         (ScoringRevision.objects.all(), "panel", "scorecard_id", gone.scorecards),
         (Schedule.objects.all(), "spec", "id", ()),
         (Fire.objects.filter(Fire.OPEN), "spec", "id", ()),
-        *[(Case.objects.filter(document__contains='"blob"'), "document", "dataset_id", gone.entries)] * by_cases,
     ]
+    if by_cases:
+        sources.append((Case.objects.filter(document__contains='"blob"'), "document", "dataset_id", gone.entries))
     return {
         reference
         for rows, column, owner, deleted in sources
@@ -143,7 +144,7 @@ def _unused_entries(cutoff: datetime, gone: _Gone) -> list[int]:
 
 
 def _sort_blobs(cutoff: datetime, gone: _Gone) -> tuple[list[int], list[int]]:
-    """Of those not used lately: the ones that something names, and the rest."""
+    """Splits the blobs not used lately into those that something names and the rest."""
     stale = dict(Blob.objects.filter(used_at__lt=cutoff).values_list("pk", "sha256"))
     named = _references(gone, by_cases=True) if stale else set()
     return [pk for pk in stale if stale[pk] in named], [pk for pk in stale if stale[pk] not in named]

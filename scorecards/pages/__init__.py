@@ -1,1 +1,1 @@
-"""The pages for scorecards, runs, judges and analytics."""
+"""This package holds the pages for scorecards, runs, judges and analytics."""

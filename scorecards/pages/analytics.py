@@ -1,4 +1,4 @@
-"""The leaderboard, the trend, flaky cases, the pivot and the ops report."""
+"""These pages show the leaderboard, the trend, flaky cases, the pivot and the ops report."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -105,7 +105,7 @@ def trend(page_request: PageRequest) -> HttpResponse:
 
 
 def _trend_chart(found: Trend, rates: bool) -> Chart | None:
-    """A line for each harness, unless there are too many to tell apart."""
+    """Draws a line for each harness, unless there are too many to tell apart."""
     by_harness: dict[str, list[Mark]] = defaultdict(list)
     few = len({point.harness.id for point in found.points}) <= _COLOURS
     for place, point in enumerate(found.points):
@@ -148,19 +148,20 @@ def pivot(page_request: PageRequest) -> HttpResponse:
     found = page_request.call(api.query_scorecards, query)
     pooled: list[Pooled] = [*(found.rows or ()), *(point for line in found.series or () for point in line.points)]
     rates = found.measure == "passRate" or any(item.interval for item in pooled)
-    word: Callable[[Any], str] = percent if rates else usd if found.measure == "usd" else number
+    amount = usd if found.measure == "usd" else number
+    word: Callable[[Any], str] = percent if rates else amount
     keys = (found.pivot_keys or [])[-_COLUMNS:]
+    rows = []
+    for row in found.rows or ():
+        cells = {cell.key: cell for cell in row.cells}
+        rows.append((row, word(row.value), [(cell, word(cell and cell.value)) for cell in map(cells.get, keys)]))
     return page_request.render(
         "pivot",
         pivot=found,
         groups=groups,
         rates=rates,
         keys=keys,
-        rows=[
-            (row, word(row.value), [(cell, word(cell and cell.value)) for cell in map(by_key.get, keys)])
-            for row in found.rows or ()
-            for by_key in [{cell.key: cell for cell in row.cells}]
-        ],
+        rows=rows,
         top=max((abs(item.value or 0) for item in pooled), default=0),
         chart=_pivot_chart(found, word, _whole_percent if rates else word),
         dimensions={name: words(name).capitalize() for name in get_args(Dimension)},

@@ -1,4 +1,4 @@
-"""Where the marks of a chart go, in percentages of the plot, so that it fits any width with legible text."""
+"""This module places a chart's marks in percentages of the plot, so that it fits any width with legible text."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +12,7 @@ _LABELS = 4
 
 class Mark(NamedTuple):
     place: int
-    """Which of the chart's columns it is in."""
+    """This says which of the chart's columns it is in."""
     value: float
     interval: Interval | None
     title: str
@@ -39,7 +39,7 @@ class Chart(NamedTuple):
 
 
 def round_bounds(values: Iterable[float]) -> list[float]:
-    """Evenly spaced round numbers that take in all the values."""
+    """Returns evenly spaced round numbers that take in all the values."""
     low, high = min(every := list(values)), max(every)
     rough = (high - low) / _STEPS or abs(high) / _STEPS or 0.25
     unit = 10.0 ** math.floor(math.log10(rough))

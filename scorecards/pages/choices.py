@@ -1,4 +1,4 @@
-"""What forms and filters offer."""
+"""This module finds what forms and filters offer."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from scorecards.scores.lookup import visible_scorecards
 
 
 def names_in_use(page_request: PageRequest) -> dict[str, list[str]]:
-    """Of the datasets and harnesses that have scorecards. The address's own filter is always among them."""
+    """Names the datasets and harnesses that have scorecards. The address's own filter is always among them."""
     page_request.caller.require("scorecards:read")
 
     def names(side: str) -> list[str]:
@@ -28,7 +28,7 @@ def names_in_use(page_request: PageRequest) -> dict[str, list[str]]:
 
 
 def with_synopses(cards: list[ScorecardSummary]) -> list[tuple[ScorecardSummary, dict[str, Any]]]:
-    """Each settled one with the model that it used, and whether anything in it can give a verdict."""
+    """Pairs each settled card with the model that it used, and whether anything in it can give a verdict."""
     rows = Synopsis.objects.filter(pk__in=[card.id for card in cards]).values("pk", "model", "decides")
     by_id = {row["pk"]: dict(row) for row in rows}
     return [(card, by_id.get(card.id, {})) for card in cards]
@@ -37,7 +37,7 @@ def with_synopses(cards: list[ScorecardSummary]) -> list[tuple[ScorecardSummary,
 def with_standings(
     page_request: PageRequest, cards: list[ScorecardSummary]
 ) -> list[tuple[ScorecardSummary, dict[str, Any], Standing]]:
-    """Each one with its synopsis and its standing. One that was deleted meanwhile is left out."""
+    """Returns each one with its synopsis and its standing. One that was deleted meanwhile is left out."""
     standings = standings_of(page_request.caller.workspace, [card.id for card in cards])
     return [(card, synopsis, standings[card.id]) for card, synopsis in with_synopses(cards) if card.id in standings]
 

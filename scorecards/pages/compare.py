@@ -1,4 +1,4 @@
-"""Two scorecards: the decision, the cases that changed, and the two transcripts of one of them."""
+"""These pages show two scorecards: the decision, the cases that changed, and the two transcripts of one of them."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -101,51 +101,57 @@ _HALF_A_PAGE = Extent(60, PAGE.text_chars, PAGE.chars // 2)
 
 
 @pages.add("GET", "scorecards/compare", needs="scorecards:read")
-def compare(visit: PageRequest) -> HttpResponse:
+def compare(page_request: PageRequest) -> HttpResponse:
     context: dict[str, Any] = {}
-    if visit.query["candidate"]:
-        candidate = find_scorecard(visit.caller, visit.query["candidate"])
+    if page_request.query["candidate"]:
+        candidate = find_scorecard(page_request.caller, page_request.query["candidate"])
         standing = standing_of(candidate)
         context |= {"candidate": summary_of(candidate), "standing": standing}
         try:
-            if baseline := _chosen_baseline(visit, candidate, standing):
+            if baseline := _chosen_baseline(page_request, candidate, standing):
                 context["baseline"] = summary_of(baseline)
-                context |= _comparison(visit, baseline, candidate, standing)
+                context |= _comparison(page_request, baseline, candidate, standing)
         except (BadRequest, Conflict, NoBaseline) as error:
             context["refusal"] = error.message
-    choices = with_standings(visit, _choices(visit, context.get("baseline"), context.get("candidate")))
+    choices = with_standings(page_request, _choices(page_request, context.get("baseline"), context.get("candidate")))
     ungraded = {card.id for card, synopsis, _ in choices if synopsis.get("decides") is False}
-    return visit.render("compare", choices=choices, ungraded=ungraded, **context)
+    return page_request.render("compare", choices=choices, ungraded=ungraded, **context)
 
 
-def _chosen_baseline(visit: PageRequest, candidate: Scorecard, standing: Standing) -> Scorecard | None:
+def _chosen_baseline(page_request: PageRequest, candidate: Scorecard, standing: Standing) -> Scorecard | None:
     """The promoted baseline is the default, and it is read with the scores that were promoted."""
-    name = visit.query["baseline"]
+    name = page_request.query["baseline"]
     if standing.reference and name in ("", standing.reference.scorecard):
         name = LATEST
-    return find_baseline(visit.caller, name, candidate) if name else None
+    return find_baseline(page_request.caller, name, candidate) if name else None
 
 
-def _choices(visit: PageRequest, baseline: ScorecardSummary | None, candidate: ScorecardSummary | None) -> list[Any]:
-    """The newest, those of the candidate's dataset first."""
+def _choices(
+    page_request: PageRequest, baseline: ScorecardSummary | None, candidate: ScorecardSummary | None
+) -> list[Any]:
+    """Returns the newest, those of the candidate's dataset first."""
     datasets = [candidate.dataset.id, None] if candidate else [None]
     newest = [
         card
         for dataset in datasets
-        for card in visit.call(list_scorecards, ScorecardFilter(status="succeeded", dataset=dataset, limit=40)).items
+        for card in page_request.call(
+            list_scorecards, ScorecardFilter(status="succeeded", dataset=dataset, limit=40)
+        ).items
     ]
     return list({card.id: card for card in (*newest, baseline, candidate) if card}.values())
 
 
-def _comparison(visit: PageRequest, baseline: Scorecard, candidate: Scorecard, standing: Standing) -> dict[str, Any]:
+def _comparison(
+    page_request: PageRequest, baseline: Scorecard, candidate: Scorecard, standing: Standing
+) -> dict[str, Any]:
     decisions = decisions_of(candidate)
     headline = pair = pair_of(baseline, candidate, decisions)
     # A pass against a scorecard that nobody promoted says nothing of whether the candidate may ship.
     if standing.reference and standing.reference.scorecard != baseline.id:
-        headline = pair_of(find_baseline(visit.caller, LATEST, candidate), candidate, decisions)
+        headline = pair_of(find_baseline(page_request.caller, LATEST, candidate), candidate, decisions)
     diff, groups = pair.diff, pair.groups()
     changed = [case for group in groups for case, *_ in group.cases]
-    case_id = visit.query["case"] or next((case.case_id for case in changed), None)
+    case_id = page_request.query["case"] or next((case.case_id for case in changed), None)
     gained = any(case.case_id == case_id and case.delta > 0 for case in changed)
     shown_above = headline is pair and pair.ruling and pair.ruling.figures
     return {
@@ -165,26 +171,30 @@ def _comparison(visit: PageRequest, baseline: Scorecard, candidate: Scorecard, s
         "sides": case_id
         and [
             _side(
-                visit, "baseline", baseline, stored_id(baseline, candidate, case_id), "failed" if gained else "passed"
+                page_request,
+                "baseline",
+                baseline,
+                stored_id(baseline, candidate, case_id),
+                "failed" if gained else "passed",
             ),
-            _side(visit, "candidate", candidate, case_id, "passed" if gained else "failed"),
+            _side(page_request, "candidate", candidate, case_id, "passed" if gained else "failed"),
         ],
     }
 
 
-def _side(visit: PageRequest, name: str, card: Scorecard, case_id: str, telling: str) -> dict[str, Any]:
+def _side(page_request: PageRequest, name: str, card: Scorecard, case_id: str, telling: str) -> dict[str, Any]:
     """`telling` is the outcome that shows the change, unless the address names a trial."""
     side: dict[str, Any] = {"name": name, "row": (row := case_row(card, case_id))}
     if row:
-        named = (cell for cell in row.cells if str(cell.number) == visit.query[f"{name}Trial"])
+        named = (cell for cell in row.cells if str(cell.number) == page_request.query[f"{name}Trial"])
         side["cell"] = cell = next(named, row.first(telling))
-        if cell.run_id and (result := visit.call(runs.get_run, cell.run_id).result):
+        if cell.run_id and (result := page_request.call(runs.get_run, cell.run_id).result):
             side["view"] = ResultView(result, extent=_HALF_A_PAGE)
     return side
 
 
 @pages.add("POST", "scorecards/gate")
-def record_decision(visit: PageRequest) -> HttpResponse:
-    pair = visit.form.given("baseline", "candidate")
-    visit.call(gates.gate_scorecards, parse(GateRequest, pair))
-    return visit.go("compare", notice="The decision is recorded.", query=pair)
+def record_decision(page_request: PageRequest) -> HttpResponse:
+    pair = page_request.form.given("baseline", "candidate")
+    page_request.call(gates.gate_scorecards, parse(GateRequest, pair))
+    return page_request.go("compare", notice="The decision is recorded.", query=pair)

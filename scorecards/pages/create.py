@@ -1,4 +1,4 @@
-"""The forms that start a scorecard: by running a harness, or from traces that exist."""
+"""These forms start a scorecard: by running a harness, or from traces that exist."""
 
 from typing import Any
 
@@ -28,32 +28,35 @@ _MATCHES = {
 }
 
 
-def _choices(visit: PageRequest) -> dict[str, Any]:
+def _choices(page_request: PageRequest) -> dict[str, Any]:
     # A form that is sent twice starts one scorecard.
-    return {"once": new_id(32), "judges": registered(visit, "judges"), "matches": _MATCHES} | {
-        plural: [item.id for item in registered(visit, plural)] for plural in ("datasets", "harnesses", "runtimes")
+    return {"once": new_id(32), "judges": registered(page_request, "judges"), "matches": _MATCHES} | {
+        plural: [item.id for item in registered(page_request, plural)]
+        for plural in ("datasets", "harnesses", "runtimes")
     }
 
 
 @pages.add("GET", "scorecards/new", needs="scorecards:run")
-def new_scorecard(visit: PageRequest) -> HttpResponse:
-    if visit.query["mode"] == "traces":
-        return visit.render("new_from_traces", **_choices(visit), **browse(visit))
-    return visit.render("new_scorecard", **_choices(visit))
+def new_scorecard(page_request: PageRequest) -> HttpResponse:
+    if page_request.query["mode"] == "traces":
+        return page_request.render("new_from_traces", **_choices(page_request), **browse(page_request))
+    return page_request.render("new_scorecard", **_choices(page_request))
 
 
 @pages.add("GET", "scorecards/ingest", needs="scorecards:run")
-def ingest(visit: PageRequest) -> HttpResponse:
-    return visit.render("ingest", **_choices(visit), sources=source_names(visit), kinds=source_kinds(), windows=WINDOWS)
+def ingest(page_request: PageRequest) -> HttpResponse:
+    return page_request.render(
+        "ingest", **_choices(page_request), sources=source_names(page_request), kinds=source_kinds(), windows=WINDOWS
+    )
 
 
-def _common(visit: PageRequest) -> dict[str, Any]:
+def _common(page_request: PageRequest) -> dict[str, Any]:
     """The fields of the form win over the same keys under More settings, except that lists are joined."""
-    form = visit.form
+    form = page_request.form
     body = form.document("more", "More settings")
     lists: dict[str, list[Any]] = {
         "graders": [{"id": "answer-match", "config": {"mode": form["match"]}}] if form["match"] else [],
-        "judges": chosen_judges(visit),
+        "judges": chosen_judges(page_request),
     }
     for name, chosen in lists.items():
         written = body.get(name) or []
@@ -65,45 +68,52 @@ def _common(visit: PageRequest) -> dict[str, Any]:
 
 
 @pages.add("POST", "scorecards/submit", needs="scorecards:run")
-def submit(visit: PageRequest) -> HttpResponse:
-    form = visit.form
-    body = _common(visit) | form.given("trials", "concurrency", "runtime")
-    for file in uploads(visit.request, visit.caller, "file"):
+def submit(page_request: PageRequest) -> HttpResponse:
+    form = page_request.form
+    body = _common(page_request) | form.given("trials", "concurrency", "runtime")
+    for file in uploads(page_request.request, page_request.caller, "file"):
         columns = {part: form[f"column_{part}"] for part in ("task", "expected") if form[f"column_{part}"]}
         body["dataset"] = {"id": form["name"] or None, "file": file, "fields": columns}
     if form["harness"]:
         body["harness"] = {"id": form["harness"], "version": form["harness_version"] or "latest"}
     else:
-        files = uploads(visit.request, visit.caller, "files")
+        files = uploads(page_request.request, page_request.caller, "files")
         body["harness"] = {"id": form["agent"] or "agent", "command": form["command"], "files": files}
         body["harness"] |= form.given("image")
     if selection := form.given("limit") | ({"tags": form.words("tags")} if form["tags"] else {}):
         body["cases"] = selection
-    return visit.go("scorecard", visit.call(run_scorecard, parse(Submission, body), form["once"] or None).id)
+    return page_request.go(
+        "scorecard", page_request.call(run_scorecard, parse(Submission, body), form["once"] or None).id
+    )
 
 
-def _labelled(visit: PageRequest) -> dict[str, Any]:
-    label = {part: visit.form[f"label_{part}"] for part in ("id", "version") if visit.form[f"label_{part}"]}
-    return _common(visit) | ({"harness": label} if label else {})
+def _labelled(page_request: PageRequest) -> dict[str, Any]:
+    label = {
+        part: page_request.form[f"label_{part}"] for part in ("id", "version") if page_request.form[f"label_{part}"]
+    }
+    return _common(page_request) | ({"harness": label} if label else {})
 
 
 @pages.add("POST", "scorecards/push", needs="scorecards:run")
-def push(visit: PageRequest) -> HttpResponse:
-    body = _labelled(visit) | {"files": uploads(visit.request, visit.caller, "files")}
-    if visit.form["pasted"]:
-        pasted = with_numbers(parse_json(visit.form["pasted"], "The pasted traces"))
+def push(page_request: PageRequest) -> HttpResponse:
+    body = _labelled(page_request) | {"files": uploads(page_request.request, page_request.caller, "files")}
+    if page_request.form["pasted"]:
+        pasted = with_numbers(parse_json(page_request.form["pasted"], "The pasted traces"))
         events = isinstance(pasted, list) and any(isinstance(item, dict) and "kind" in item for item in pasted)
         body["traces"] = [{"trace": pasted}] if events else pasted
     elif not body["files"]:
         raise BadRequest("Choose trace files, or paste a trace.")
-    return visit.go("scorecard", visit.call(ingests.ingest_scorecard, parse(Push, body), visit.form["once"] or None).id)
+    return page_request.go(
+        "scorecard",
+        page_request.call(ingests.ingest_scorecard, parse(Push, body), page_request.form["once"] or None).id,
+    )
 
 
 @pages.add("POST", "scorecards/pull", needs="scorecards:run")
-def pull(visit: PageRequest) -> HttpResponse:
-    form = visit.form
+def pull(page_request: PageRequest) -> HttpResponse:
+    form = page_request.form
     written = form.given("kind", "endpoint", "authSecret", "project", "service")
-    body = _labelled(visit) | {"source": {"name": form["source"]} if form["source"] else written}
+    body = _labelled(page_request) | {"source": {"name": form["source"]} if form["source"] else written}
     if picked := form.every("trace"):
         # These are the platform's own ids, whatever the source usually finds its traces by.
         body["source"] |= {"correlate": "id"} | form.given("scope")
@@ -115,4 +125,6 @@ def pull(visit: PageRequest) -> HttpResponse:
         body["window"] = window_named(form["window"])
     else:
         raise BadRequest("Choose at least one trace.")
-    return visit.go("scorecard", visit.call(ingests.pull_scorecard, parse(Pull, body), form["once"] or None).id)
+    return page_request.go(
+        "scorecard", page_request.call(ingests.pull_scorecard, parse(Pull, body), form["once"] or None).id
+    )

@@ -1,4 +1,4 @@
-"""What a scorecard's page and its report both show."""
+"""This module gathers what a scorecard's page and its report both show."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -59,7 +59,8 @@ class Ruling(NamedTuple):
                 text = got_worse(suite)
             said.append(Statement(text, bool(first.waived)))
         if suite and not suite.significant:
-            said.append(Statement(movement(suite) + f" {sensitivity(suite)}" * (self.decision.decision == "pass")))
+            passed = self.decision.decision == "pass"
+            said.append(Statement(f"{movement(suite)} {sensitivity(suite)}" if passed else movement(suite)))
         return said
 
 
@@ -93,7 +94,7 @@ def overview_of(card: ScorecardRecord, standing: Standing) -> dict[str, Any]:
 
 
 def _others(gates: Sequence[GateDecision], shown: GateDecision | None) -> list[Ruling]:
-    """The newest of each baseline and result, less the passes that only agree with the one that is shown."""
+    """Returns the newest of each baseline and result, less the passes that only agree with the one that is shown."""
     newest = {(gate.baseline, gate.decision): gate for gate in gates}
     if shown:
         newest.pop((shown.baseline, shown.decision), None)
@@ -104,7 +105,7 @@ def _others(gates: Sequence[GateDecision], shown: GateDecision | None) -> list[R
 
 
 def _minimum(card: ScorecardRecord) -> tuple[str, str] | None:
-    """The tone and the words for a `minPassRate` that was not reached, whatever a gate said."""
+    """Returns the tone and the words for a `minPassRate` that was not reached, whatever a gate said."""
     bar, totals = card.orchestration.min_pass_rate, card.verdict_summary
     if not bar or not totals or card.status != "succeeded" or totals.passed / card.requested >= bar:
         return None
@@ -130,7 +131,7 @@ def _without_verdict(card: ScorecardRecord) -> dict[str, int]:
 
 
 def explained(rows: list[CaseRow], outcome: str = "") -> list[tuple[CaseRow, Cell, str]]:
-    """Each case with the trial that is most worth opening, and what went wrong in it."""
+    """Returns each case with the trial that is most worth opening, and what went wrong in it."""
     chosen = [row.first(outcome, "failed", "error", "unmeasured") for row in rows]
     return [
         (row, cell, in_one_line(cell.findings) if cell.findings and cell.outcome != "passed" else "")

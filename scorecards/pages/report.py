@@ -1,4 +1,4 @@
-"""A scorecard as one HTML file, which needs no server and runs no script."""
+"""This module writes a scorecard as one HTML file, which needs no server and runs no script."""
 
 from io import BytesIO
 from pathlib import Path
@@ -53,7 +53,7 @@ def render_report(caller: Caller, card: Scorecard) -> str:
 
 
 def _transcripts(caller: Caller, run_ids: list[str]) -> dict[str, str]:
-    """As many as there is room for. Each is written before the next is read, since a result can be large."""
+    """Returns as many as there is room for. Each is written before the next is read, since a result can be large."""
     written: dict[str, str] = {}
     for run_id in run_ids:
         if sum(map(len, written.values())) > TRANSCRIPTS_CHARS:

@@ -1,4 +1,4 @@
-"""One result, laid out for reading."""
+"""This module lays out one result for reading."""
 
 import base64
 from collections import defaultdict
@@ -30,7 +30,7 @@ class ScoreView(NamedTuple):
     def outcome(self) -> str | None:
         if self.score.status != "measured":
             return "unmeasured"
-        return None if self.score.passed is None else "passed" if self.score.passed else "failed"
+        return {True: "passed", False: "failed", None: None}[self.score.passed]
 
 
 class ResultView:
@@ -55,13 +55,13 @@ class ResultView:
 
     @property
     def telling_scores(self) -> list[ScoreView]:
-        """With a verdict, those that passed or failed. Without one, also those that stood in its way."""
+        """Returns those that passed or failed and, where there is no verdict, those that stood in its way."""
         in_the_way = [] if self.basis else causes(self.result)
         return [view for view in self.scores if view.score.passed is not None or view.score in in_the_way]
 
     @property
     def logs(self) -> list[tuple[str, str]]:
-        """One text for each stream, since a trace may have an event for every line."""
+        """Returns one text for each stream, since a trace may have an event for every line."""
         texts = defaultdict(list)
         for event in self.result.trace:
             if event.kind == "log" and event.text:
@@ -70,19 +70,20 @@ class ResultView:
 
     @property
     def diff(self) -> list[tuple[str, str]]:
-        """Lines with their tones."""
+        """Returns the lines with their tones."""
         lines = self.result.snapshot.diff.splitlines() if self.result.snapshot.kind == "repo" else []
         toned, in_hunk = [], False
         for line in lines[:_DIFF_LINES]:
             in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff "))
             tone = {"+": "good", "-": "bad", "@": "info"}.get(line[:1], "") if in_hunk else "file"
-            toned.append((tone, line[:_LINE_CHARS] + "…" * (len(line) > _LINE_CHARS)))
-        left_out = len(lines) - _DIFF_LINES
-        return toned + [("file", f"… {left_out:,} more lines, which the run's JSON has")] * (left_out > 0)
+            toned.append((tone, f"{line[:_LINE_CHARS]}…" if len(line) > _LINE_CHARS else line))
+        if len(lines) > _DIFF_LINES:
+            toned.append(("file", f"… {len(lines) - _DIFF_LINES:,} more lines, which the run's JSON has"))
+        return toned
 
     @property
     def screenshot(self) -> str | None:
-        """A data URL, and only of a bitmap. An address in a trace is never fetched."""
+        """Returns a data URL, and only of a bitmap. An address in a trace is never fetched."""
         snapshot, slots = self.result.snapshot, self.result.evidence
         data = (snapshot.screenshot if snapshot.kind == "browser" else None) or (slots and slots.screenshot)
         return image_url(data) if data else None

@@ -1,4 +1,4 @@
-"""One run with its labels, and the activity list."""
+"""These pages show one run with its labels, and the activity list."""
 
 from typing import Any
 

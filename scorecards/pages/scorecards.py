@@ -1,4 +1,4 @@
-"""The list of scorecards, one scorecard, and what can be done to it."""
+"""These pages show the list of scorecards, one scorecard, and what can be done to it."""
 
 from collections.abc import Iterator
 from typing import Any, get_args
@@ -71,7 +71,7 @@ def _misspellings(page_request: PageRequest, names: dict[str, list[str]]) -> Ite
 
 @pages.add("GET", "scorecards/<id>")
 def scorecard(page_request: PageRequest, id: str) -> HttpResponse:
-    # Read before the totals, so that the last redraw of a live page has the final ones.
+    # Progress is read before the totals, so that the last redraw of a live page has the final ones.
     progress = page_request.call(api.get_scorecard_progress, id, ProgressQuery())
     record = page_request.call(api.get_scorecard, id, InlineQuery(inline=0))
     card = find_scorecard(page_request.caller, id)
@@ -105,7 +105,7 @@ def _selection(page_request: PageRequest, record: ScorecardRecord) -> dict[str, 
 
 
 def _compared_with(card: Scorecard, standing: Standing) -> str | None:
-    """The promoted baseline. An earlier run stands in only where there is none to compare with."""
+    """Returns the promoted baseline. An earlier run stands in only where there is none to compare with."""
     if standing.reference:
         return standing.reference.scorecard
     if standing.gate:

@@ -1,4 +1,4 @@
-"""Which scorecard is the baseline, and which gate decision speaks for a scorecard."""
+"""This module finds which scorecard is the baseline, and which gate decision speaks for a scorecard."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -20,17 +20,17 @@ class Promoted(NamedTuple):
 
 class Standing(NamedTuple):
     baseline: Promoted | None
-    """The present baseline of the scorecard's eval, which may be the scorecard itself."""
+    """This is the present baseline of the scorecard's eval, which may be the scorecard itself."""
     is_baseline: bool
     earlier_baseline: str | None
-    """The baseline that the scorecard replaced, if it is the present one."""
+    """This is the baseline that the scorecard replaced, if it is the present one."""
     gate: Gate | None
-    """The decision on its present scores against the promoted baseline, or against any if none was ever promoted."""
+    """This gate read its present scores against the promoted baseline, or against any if none was ever promoted."""
     overridden: bool
 
     @property
     def reference(self) -> Promoted | None:
-        """The promoted baseline that the scorecard answers to, unless it is that baseline."""
+        """Returns the promoted baseline that the scorecard answers to, unless it is that baseline."""
         return None if self.is_baseline else self.baseline
 
     @property

@@ -1,4 +1,4 @@
-"""Every page of the dashboard."""
+"""This module lists every page of the dashboard."""
 
 from everdict.pages import library, settings
 from everdict.pages.table import url_patterns

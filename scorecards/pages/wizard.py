@@ -1,4 +1,4 @@
-"""The judge wizard: a draft, a real sample, and exactly what the judge would be shown of it."""
+"""The judge wizard shows a draft, a real sample, and exactly what the judge would be shown of it."""
 
 from typing import Any
 
@@ -55,7 +55,7 @@ def new_judge(page_request: PageRequest) -> HttpResponse:
 
 
 def _sample_runs(page_request: PageRequest) -> dict[str, str]:
-    """The run that the address names, then the first of each of the newest scorecards."""
+    """Returns the run that the address names, then the first of each of the newest scorecards."""
     page_request.caller.require("runs:read")
     named = [find_run(page_request.caller, page_request.query["run"]).pk] if page_request.query["run"] else []
     cards = Scorecard.objects.filter(workspace_id=page_request.caller.workspace, kind__in=("scorecard", "experiment"))

@@ -1,1 +1,1 @@
-"""Applies the policies of `runners.placement` to a scorecard's claims and results."""
+"""This package chooses runtimes, and keeps to the limits that scorecards share."""

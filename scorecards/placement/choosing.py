@@ -1,4 +1,4 @@
-"""What a submission's `runtime` stands for."""
+"""This module resolves what a submission's `runtime` stands for."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,7 +24,7 @@ _USUAL = ("docker", "local", HTTP)
 def seal_placement(
     caller: Caller, request: RunOptions, harness: str, cases: Sequence[tuple[Needs, str]]
 ) -> dict[str, Any]:
-    """The fields of an Orchestration that say where it runs. `cases` has one case's id for each kind of need."""
+    """Returns the Orchestration's fields that say where it runs. `cases` has one case's id for each kind of need."""
     choices = _listed(request.runtime or min((needs.usual_runtime for needs, _ in cases), key=_USUAL.index))
     if choices == [HTTP] and not request.oom_auto_boost:
         for needs, case_id in cases:

@@ -1,4 +1,4 @@
-"""What a case asks of the place where it runs."""
+"""This module finds what a case asks of the place where it runs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from runners.sandboxes.base import Requirements
 
 class Needs(NamedTuple):
     sandboxes: tuple[Requirements, ...]
-    """The agent's, then those of graders that have their own."""
+    """These are the agent's, then those of graders that have their own."""
     capabilities: tuple[str, ...]
 
     @classmethod
@@ -30,7 +30,9 @@ class Needs(NamedTuple):
 
     @property
     def usual_runtime(self) -> str:
-        return "docker" if self.has_image else HTTP if all(sandbox.idle for sandbox in self.sandboxes) else "local"
+        if self.has_image:
+            return "docker"
+        return HTTP if all(sandbox.idle for sandbox in self.sandboxes) else "local"
 
     @property
     def has_gpu(self) -> bool:
@@ -38,7 +40,7 @@ class Needs(NamedTuple):
 
 
 def able_runtimes(needs: Needs, case_id: str, pool: dict[str, Runtime], has: dict[str, list[str]]) -> list[str]:
-    """The keys of those that can run the case. `has` holds each one's capabilities. Raises BadRequest if none can."""
+    """Returns the keys of those that can run the case, or raises BadRequest. `has` holds each one's capabilities."""
     able, refusals = [], []
     # Where any runtime says that it has GPUs, the others are taken to have none.
     gpu = ["gpu"] if needs.has_gpu and any("gpu" in words for words in has.values()) else []
@@ -46,7 +48,7 @@ def able_runtimes(needs: Needs, case_id: str, pool: dict[str, Runtime], has: dic
         try:
             for sandbox in needs.sandboxes:
                 runtime.require(sandbox, case_id)
-            for word in sorted({*needs.capabilities, *gpu}.difference(has[key])):
+            if word := min({*needs.capabilities, *gpu}.difference(has[key]), default=None):
                 raise BadRequest(f"The case {case_id!r} needs the capability {word}, which {runtime.name!r} lacks.")
             able.append(key)
         except BadRequest as refusal:
@@ -57,7 +59,7 @@ def able_runtimes(needs: Needs, case_id: str, pool: dict[str, Runtime], has: dic
 
 
 def machine_lacks(needs: Needs, machine: Machine) -> Iterator[str]:
-    """For a self-hosted runner, which runs a case in Docker if it has an image, and otherwise as its own process."""
+    """A self-hosted runner runs a case in Docker if it has an image, and otherwise as its own process."""
     wanted = {*needs.capabilities, needs.usual_runtime} - {HTTP}
     if needs.has_gpu:
         wanted.add("gpu")

@@ -1,4 +1,4 @@
-"""Removes this installation's containers and Jobs that no run owns any more."""
+"""This module removes this installation's containers and Jobs that no run owns any more."""
 
 import logging
 import threading
@@ -41,12 +41,13 @@ def remember(spec: RuntimeSpec | None, *, services: bool = False) -> None:
     """Call it before any sandbox is made on that runtime."""
     if spec:
         _used_here.add(site := spec.site.to_json())
-        _with_services.update([site] * services)
+        if services:
+            _with_services.add(site)
         Site.objects.update_or_create(spec=site, defaults={"used_at": timezone.now()})
 
 
 def sweep() -> None:
-    """Cheap to call often. An embedded command looks only where it has itself been, since an SDK is slow to load."""
+    """This is cheap to call often. An embedded command looks only where it has been, since an SDK is slow to load."""
     global _next_sweep
     if time.monotonic() < _next_sweep or not _sweeping.acquire(blocking=False):
         return
@@ -60,7 +61,7 @@ def sweep() -> None:
 
 
 def sweep_in_background() -> None:
-    """For a worker that the reconciler never runs on, since it may have a Docker engine of its own."""
+    """This is for a worker that the reconciler never runs on, since it may have a Docker engine of its own."""
 
     def work() -> None:
         try:
@@ -74,7 +75,7 @@ def sweep_in_background() -> None:
 
 
 def clear_after(card: Scorecard) -> None:
-    """For an embedded scorecard, which leaves no reconciler behind."""
+    """This is for an embedded scorecard, which leaves no reconciler behind."""
     hosts = [host.spec for row in card.scoring.all() for host in row.panel.hosts.values()]
     hosts += [member.spec for member in card.orchestration.pool or () if member.spec.kind != "local"]
     for spec in {spec.site.to_json(): spec for spec in (card.orchestration.runtime_spec, *hosts) if spec}.values():
@@ -82,7 +83,7 @@ def clear_after(card: Scorecard) -> None:
 
 
 def clear_at_exit() -> None:
-    """For an embedded command that was stopped, whose services no trial removes."""
+    """This is for an embedded command that was stopped, whose services no trial removes."""
     for site in list(_with_services):
         clear(RuntimeSpec.model_validate_json(site))
     _with_services.clear()
@@ -107,7 +108,7 @@ def clear(spec: RuntimeSpec) -> None:
 
 @lru_cache(maxsize=64)
 def _runtime(site: str, installation: str) -> Runtime:
-    """Kept, since loading a kubeconfig may run a cloud's login program."""
+    """The runtime is kept, since loading a kubeconfig may run a cloud's login program."""
     spec = RuntimeSpec.model_validate_json(site)
     return runtime_named(spec.kind, spec)
 
@@ -142,7 +143,7 @@ def _orphans(sandbox_ids: list[str]) -> list[str]:
 
 
 def _scorecard_of(sandbox_id: str) -> str:
-    """An agent's services belong to their scorecard, and not to a run. Empty for any other sandbox."""
+    """An agent's services belong to their scorecard, and not to a run. Any other sandbox gives ""."""
     owner = sandbox_id.partition("-")[0]
     return owner if len(owner) == _SCORECARD_ID_CHARS else ""
 

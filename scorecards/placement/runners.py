@@ -1,4 +1,4 @@
-"""A workspace's runners, and which of them a scorecard may go to."""
+"""This module lists a workspace's runners, and which of them a scorecard may go to."""
 
 import secrets
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ def runners_for(workspace: str, runtime: str) -> QuerySet[Runner]:
 
 
 def require_runners(workspace: str, choice: str, cases: Sequence[tuple[Needs, str]]) -> str:
-    """The choice in its normal form. A runner that has never called may yet turn out to suit any case."""
+    """Returns the choice in its normal form. A runner that has never called may yet turn out to suit any case."""
     if owners.current():
         raise BadRequest("Self-hosted runners need a server to lease from. Set EVERDICT_URL.")
     runtime = "self" + choice.removeprefix("self:ws") if f"{choice}:".startswith("self:ws:") else choice

@@ -1,4 +1,4 @@
-"""Limits that scorecards share. Take a workspace's limit before any runtime's, and those in the order of keys."""
+"""Scorecards share these limits. Take a workspace's before any runtime's, and those in the order of keys."""
 
 from collections.abc import Mapping
 
@@ -24,7 +24,7 @@ _GAVE_UP_SEC = 3
 
 
 class LimitQueue:
-    """Holds a shared limit's lock until the ledger's transaction ends."""
+    """The queue holds a shared limit's lock until the ledger's transaction ends."""
 
     def __init__(self, ledger: Ledger, key: str) -> None:
         self._me, self._now = ledger.scorecard_id, ledger.now.timestamp()

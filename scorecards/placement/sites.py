@@ -1,4 +1,4 @@
-"""What to do about an engine or a cluster that the search for orphans cannot reach."""
+"""This module decides what to do about an engine or a cluster that the search for orphans cannot reach."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""A claim on a trial, and its result in the form that is stored."""
+"""This module defines a claim on a trial, and its result in the form that is stored."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from scorecards.rules.verdicts.ladder import Decision
 
 
 class Traits(NamedTuple):
-    """The columns of a run that spare its readers the evidence."""
+    """These are the columns of a run that spare its readers the evidence."""
 
     model: str | None
     usd: float | None
@@ -44,7 +44,7 @@ _STEPS: dict[Outcome, tuple[str, str]] = {
 
 
 class Place(NamedTuple):
-    """Where a run was put and what it counts for there. A scorecard with no pool leaves it empty."""
+    """A place is where a run was put and what it counts for there. A scorecard with no pool leaves it empty."""
 
     runtime: str | None = None
     cpu: float | None = None
@@ -64,13 +64,13 @@ class Claim:
     number: int
     retries_used: int = 0
     source: str | None = None
-    """The trial's link to a trace, if it runs no agent."""
+    """This is the trial's link to a trace, if it runs no agent."""
     case_document: str = ""
     trace_document: str | None = None
     checkpoint: str | None = None
-    """Set while the run has a sandbox that another worker could adopt."""
+    """This is set while the run has a sandbox that another worker could adopt."""
     lost: str = ""
-    """Why its sandbox was not there to adopt."""
+    """This is why its sandbox was not there to adopt."""
     abandoned: bool = False
     """Its scorecard has ended, so nobody will adopt its sandbox."""
     adopted: bool = False
@@ -83,7 +83,7 @@ class Claim:
 
 
 Admitted = tuple[list[Claim], int | None]
-"""Trials that may start, and how many more could, if a limit is in sight."""
+"""These are the trials that may start, and how many more could, if a limit is in sight."""
 
 
 class Finished:
@@ -107,7 +107,7 @@ class Finished:
         self.usd = usage.usd if usage else 0.0
         self.tokens = usage.total_tokens if usage else 0
         self.second_chance = ""
-        """Why it goes again without using up a retry."""
+        """This is why it goes again without using up a retry."""
         self.finished_at = datetime.now(UTC)
         self.started_at = started_at
         self.step_status, self.step_message = step_for(self.outcome, findings)
@@ -134,7 +134,7 @@ class Finished:
 
 
 def step_for(outcome: Outcome, findings: Findings) -> tuple[str, str]:
-    """The status and the message of a trial's step."""
+    """Returns the status and the message of a trial's step."""
     status, message = _STEPS[outcome]
     reason = in_one_line(findings) if outcome != "passed" else ""
     return status, f"{message} · {reason}" if reason else message
@@ -154,6 +154,6 @@ def no_evidence(failure: Failure) -> Evidence:
 
 
 def abandoned(claim: Claim, failure: Failure) -> Finished:
-    """The result of a run that its worker did not see to the end."""
+    """Returns the result of a run that its worker did not see to the end."""
     decision = Decision("cancelled" if failure.code == "CANCELLED" else "error")
     return Finished(claim, ungraded(failure), no_evidence(failure), decision)

@@ -1,4 +1,4 @@
-"""Giving a new scorecard the results of an earlier one. They are copies, so deleting either leaves the other whole."""
+"""This module copies an earlier scorecard's results to a new one, so deleting either leaves the other whole."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -31,11 +31,11 @@ _SEALED = (
 
 
 NewTrial = tuple[int, int, str, str | None]
-"""A case's key, the trial's number, its state, and the link to its trace if it runs no agent."""
+"""This is a case's key, the trial's number, its state, and the link to its trace if it runs no agent."""
 
 
 def like(source: Scorecard, **changes: Any) -> Scorecard:
-    """An unsaved scorecard with all that `source` sealed."""
+    """Returns an unsaved scorecard with all that `source` sealed."""
     return Scorecard(**{name: getattr(source, name) for name in _SEALED} | changes)
 
 

@@ -14,7 +14,7 @@ from scorecards.scores.revisions import not_judged
 
 
 def expire_leases(scorecard_id: str) -> bool:
-    """False if the scorecard has finished, or is locked: a frozen worker must not hold up the others."""
+    """Returns False if the scorecard has finished or is locked: a frozen worker must not hold up the others."""
     with open_ledger(scorecard_id, Scorecard.UNFINISHED, skip_locked=True) as ledger:
         if ledger is None:
             return False

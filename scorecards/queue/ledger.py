@@ -1,4 +1,4 @@
-"""Every change to a scorecard's trials: claims, results, receipts and leases. All happen under its row lock."""
+"""Every change to a scorecard's trials (claims, results, receipts, leases) is made here, under its row lock."""
 
 import random
 from collections.abc import Collection, Iterator, Sequence
@@ -32,7 +32,7 @@ _CLAIM_COLUMNS = ("pk", "lease", "case__key", "number", "retries_used", "source"
 def open_ledger(
     scorecard_id: str, only_if: Q = Scorecard.RUNNING, *, skip_locked: bool = False
 ) -> Iterator["Ledger | None"]:
-    """None unless `only_if` holds: by default, if it has settled, after which nothing about its trials may change."""
+    """Yields None unless `only_if` holds. By default that is once it has settled, when no trial may change any more."""
     with transaction.atomic():
         wanted = Scorecard.objects.filter(only_if, pk=scorecard_id)
         locked = wanted.select_for_update(no_key=True, skip_locked=skip_locked).annotate(now=Now())
@@ -77,7 +77,7 @@ class Ledger:
 
     @property
     def started(self) -> QuerySet[Trial]:
-        """Those with a run under way, whether a worker has it or it waits to be adopted."""
+        """Returns those with a run under way, whether a worker has it or it waits to be adopted."""
         return self.trials.filter(state__in=Trial.OPEN, lease__isnull=False)
 
     @property
@@ -104,7 +104,7 @@ class Ledger:
         return claims
 
     def in_sight(self, count: int, in_hand: Collection[str] = ()) -> list[Claim]:
-        """The first `count`, and as many from anywhere behind, so that those which cannot go hold up no others."""
+        """Returns the first `count` and as many from anywhere behind, so that blocked trials hold up no others."""
         first = self.claimable(count, in_hand)
         last = self.trials.filter(state=Trial.PENDING).order_by("-pk").values_list("pk", flat=True).first()
         if not first or not last or last <= first[-1].trial_id:
@@ -182,14 +182,14 @@ class Ledger:
         insert_rows(Step, ["scorecard_id", "ts", "phase", "status", "case_id", "message"], steps)
 
     def unclaim(self, claims: Sequence[Claim]) -> None:
-        """For runs that never started, which so leave no trace."""
+        """This is for runs that never started, which so leave no trace."""
         if claims := self._offer(claims):
             self.trials.filter(pk__in=[claim.trial_id for claim in claims]).update(**_UNLEASED)
             Run.objects.filter(pk__in=[claim.run_id for claim in claims]).delete()
             self.spending.spend(runs=-len(claims))
 
     def requeue(self, claims: Sequence[Claim], cause: Failure, *, lost: bool = False) -> None:
-        """For runs that were cut short through no fault of the trial, which so use up none of its retries."""
+        """This is for runs that were cut short through no fault of the trial, which so use up none of its retries."""
         if lost:
             self.trials.filter(pk__in=[claim.trial_id for claim in claims]).update(leases_lost=F("leases_lost") + 1)
         if claims := self._offer(claims, cause):
@@ -216,7 +216,7 @@ class Ledger:
         return [claim for claim in claims if not claim.checkpoint]
 
     def save_checkpoint(self, claim: Claim, worker: str) -> bool:
-        """False if that worker no longer holds the lease."""
+        """Returns False if that worker no longer holds the lease."""
         held = self.leased.filter(pk=claim.trial_id, lease=claim.run_id, worker=worker).exists()
         return held and bool(
             Run.objects.filter(pk=claim.run_id).update(checkpoint=claim.checkpoint, runtime=claim.place.runtime)

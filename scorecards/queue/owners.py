@@ -1,4 +1,4 @@
-"""Who drives a scorecard: the servers' workers (""), or one embedded process, which alone has its secrets."""
+"""A scorecard is owned by the servers' workers (""), or one embedded process, which alone has its secrets."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""A slot's life in the database, and the chord that carries it."""
+"""This module keeps a slot's life in the database, and the chord that carries it."""
 
 import logging
 from collections.abc import Sequence
@@ -31,13 +31,13 @@ def create(card: Scorecard, queue: str, work: int) -> None:
 
 
 def begin(slot_id: int, seq: int) -> bool:
-    """Whether this message may run the slot. Of two that carry the same `seq`, one wins: that is the cap."""
+    """Says whether this message may run the slot. Of two that carry the same `seq`, one wins: that is the cap."""
     rows = Slot.objects.filter(pk=slot_id, seq=seq)
     return bool(rows.update(seq=seq + 1, state=Slot.State.RUNNING, due_at=_lease(), reissues=0))
 
 
 def end(slot_id: int, seq: int, *, more: bool) -> bool:
-    """False if the slot was given to someone else meanwhile."""
+    """Returns False if the slot was given to someone else meanwhile."""
     state = Slot.State.QUEUED if more else Slot.State.IDLE
     return bool(Slot.objects.filter(pk=slot_id, seq=seq + 1).update(state=state, due_at=_lease(0.5)))
 

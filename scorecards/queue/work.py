@@ -1,4 +1,4 @@
-"""What a batcher needs to know about the work of its queue. Trials and judgments are claimed and leased alike."""
+"""This is what a batcher knows of its queue's work. Trials and judgments are claimed and leased alike."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ class Leased(Protocol):
 
 
 class Task(Protocol):
-    """One claim being worked on. `run` gives a result that has the claim, or None if it was interrupted."""
+    """A task works on one claim. `run` gives a result that has the claim, or None if it was interrupted."""
 
     @property
     def claim(self) -> Leased: ...
@@ -26,10 +26,10 @@ class Task(Protocol):
 
 
 class Work(ABC):
-    """One process's share of one scorecard's queue. Methods that take the ledger run under the scorecard's lock."""
+    """Work is a process's share of a scorecard's queue. Methods that take the ledger run under the scorecard's lock."""
 
     is_open: Q
-    """Holds for the scorecard for as long as this work may go on."""
+    """This holds for the scorecard for as long as this work may go on."""
     metered = False
     """Each claim must see all the spending before it, so none is made ahead of need."""
     held_back = False
@@ -40,7 +40,7 @@ class Work(ABC):
 
     @abstractmethod
     def held(self, ledger: Ledger) -> set[str | None]:
-        """The leases that are still this worker's."""
+        """Returns the leases that are still this worker's."""
 
     @abstractmethod
     def hand_in(self, ledger: Ledger, results: list[Any], unstarted: list[Any], interrupted: list[Any]) -> None: ...
@@ -53,17 +53,17 @@ class Work(ABC):
 
     @abstractmethod
     def expects_more(self, ledger: Ledger) -> bool:
-        """Whether a slot that got nothing should wait a moment and ask again."""
+        """Says whether a slot that got nothing should wait a moment and ask again."""
 
-    def needs_turn(self) -> bool:
-        """Whether it has news for other workers, though no result is waiting."""
+    def needs_sync(self) -> bool:
+        """Says whether it has news for other workers, though no result is waiting."""
         return False
 
-    def after_turn(self) -> None:  # noqa: B027
-        """Once the turn's transaction has committed."""
+    def after_sync(self) -> None:  # noqa: B027
+        """Runs once the sync's transaction has committed."""
 
     def tend(self, running: Sequence[Any]) -> None:  # noqa: B027
-        """On each of the heartbeat's rounds."""
+        """Runs on each of the heartbeat's rounds."""
 
     def close(self) -> None:  # noqa: B027
-        """When the batcher is put away."""
+        """Runs when the batcher is put away."""

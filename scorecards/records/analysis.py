@@ -1,4 +1,4 @@
-"""The analysis bundle: one JSON document with a scorecard's totals and every trial's verdict and scores."""
+"""The analysis bundle is one JSON document with a scorecard's totals and every trial's verdict and scores."""
 
 import json
 import secrets

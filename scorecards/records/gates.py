@@ -1,4 +1,4 @@
-"""Gates and baselines as the API serves them."""
+"""This module reads gates and baselines as the API serves them."""
 
 from typing import cast
 
@@ -44,16 +44,19 @@ def gate_record(gate: Gate) -> GateRecord:
 
 
 def decisions_of(card: Scorecard) -> list[GateRecord]:
-    """Oldest first."""
+    """Returns them oldest first."""
     decided = card.gates.filter(status="decided").select_related("baseline_scoring", "candidate_scoring")
     return [gate_record(gate) for gate in decided.order_by("-decided_at")[: limits.INLINE_ITEMS]][::-1]
 
 
 def submitted_gate(card: Scorecard) -> SubmittedGate | None:
-    for pk, baseline, status in card.gates.filter(submitted=True).values_list("pk", "baseline_id", "status"):
-        children = list(card.children.order_by("created_at", "pk").values_list("pk", flat=True))
-        return SubmittedGate(id=pk, baseline=baseline, status=cast(GateStatus, status), scorecards=children)
-    return None
+    gate = card.gates.filter(submitted=True).only("baseline_id", "status", "candidate_id").first()
+    if gate is None:
+        return None
+    children = list(card.children.order_by("created_at", "pk").values_list("pk", flat=True))
+    return SubmittedGate(
+        id=gate.pk, baseline=gate.baseline_id, status=cast(GateStatus, gate.status), scorecards=children
+    )
 
 
 def promotions(workspace: str) -> QuerySet[Baseline]:
@@ -61,7 +64,7 @@ def promotions(workspace: str) -> QuerySet[Baseline]:
 
 
 def promotions_of(card: Scorecard) -> QuerySet[Baseline]:
-    """The promotions of the scorecard's eval, newest first."""
+    """Returns the promotions of the scorecard's eval, newest first."""
     same = {"scorecard__dataset__name": card.dataset.name, "scorecard__harness__name": card.harness.name}
     rows = promotions(card.workspace_id).filter(**same).order_by("-pk")
     return rows.filter(folder__in=(card.origin.folder, "")) if card.origin.folder else rows

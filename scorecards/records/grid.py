@@ -1,4 +1,4 @@
-"""A scorecard's trials by case, a page at a time and in a fixed number of queries."""
+"""This module reads a scorecard's trials by case, a page at a time and in a fixed number of queries."""
 
 from collections.abc import Collection
 from itertools import groupby
@@ -17,7 +17,7 @@ _CASES, _TRIALS = 50, 500
 class Cell(NamedTuple):
     number: int
     outcome: str
-    """Or the state of a trial that has none yet, or `withheld`."""
+    """This is or the state of a trial that has none yet, or `withheld`."""
     run_id: str | None
     findings: TrialVerdict | None
 
@@ -38,7 +38,7 @@ class CaseRow(NamedTuple):
         return self.passed + self.count("failed")
 
     def first(self, *outcomes: str | None) -> Cell:
-        """The first trial with the first of these outcomes that there is, or else simply the first."""
+        """Returns the first trial with the first of these outcomes that there is, or else simply the first."""
         return next((cell for outcome in outcomes for cell in self.cells if cell.outcome == outcome), self.cells[0])
 
 
@@ -55,7 +55,7 @@ def case_grid(
     only: Collection[str] | None = None,
     cursor: str = "",
 ) -> Grid:
-    """Whole cases: one is shown with all its trials if any of them has `outcome`."""
+    """Returns whole cases: one is shown with all its trials if any of them has `outcome`."""
     if cursor and not (cursor.isdecimal() and len(cursor) < 19):
         raise BadRequest("The cursor is not one that this list gave out.")
     trials = card.trials.filter(pk__gt=cursor or 0)
@@ -93,7 +93,7 @@ def _rows(card: Scorecard, case_pks: list[int]) -> list[CaseRow]:
 
 
 def neighbours(trial: Trial, outcome: str | None) -> tuple[str | None, str | None]:
-    """The runs that count for the finished trials before and after this one."""
+    """Returns the runs that count for the finished trials before and after this one."""
     trials = Trial.objects.filter(scorecard_id=trial.scorecard_id)
     trials = trials.filter(state=outcome) if outcome else trials.exclude(state__in=Trial.OPEN)
     runs = trials.values_list("receipt__run_id", flat=True)

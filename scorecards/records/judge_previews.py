@@ -1,4 +1,4 @@
-"""Showing a judge one run, and storing nothing."""
+"""This module shows a judge one run, and stores nothing."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""People's own verdicts on runs, and what they say about a judge."""
+"""This module reads people's own verdicts on runs, and what they say about a judge."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -103,7 +103,7 @@ def calibration_report(card: Scorecard, judge_id: str | None) -> CalibrationRepo
 
 
 def _verdicts(scoring: RevisionScores, judge: SealedJudge) -> list[tuple[int, int, bool | None]]:
-    """The key of each judged trial and of its case, and the judge's verdict."""
+    """Returns the key of each judged trial and of its case, and the judge's verdict."""
 
     def read() -> list[tuple[int, int, bool | None]]:
         rows = scoring.card.judgments.filter(scoring.counted, judge=judge.id)

@@ -1,4 +1,4 @@
-"""Results, with their verdicts derived under the scorecard's stamped policy."""
+"""This module reads results, with their verdicts derived under the scorecard's stamped policy."""
 
 import json
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ class ResultReader:
     def as_json(
         self, case_id: str, trial: int, run_id: str, findings: Findings, stored_evidence: str, trace: str, snapshot: str
     ) -> str:
-        """What `read` gives, with the evidence passed on as it is stored. Parsing a long trace is most of a read."""
+        """Returns what `read` does, with the evidence left as it is stored. Parsing a long trace is most of a read."""
         light = self.verdict(case_id, trial, run_id, findings).to_json()
         status = f'"evidenceStatus":{{"trace":"{trace}","snapshot":"{snapshot}"}}'
         return f"{light[:-1]},{stored_evidence[1:-1]},{status}}}"
@@ -78,7 +78,7 @@ def results_page(card: Scorecard, query: ResultFilter) -> Page[CaseResult]:
 
 
 def results_as_json(card: Scorecard, query: ResultFilter) -> tuple[list[str], str | None]:
-    """The items of `results_page`, each as JSON, and its cursor."""
+    """Returns the items of `results_page`, each as JSON, and its cursor."""
     rows, cursor = _with_evidence(card, query, "receipt__run__trace_status", "receipt__run__snapshot_status")
     reader = ResultReader(card, query.revision)
     return [reader.as_json(*row) for row in reader.judged(rows)], cursor

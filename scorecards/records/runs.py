@@ -1,4 +1,4 @@
-"""What has run lately: scorecards and single runs, each with its newest attempts."""
+"""This module reads runs: one by its id, a page of them, and the newest of each recent scorecard."""
 
 import json
 from collections import defaultdict
@@ -91,13 +91,13 @@ def run_record(run: Run) -> RunRecord:
 
 
 def _single_cases(cards: Iterable[Scorecard]) -> dict[int, EvalCase]:
-    """The case of each single run, by its dataset's key."""
+    """Returns the case of each single run, by its dataset's key."""
     rows = Case.objects.filter(dataset_id__in=[card.dataset_id for card in cards if card.kind == Scorecard.Kind.RUN])
     return {pk: EvalCase.model_validate_json(document) for pk, document in rows.values_list("dataset_id", "document")}
 
 
 def counted_trial(run: Run) -> Trial:
-    """The trial for which this is the run that counts."""
+    """Returns the trial for which this is the run that counts."""
     trial = run.scorecard.trials.first() if run.trial_id is None else Trial.objects.filter(receipt__run=run).first()
     if trial is None:
         raise NotFound("This run does not count for its trial, so no judge has seen it.")
@@ -112,11 +112,13 @@ def _findings(run: Any, reader: ResultReader) -> Findings | None:
 
 def run_logs(run: Run) -> RunLogs:
     attempt = run if run.trial_id else run.scorecard.runs.exclude(pk=run.pk).order_by("created_at").last() or run
-    printed = json.loads(attempt.log) if attempt.log else _printed(attempt.evidence) if attempt.evidence else {}
+    printed = json.loads(attempt.log) if attempt.log else _printed(attempt.evidence)
     return RunLogs(run_id=run.id, status=_status(run, run.scorecard), **printed)
 
 
-def _printed(evidence: str) -> dict[str, str]:
+def _printed(evidence: str | None) -> dict[str, str]:
+    if not evidence:
+        return {}
     trace = Evidence.model_validate_json(evidence).trace
     logs: dict[str, str] = {event.stream: event.text for event in trace if event.kind == "log"}
     return {name: text[-limits.LOG_BYTES :] for name, text in ({"stdout": final_answer(trace) or ""} | logs).items()}
@@ -176,7 +178,7 @@ def recent_activity(caller: Caller, query: PageQuery, *, single_runs_only: bool)
     cards = Scorecard.objects.filter(workspace_id=caller.workspace)
     if single_runs_only:
         cards = cards.filter(kind=Scorecard.Kind.RUN)
-    # One look-up in the index for each, where a window function would read all of a large scorecard's runs.
+    # Each takes one look-up in the index, where a window function would read all of a scorecard's runs.
     runs = Run.objects.filter(scorecard=OuterRef("pk"), trial__isnull=False).order_by("-pk").values("pk")
     newest = {f"run_{place}": Subquery(runs[place : place + 1]) for place in range(_NEWEST)}
     public = Run.objects.filter(scorecard=OuterRef("pk"), scorecard__kind=Scorecard.Kind.RUN, trial=None).values("pk")
@@ -189,8 +191,11 @@ def recent_activity(caller: Caller, query: PageQuery, *, single_runs_only: bool)
     for card_id, state, counted, pk, *facts in rows.values_list(
         "scorecard_id", "trial__state", "trial__receipt__run_id", *_COLUMNS
     ):
-        outcome = (state if card_id in resolved else "withheld") if counted == pk else "superseded"
-        if counted is None:
+        if counted == pk:
+            outcome = state if card_id in resolved else "withheld"
+        elif counted:
+            outcome = "superseded"
+        else:
             outcome = "retrying" if facts[-1] else "leased"
         attempts[card_id].append(Attempt._make([public_ids.get(card_id, pk), *facts, outcome]))
     return Activity([(card, attempts[card.pk]) for card in found], cursor)

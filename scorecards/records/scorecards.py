@@ -1,4 +1,4 @@
-"""How far a scorecard has come, cheaply enough to poll."""
+"""This module reads a scorecard as the API serves it: its summary, its whole record and its progress."""
 
 from collections import Counter
 from copy import copy
@@ -138,8 +138,10 @@ def record_of(card: Scorecard, inline: int, revision: int | None = None) -> Scor
     card = _as_of(scoring)
     results = results_page(card, ResultFilter(limit=inline)) if inline else Page(items=[], next_cursor="0")
     steps = steps_page(card, PageQuery(limit=inline)) if inline else Page(items=[], next_cursor="0")
-    truncated = ["results", "caseRuns"] * bool(results.next_cursor) + ["steps"] * bool(steps.next_cursor)
-    truncated += ["manifest.cases"] * (card.case_count > inline)
+    has_more = {"results": results.next_cursor, "caseRuns": results.next_cursor, "steps": steps.next_cursor}
+    truncated = [part for part, cursor in has_more.items() if cursor]
+    if card.case_count > inline:
+        truncated.append("manifest.cases")
     record = ScorecardRecord(
         **_header(card, live=True),
         orchestration=card.orchestration,

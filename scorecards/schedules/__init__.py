@@ -1,1 +1,1 @@
-"""Scorecards that start by the clock, and the watch that gates them."""
+"""This package holds scorecards that start by the clock, and the watch that gates them."""

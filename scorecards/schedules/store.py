@@ -1,4 +1,4 @@
-"""Making, changing and reading schedules."""
+"""This module makes, changes and reads schedules."""
 
 from itertools import islice
 from typing import Any
@@ -24,7 +24,7 @@ def schedules_of(caller: Caller) -> QuerySet[Schedule]:
 
 
 def find_schedule(caller: Caller, schedule_id: str) -> Schedule:
-    for schedule in schedules_of(caller).filter(pk=schedule_id):
+    if schedule := schedules_of(caller).filter(pk=schedule_id).first():
         return schedule
     raise NotFound(f"There is no schedule {schedule_id[:100]!r}.")
 

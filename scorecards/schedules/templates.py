@@ -1,4 +1,4 @@
-"""From a schedule's template to a scorecard, in the name of the schedule's owner."""
+"""This module turns a schedule's template into a scorecard, in the name of the schedule's owner."""
 
 from datetime import datetime, timedelta
 from typing import cast
@@ -77,7 +77,7 @@ def require_launchable(caller: Caller, spec: ScheduleSpec, now: datetime) -> Non
 
 @transaction.atomic
 def _require_pullable(caller: Caller, request: Pull) -> None:
-    """All that can be known without the traces."""
+    """Checks all that can be known without the traces."""
     from scorecards.submission.from_traces.pulling import source_of
 
     name_after_baseline(caller.workspace, request)

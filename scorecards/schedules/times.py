@@ -1,4 +1,4 @@
-"""When a cron expression is due. Changes of the clock are treated as Debian's cron treats them."""
+"""This module computes when a cron expression is due. Changes of the clock are treated as Debian's cron treats them."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -19,7 +19,7 @@ def times_after(cron: str, zone: str, moment: datetime) -> Iterator[datetime]:
 
 
 def last_due(cron: str, zone: str, first: datetime, now: datetime) -> datetime:
-    """The latest time from `first` to `now`. It looks back in steps, since an outage may have been long."""
+    """Returns the latest time from `first` to `now`. It looks back in steps, since an outage may have been long."""
     reach = timedelta(minutes=1)
     while True:
         latest = first

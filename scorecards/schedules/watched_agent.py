@@ -1,4 +1,4 @@
-"""Finds the baseline that a scheduled pull is gated against.
+"""This module finds the baseline that a scheduled pull is gated against.
 
 `everdict ingest --eval FILE` names its harness, and cases that are written out, after the eval file. A schedule's pull
 has no such file, so it takes the names that it lacks from the ingest that was promoted.

@@ -1,4 +1,4 @@
-"""The regression watch. Its silence means that the gate passed, so it also speaks when it cannot tell."""
+"""The regression watch is silent only when the gate passed, so it also speaks when it cannot tell."""
 
 from datetime import timedelta
 
@@ -34,7 +34,7 @@ def report(schedule: Schedule, fire: Fire, watch: Watch, gate: Gate | None) -> N
     if is_latest:
         schedule.alerting = not passed
         schedule.save(update_fields=["alerting"])
-    event = "watch." + ("recovered" if passed else "regressed" if fire.decision == "block" else "undecided")
+    event = {"pass": "watch.recovered", "block": "watch.regressed"}.get(fire.decision or "", "watch.undecided")
     parts = {
         "fire": fire_record(fire),
         "scorecard": summary_of(fire.scorecard) if fire.scorecard else None,

@@ -10,6 +10,6 @@ def visible_scorecards(caller: Caller) -> QuerySet[Scorecard]:
 
 
 def find_scorecard(caller: Caller, scorecard_id: str) -> Scorecard:
-    for card in visible_scorecards(caller).filter(pk=scorecard_id):
+    if card := visible_scorecards(caller).filter(pk=scorecard_id).first():
         return card
     raise NotFound(f"There is no scorecard {scorecard_id[:100]!r}.")

@@ -1,4 +1,4 @@
-"""A scorecard's scores at one revision: each run's own, and for each judge its latest judgment up to then."""
+"""This module reads the scores at one revision: each run's own, and each judge's latest judgment up to then."""
 
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -25,7 +25,7 @@ class ScoredTrial(NamedTuple):
     number: int
     state: str
     findings: Findings | None
-    """None until it has a receipt."""
+    """This is none until it has a receipt."""
 
 
 def not_judged(judge_id: str, detail: str) -> Score:
@@ -47,12 +47,12 @@ class RevisionScores:
 
     @property
     def counted(self) -> Q:
-        """The judgments that this revision builds on. Of one judge's on one trial, the latest is in force."""
+        """Returns the judgments that this revision builds on. Of one judge's on one trial, the latest is in force."""
         ids = [judge.id for judge in self.judges]
         return Q(judge__in=ids, revision__lte=self.row.revision) & ~Q(revision__in=self.row.panel.undone)
 
     def judgments(self, trial_ids: Collection[int]) -> dict[int, dict[str, tuple[int, str | None]]]:
-        """For each trial and judge, the key and the stored findings of the judgment in force."""
+        """Returns, for each trial and judge, the key and the stored findings of the judgment in force."""
         found: dict[int, dict[str, tuple[int, str | None]]] = {}
         if self.judges and trial_ids:
             rows = Judgment.objects.filter(self.counted, trial_id__in=trial_ids).order_by("revision")

@@ -1,4 +1,4 @@
-"""Writing a scorecard's synopsis."""
+"""This module writes a scorecard's synopsis."""
 
 import json
 import struct
@@ -23,7 +23,7 @@ _UNLISTED = (Scorecard.Kind.RUN, Scorecard.Kind.CONFIRMATION)
 
 
 class Reading(NamedTuple):
-    """One metric of one scorecard. Stored as a JSON array, so a new field goes last and has a default."""
+    """A reading is one metric of one scorecard. It is a stored JSON array, so a new field goes last with a default."""
 
     measured: int = 0
     errors: int = 0
@@ -74,7 +74,7 @@ def _uploaded_checks(rollup: Rollup) -> list[str]:
 
 
 def backfill(workspace: str) -> tuple[int, int]:
-    """How many scorecards have settled, and how many of those had no synopsis. Only editing the database loses one."""
+    """Counts the settled scorecards, and those of them that had no synopsis. Only editing the database loses one."""
     settled = Scorecard.objects.filter(workspace_id=workspace, rollup__isnull=False).exclude(kind__in=_UNLISTED)
     updated = 0
     for pk in list(settled.filter(synopsis=None).values_list("pk", flat=True)):
@@ -86,7 +86,7 @@ def backfill(workspace: str) -> tuple[int, int]:
 
 
 def outline(card: Scorecard, rollup: Rollup) -> Synopsis:
-    """As much of a synopsis as needs no query."""
+    """Returns as much of a synopsis as needs no query."""
     harness, origin, plan = card.manifest.harness, card.origin, card.orchestration
     outcomes = rollup.outcomes or outcomes_of({}, card.requested)
     interval = rollup.verdict_summary.interval if rollup.verdict_summary else None

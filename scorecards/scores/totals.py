@@ -1,4 +1,4 @@
-"""Adding up a score plane, and closing its revision."""
+"""This module adds up the scores of a revision, and closes the revision."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from scorecards.scores.synopses import agent_models, judge_models, record_synops
 
 
 class Totals:
-    """One pass over the stored results, outside any lock. Its methods that write need the scorecard's."""
+    """Totals take one pass over the stored results, outside any lock. Its methods that write need the scorecard's."""
 
     def __init__(self, scoring: RevisionScores) -> None:
         self._scoring = scoring
@@ -55,7 +55,7 @@ class Totals:
             self._moved.append(MovedVerdict(case_id=case_id, trial=number, before=before, after=after))
 
     def update_indexes(self) -> None:
-        """The trials' states and the synopsis, which only repeat what the results say."""
+        """Updates the trials' states and the synopsis, which only repeat what the results say."""
         update_rows(Trial, ["state"], self._outdated)
         record_synopsis(self._scoring, self.rollup, self._deciding_judges())
 
@@ -65,7 +65,7 @@ class Totals:
         return bool(self._scoring.judges or self._deciders)
 
     def _deciding_judges(self) -> list[SealedJudge] | None:
-        """None if a judge saw no trial, since nothing then shows whether it would have decided."""
+        """Returns None if a judge saw no trial, since nothing then shows whether it would have decided."""
         judges = self._scoring.judges
         if any(judge.metric not in self._scorers for judge in judges):
             return None
@@ -90,5 +90,6 @@ class Totals:
         row.save()
         if card.kind != Scorecard.Kind.RUN:
             plan = card.orchestration
-            for kind in ["analysis"] + ["export"] * bool(plan.trace_sink) + ["webhook"] * bool(plan.webhook):
-                OutboxEntry.objects.create(scorecard=card, kind=kind, revision=row.revision, due_at=now)
+            for kind, owed in {"analysis": True, "export": plan.trace_sink, "webhook": plan.webhook}.items():
+                if owed:
+                    OutboxEntry.objects.create(scorecard=card, kind=kind, revision=row.revision, due_at=now)

@@ -1,1 +1,1 @@
-"""Runners: machines of a workspace's own that lease its trials over HTTPS."""
+"""Runners are machines of a workspace's own that lease its trials over HTTPS."""

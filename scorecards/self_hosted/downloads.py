@@ -1,4 +1,4 @@
-"""A runner's copies of uploaded files, so that a harness crosses the network once and not for each trial."""
+"""A runner keeps copies of uploaded files, so that a harness crosses the network once and not for each trial."""
 
 import hashlib
 import threading

@@ -1,4 +1,4 @@
-"""The server's side of a runner's work. A runner's claims and results go through the same books as a worker's."""
+"""This is the server's side of a runner's work. Its claims and results go through the same ledger as a worker's."""
 
 import json
 from collections.abc import Iterator
@@ -116,7 +116,7 @@ def heartbeat(caller: Caller, request: Heartbeat) -> list[str]:
 
 
 def hand_in(caller: Caller, job_id: str, result: JobResult | None) -> bool:
-    """False if the lease is stale. With no result, the trial is given back."""
+    """Returns False if the lease is stale. With no result, the trial is given back."""
     trial = _held_by(caller).filter(lease=job_id).select_related("scorecard", "case").first()
     if trial is None:
         return False
@@ -135,7 +135,7 @@ def hand_in(caller: Caller, job_id: str, result: JobResult | None) -> bool:
         else:
             work.hand_in(ledger, [], [], claims)
         last = not ledger.leased.exists() and not work.expects_more(ledger)
-    work.after_turn()
+    work.after_sync()
     if last:
         slots.send(slots.finalizer(card.id), card.id)
     return True
@@ -152,13 +152,13 @@ def _vet(context: TrialContext, case: EvalCase, result: JobResult) -> None:
 
 
 def job_file(caller: Caller, job_id: str, sha256: str) -> IO[bytes]:
-    """Only a file of the harness or the case that it holds."""
+    """Opens only a file of the harness or the case that it holds."""
     for trial in _held_by(caller).filter(lease=job_id):
         card, named = trial.scorecard, json.dumps(sha256)
         for document, owner in ((card.harness.document, card.harness), (trial.case.document, card.dataset)):
-            if f'"blob":{named}' in document:
-                for blob in Blob.objects.filter(workspace_id=owner.workspace_id, sha256=sha256):
-                    return open_blob(blob)
+            stored = Blob.objects.filter(workspace_id=owner.workspace_id, sha256=sha256)
+            if f'"blob":{named}' in document and (blob := stored.first()):
+                return open_blob(blob)
     raise NotFound("The job is not this runner's, or has no such file.")
 
 

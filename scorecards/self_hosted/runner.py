@@ -1,4 +1,4 @@
-"""The program on a self-hosted machine: it leases trials, runs them as a worker would, and hands in the results."""
+"""A self-hosted runner leases trials, runs them as a worker would, and hands in the results."""
 
 import json
 import logging
@@ -20,7 +20,7 @@ from runners.runtimes.base import Runtime
 from runners.sandboxes import janitor
 from scorecards.queue.claims import Claim, Finished, abandoned
 from scorecards.self_hosted.downloads import Downloads
-from scorecards.self_hosted.job_closure import LeasedContext
+from scorecards.self_hosted.leased_context import LeasedContext
 from scorecards.trials.attempt import Attempt
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ _BEAT_SEC = 1.0
 
 
 class Held:
-    """A job from its lease until the server has its result."""
+    """This is a job from its lease until the server has its result."""
 
     def __init__(self, job: LeasedJob) -> None:
         self.job = job
@@ -44,7 +44,7 @@ class Held:
             self.attempt.interrupt()
 
     def news(self) -> Printed | None:
-        """The end of what the agent has printed, unless that is what was last reported."""
+        """Returns the end of what the agent has printed, unless that is what was last reported."""
         if self.attempt is None:
             return None
         stdout, stderr = self.attempt.output()
@@ -80,14 +80,14 @@ class SelfHostedRunner:
         try:
             while not stopping():
                 self._room_made.clear()
-                self._take_turn()
+                self._sync()
                 self._room_made.wait(_BEAT_SEC)
         finally:
             self._stop_all()
             for thread in self._threads:
                 thread.join()
 
-    def _take_turn(self) -> None:
+    def _sync(self) -> None:
         try:
             if time.monotonic() - self._renewed_at >= _BEAT_SEC / 2:
                 self._heartbeat()

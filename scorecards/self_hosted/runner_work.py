@@ -1,4 +1,4 @@
-"""One runner's share of one scorecard."""
+"""This is one runner's share of one scorecard."""
 
 from collections import defaultdict
 from itertools import islice

@@ -1,4 +1,4 @@
-"""How a scorecard ends. Totals come from the stored receipts, never from counters."""
+"""This module ends a scorecard. Totals come from the stored receipts, never from counters."""
 
 from typing import Literal
 
@@ -75,7 +75,8 @@ def stop(
     superseded_by: str = "",
 ) -> bool:
     """Ends an unsettled scorecard at once. Workers see that and stop its agents. Then call `summarize_stopped`."""
-    message = error.message if error else f"Superseded by {superseded_by}." if superseded_by else "Cancelled."
+    without_error = f"Superseded by {superseded_by}." if superseded_by else "Cancelled."
+    message = error.message if error else without_error
     with open_ledger(scorecard_id) as ledger:
         if ledger is None:
             return False
@@ -84,7 +85,8 @@ def stop(
         if error and Scorecard.objects.only("orchestration").get(pk=scorecard_id).orchestration.webhook:
             OutboxEntry.objects.create(scorecard_id=scorecard_id, kind="webhook", revision=0, due_at=ledger.now)
         ledger.changes |= {"error": error, "superseded_by": superseded_by}
-        _close(ledger, status, (error and error.phase) or "dispatch", "failed" if error else "info", message)
+        phase = error.phase if error and error.phase else "dispatch"
+        _close(ledger, status, phase, "failed" if error else "info", message)
     return True
 
 
@@ -98,7 +100,7 @@ def call_off(scorecard_id: str, status: Literal["cancelled", "superseded"], *, s
                 ledger.note("gate", "info", f"The gate was {status}.")
         children = Scorecard.objects.filter(Scorecard.RUNNING, parent_id=scorecard_id).values_list("pk", flat=True)
         stopped = [pk for pk in (scorecard_id, *children) if stop(pk, status, superseded_by=superseded_by)]
-    return stopped or [scorecard_id] * bool(ledger)
+    return [scorecard_id] if ledger and not stopped else stopped
 
 
 def summarize_stopped(scorecard_id: str) -> None:

@@ -1,4 +1,4 @@
-"""How a scoring pass on a finished scorecard ends."""
+"""This module ends a scoring pass on a finished scorecard."""
 
 from django.db.models import Q
 

@@ -1,1 +1,1 @@
-"""From a request to a queued scorecard."""
+"""This package turns a request into a queued scorecard."""

@@ -1,4 +1,4 @@
-"""Where a scorecard's traces come from and where its results go, resolved once at submit."""
+"""This module resolves once, at submit, where a scorecard's traces come from and where its results go."""
 
 from django.conf import settings
 
@@ -33,7 +33,7 @@ def seal_delivery(workspace: str, request: Delivery, harness_id: str, plan: Orch
 
 
 def seal_tracing(workspace: str, harness_id: str, spec: TraceSpec, *, in_containers: bool) -> Tracing | None:
-    """None if the agent's own trace is not collected. A source assigned to the harness serves one that names none."""
+    """Returns None if the agent's trace is not collected. A harness that names no source gets its assigned one."""
     assigned = tracing_of(workspace, harness_id, spec.mapping)
     if spec.kind == "file":
         return Tracing(mapping=assigned.mapping)

@@ -1,4 +1,4 @@
-"""The graders of a submission: which apply to each case, and what they declare about the verdict."""
+"""This module finds which graders apply to each case of a submission, and what they declare about the verdict."""
 
 from collections import Counter
 from collections.abc import Iterator

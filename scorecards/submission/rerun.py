@@ -1,4 +1,4 @@
-"""Submitting a scorecard's settings afresh. Unlike a retry, it keeps no result."""
+"""This module submits a scorecard's settings afresh. Unlike a retry, it keeps no result."""
 
 from typing import Any
 
@@ -42,7 +42,7 @@ def rerun(caller: Caller, source: Scorecard, changes: Rerun, idempotency_key: st
         "critical_cases": scoring.policy.critical_cases,
         "gate": GateChoice(baseline=gate.baseline_id, policy=gate.policy, confirm=gate.confirm) if gate else None,
         "trace_sink": _sink(caller, plan),
-        # Without its pull request, or running an old commit again would supersede the newest one's scorecard.
+        # The pull request is left out, or running an old commit again would supersede the newest one's scorecard.
         "origin": _RerunOrigin(
             repo=origin.repo, sha=origin.sha, ref=origin.ref, folder=origin.folder, retry_of=source.id
         ),

@@ -1,4 +1,4 @@
-"""A new scorecard that runs some trials again and inherits the rest."""
+"""A retry is a new scorecard that runs some trials again and inherits the rest."""
 
 from collections.abc import Iterator
 
@@ -33,10 +33,10 @@ def retry(caller: Caller, source: Scorecard, only: str | None) -> Scorecard:
     scoring = RevisionScores(source)
     states, replaced = _choose(scoring, only)
     if Trial.PENDING not in states and Trial.JUDGING not in states:
-        hint = " To run failing cases again too, which biases the pass rate, use the class agent." * (only is None)
-        raise BadRequest(
-            f"There is nothing to retry: no trial {f'is of class {only}' if only else 'had an error'}.{hint}"
-        )
+        if only:
+            raise BadRequest(f"There is nothing to retry: no trial is of class {only}.")
+        hint = "To run failing cases again too, which biases the pass rate, use the class agent."
+        raise BadRequest(f"There is nothing to retry: no trial had an error. {hint}")
     replaced += source.origin.replaced_verdicts or 0
     origin = {"source": caller.source, "retry_of": source.id, "rerun": None, "replaced_verdicts": replaced or None}
     if Trial.PENDING in states and agent_was_edited(source):
@@ -78,7 +78,7 @@ def _owed_trace(run_id: str) -> str | None:
 
 
 def _choose(scoring: RevisionScores, only: str | None) -> tuple[list[str], int]:
-    """The state that each trial starts in, and how many verdicts that throws away."""
+    """Returns the state that each trial starts in, and how many verdicts that throws away."""
     assert scoring.ladder
     states: list[str] = []
     replaced = 0

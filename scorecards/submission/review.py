@@ -1,4 +1,4 @@
-"""Everything about a submission that can be found wrong before anything runs."""
+"""This module checks everything about a submission that can be found wrong before anything runs."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ class Review:
     """Give it each selected case, then call `finish`."""
 
     placement: dict[str, Any]
-    """Known after `finish`, since the default runtime depends on whether any case has an image."""
+    """This is known after `finish`, since the default runtime depends on whether any case has an image."""
 
     def __init__(self, caller: Caller, request: Submission, spec: HarnessSpec) -> None:
         self._request = request

@@ -17,7 +17,7 @@ class SelectedCase(NamedTuple):
 
 
 def select_cases(dataset: Entry, selection: CaseSelection) -> Iterator[SelectedCase]:
-    """In the dataset's order. An unknown id or an empty selection is an error, never a silently smaller run."""
+    """Keeps the dataset's order. An unknown id or an empty selection is an error, never a silently smaller run."""
     ids = None if selection.ids is None else set(selection.ids)
     if ids and (unknown := ids.difference(key for _, key in scan(dataset.cases.all(), "key"))):
         raise BadRequest(f"cases.ids: the dataset {dataset} has no case {listed(sorted(unknown))}.")

@@ -1,4 +1,4 @@
-"""The ways to start work: a scorecard, an experiment, a single run, or only a plan."""
+"""These are the ways to start work: a scorecard, an experiment, a single run, or only a plan."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, nullcontext

@@ -1,4 +1,4 @@
-"""Refuses settings that would have no effect, since whoever wrote them believes that they do.
+"""This module refuses settings that would have no effect, since whoever wrote them believes that they do.
 
 These rules apply at submit and are no part of the shapes, because stored documents must still open.
 """

@@ -1,4 +1,4 @@
-"""One run of one trial: sandbox, agent, graders, result. It reaches the database only through `save`."""
+"""An attempt is one run of a trial: sandbox, agent, graders, result. Only `save` reaches the database."""
 
 import logging
 import threading
@@ -44,7 +44,7 @@ class Checkpoint(Shape):
     handle: dict[str, str]
     execution: ExecutionManifest
     secrets_seal: str
-    """Tells whether the agent was given the secrets that this worker would mask."""
+    """This tells whether the agent was given the secrets that this worker would mask."""
     phase: Literal["agent", "grading"] = "agent"
     mark: dict[str, str]
     prepared: list[dict[str, bytes] | None]
@@ -77,13 +77,13 @@ class Attempt:
             sandbox.interrupt()
 
     def output(self) -> Output:
-        """What the agent has printed so far, masked. Any thread may call this."""
+        """Returns what the agent has printed so far, masked. Any thread may call this."""
         return Output(
             *map(self._context.masker.mask_unfinished, self._sandboxes[0].output() if self._sandboxes else ())
         )
 
     def run(self) -> Finished | None:
-        """None if it was interrupted. The claim then has a checkpoint only if its sandbox still runs."""
+        """Returns None if it was interrupted. The claim then has a checkpoint only if its sandbox still runs."""
         started_at = datetime.now(UTC)
         try:
             findings, evidence = self._run_and_grade()
@@ -122,8 +122,8 @@ class Attempt:
     def _remove(self) -> None:
         self.claim.checkpoint = None
         self._to_undo.close()
-        for sandbox in self._sandboxes[:1]:
-            sandbox.stop()
+        if self._sandboxes:
+            self._sandboxes[0].stop()
 
     def _check(self) -> None:
         if self._interrupted:

@@ -33,12 +33,12 @@ from scorecards.trials.masking import Masker
 
 
 def agent_of(card: Scorecard) -> HarnessSpec | None:
-    """None for an ingest, whose harness is only a name."""
+    """Returns None for an ingest, whose harness is only a name."""
     return None if card.orchestration.ingest else resolved_spec(card.harness, card.origin.pin_overrides)
 
 
 class TrialContext:
-    """All that a scorecard's trials need, as it was sealed at submit. Nothing here looks up `latest`.
+    """This is all that a scorecard's trials need, as it was sealed at submit. Nothing here looks up `latest`.
 
     Raises an EverdictError if this process cannot run the scorecard.
     """
@@ -85,14 +85,14 @@ class TrialContext:
             orphans.remember(runtime.spec, services=bool(self.harness.spec.services))
 
     def on(self, runtime: Runtime) -> "TrialContext":
-        """For one trial that has been placed."""
+        """Returns a copy for one trial that has been placed."""
         placed = copy(self)
         placed.case_files, placed.runtime = self.case_files, runtime
         return placed
 
     @cached_property
     def secrets_seals(self) -> list[str]:
-        """Under the present key, then the fallback, so that rotating the key restarts no agent."""
+        """Seals them under the present key, then the fallback, so that rotating the key restarts no agent."""
         values, keys = repr(sorted(self.secrets.items())), [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
         return [salted_hmac("sandbox", values, key, algorithm="sha256").hexdigest() for key in keys]
 

@@ -1,4 +1,4 @@
-"""Whether an agent under `{{root}}` is still the one that a scorecard began with. Nothing seals those files."""
+"""Nothing seals the files under `{{root}}`, so this module checks whether they changed during a scorecard."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Stores what running agents have printed, so that a server can show it without reaching their sandboxes."""
+"""This module stores what running agents have printed, so a server can show it without reaching their sandboxes."""
 
 import json
 import time

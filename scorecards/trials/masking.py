@@ -1,4 +1,4 @@
-"""Makes a graded result fit to store: secrets masked first, and only then long details shortened."""
+"""This module makes a graded result fit to store: secrets masked first, and only then long details shortened."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ def _shorten(text: str) -> str:
 
 class Masker(Redactor):
     def mask_unfinished(self, text: str) -> str:
-        """For output that is still being written, and so may end in the middle of a secret."""
+        """This is for output that is still being written, and so may end in the middle of a secret."""
         text = self.mask(text)
         for secret in self._secrets:
             start = text.find(secret[0], max(len(text) - len(secret), 0))
@@ -55,7 +55,8 @@ class Masker(Redactor):
             if evidence.snapshot.kind == "repo":
                 evidence.snapshot = self.masked_copy(evidence.snapshot)
             parts: list[Shape | None] = [*evidence.trace, *findings.scores, findings.failure, evidence.evidence]
-            parts += [evidence.snapshot] if evidence.snapshot.kind == "browser" else []
+            if evidence.snapshot.kind == "browser":
+                parts.append(evidence.snapshot)
             for part in filter(None, parts):
                 for name in type(part).model_fields.keys() - _STRUCTURAL:
                     setattr(part, name, map_text(getattr(part, name), self.mask))

@@ -1,4 +1,4 @@
-"""Puts one process's trials of one scorecard on the runtimes of its pool, under the scorecard's lock."""
+"""This module puts one process's trials of one scorecard on the runtimes of its pool, under the scorecard's lock."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ _LOOK_AHEAD = 32
 class Occupancy(NamedTuple):
     loads: dict[str, Load]
     holding: dict[str, Counter[str]]
-    """For each runtime, the trials of each scorecard."""
+    """This gives, for each runtime, the trials of each scorecard."""
     starting: int
 
 
@@ -38,7 +38,7 @@ class Placer:
         self._at_once = self._plan.concurrency
         self.notes = self._pool.notes
         self.full: list[str] = []
-        """The runtimes whose limits cut the last claim short."""
+        """These are the runtimes whose limits cut the last claim short."""
 
     def runtime_for(self, claim: Claim) -> Runtime:
         return PlacedRuntime(self._pool, claim)
@@ -101,7 +101,7 @@ class Placer:
         return Occupancy(loads, holding, starting)
 
     def _room(self, ledger: Ledger, starting: int) -> int | None:
-        """None at full pace, which the slots keep by themselves."""
+        """Returns None at full pace, which the slots keep by themselves."""
         base, broken = self._plan.concurrency, len(self._pool.broken())
         pace = capacity.adaptive_concurrency(base, runtimes=len(self._members), open_breakers=broken, starting=starting)
         if pace != self._at_once:

@@ -1,4 +1,4 @@
-"""A scorecard's runtimes, and what one process knows about them."""
+"""This module holds a scorecard's runtimes, and what one process knows about them."""
 
 import time
 from collections import defaultdict, deque
@@ -28,7 +28,7 @@ PastRun = tuple[Place, Failure | None]
 
 class Options(NamedTuple):
     asks: dict[str, Load]
-    """For each runtime that could take the trial, what it would count for there."""
+    """This gives, for each runtime that could take the trial, what it would count for there."""
     failed_on: set[str]
 
 
@@ -39,7 +39,7 @@ class Pool:
         self.start_times: deque[float] = deque(maxlen=100)
         self.trials_waiting = True
         self.notes: deque[str] = deque()
-        """For the steps."""
+        """These become the steps."""
 
     def broken(self) -> set[str]:
         return {key for key in self.members if _breakers[self.context.workspace, key].is_open(time.monotonic())}
@@ -53,7 +53,7 @@ class Pool:
             self.notes.append(f"{name} is working again.")
 
     def more_memory(self, place: Place, failure: Failure | None) -> int | None:
-        """In MB, for the run after one that ran out of it."""
+        """Returns the memory in MB, for the run after one that ran out of it."""
         boosts = self.context.plan.oom_auto_boost
         return second_chances.boosted_memory(failure, place.memory_mb or 0) if boosts else None
 
@@ -81,7 +81,7 @@ def past_runs(claims: list[Claim]) -> dict[int, list[PastRun]]:
 
 
 class PlacedRuntime(Runtime):
-    """Where one trial's sandboxes come from: the runtime that it was put on, or the one that won its start."""
+    """This is where one trial's sandboxes come from: the runtime that it was put on, or the one that won its start."""
 
     def __init__(self, pool: Pool, claim: Claim) -> None:
         self._pool, self._claim, self._standby = pool, claim, ""

@@ -1,4 +1,4 @@
-"""A trial that reads a trace in place of running an agent."""
+"""This is a trial that reads a trace in place of running an agent."""
 
 import logging
 from collections.abc import Sequence
@@ -31,11 +31,11 @@ from scorecards.trials.context import TrialContext
 
 class TraceLink(Shape):
     key: str | None = None
-    """Of our own sealed copy."""
+    """This is the key of our own sealed copy."""
     external_id: str | None = None
-    """At the scorecard's source, until the copy is sealed."""
+    """This is its id at the scorecard's source, until the copy is sealed."""
     earlier_run: str | None = None
-    """A run whose agent is done, and that lacks only its trace."""
+    """This is a run whose agent is done, and that lacks only its trace."""
     snapshot: Snapshot | None = None
     scores: list[Score] | None = None
 
@@ -46,7 +46,7 @@ _ALWAYS: list[Grader] = [Steps(), Cost(), Latency()]
 
 
 def load_traces(workspace: str, claims: Sequence[Claim]) -> None:
-    """For a whole batch of claims in one query."""
+    """Loads them for a whole batch of claims in one query."""
     keys = {TraceLink.model_validate_json(claim.source).key: claim for claim in claims if claim.source}
     rows = Trajectory.objects.filter(workspace_id=workspace, key__in=list(filter(None, keys)))
     for key, document in rows.values_list("key", "document"):

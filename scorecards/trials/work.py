@@ -1,4 +1,4 @@
-"""The work of the `cases` queue."""
+"""This module does the work of the `cases` queue."""
 
 import sys
 from collections.abc import Sequence
@@ -171,14 +171,15 @@ class TrialWork(Work):
             and ledger.trials.filter(state=Trial.PENDING).exists()
         )
 
-    def after_turn(self) -> None:
+    def after_sync(self) -> None:
         if message := self._unpriced:
             endings.fail(self._scorecard_id, ScorecardError(code="COST_UNKNOWN", message=message, phase="dispatch"))
-        elif queues := [slots.JUDGES] * self._judges_have_work + [slots.CASES] * self._let_through:
+        elif self._judges_have_work or self._let_through:
+            has_work = {slots.JUDGES: self._judges_have_work, slots.CASES: self._let_through}
             self._judges_have_work = self._let_through = False
-            slots.wake(self._scorecard_id, queues=queues)
+            slots.wake(self._scorecard_id, queues=[queue for queue in has_work if has_work[queue]])
 
-    def needs_turn(self) -> bool:
+    def needs_sync(self) -> bool:
         return bool(self._placer and self._placer.notes)
 
     def tend(self, running: Sequence[Task]) -> None:

@@ -15,7 +15,7 @@ django_stubs_ext.monkeypatch(extra_classes=[Task])
 
 
 class DatabaseTask(Task[Any, Any]):
-    """Gives its thread's database connection back to the pool, however it ends."""
+    """The task gives its thread's database connection back to the pool, however it ends."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         try:

@@ -1,6 +1,6 @@
-"""Where one process's slots of one scorecard and queue get their work and hand in their results.
+"""This is where one process's slots of one scorecard and queue get their work and hand in their results.
 
-A transaction costs more than a short trial, so the slots share their turns at the database: one turn commits all
+A transaction costs more than a short trial, so the slots share their syncs with the database: one sync commits all
 that is finished and claims enough for the next moment. With slow trials, that is one result and one claim.
 """
 
@@ -22,7 +22,7 @@ from scorecards.queue.ledger import Ledger, open_ledger
 from scorecards.queue.work import Leased, Task, Work
 from scorecards.trials.work import TrialWork
 
-_TURN_SEC = 0.25
+_SYNC_SEC = 0.25
 _LARGEST_BATCH = 512
 _DRY_SEC = 0.05
 _HELD_BACK_SEC = 0.25
@@ -46,7 +46,7 @@ class WorkBatcher:
         self.slot_ids: list[int] = []
         self.expects_more = False
         self.work = _work_for(card, queue)
-        self._turn_lock = threading.Lock()
+        self._sync_lock = threading.Lock()
         self._lock = threading.Lock()
         self._ready: deque[Leased] = deque()
         self._running: dict[str, Task] = {}
@@ -55,7 +55,7 @@ class WorkBatcher:
         self._waiting = 0
         self._quick_tasks = 0
         self._dry_until = 0.0
-        self._turned_at = self._claimed_at = self._renewed_at = time.monotonic()
+        self._synced_at = self._claimed_at = self._renewed_at = time.monotonic()
 
     @property
     def busy(self) -> bool:
@@ -63,15 +63,15 @@ class WorkBatcher:
 
     @property
     def idle_sec(self) -> float:
-        return 0 if self.busy else time.monotonic() - self._turned_at
+        return 0 if self.busy else time.monotonic() - self._synced_at
 
     def worth_waiting(self) -> bool:
-        """For a slot that got nothing. Behind a limit only one stays, and the others' threads go to other work."""
+        """Says whether a slot that got nothing stays. Behind a limit one does, and the other threads do other work."""
         idle_slots = len(self.slot_ids) - len(self._running)
         return self.expects_more and not self.halted and not (self.work.held_back and idle_slots > 1)
 
     def run_one(self) -> bool:
-        """False if there is nothing to run now, and then all that this thread finished has been committed."""
+        """Returns False if there is nothing to run now, and then all that this thread finished has been committed."""
         task = self._take()
         if task is None:
             return False
@@ -83,13 +83,13 @@ class WorkBatcher:
                 del self._running[task.claim.lease]
                 if result:
                     self._finished.append(result)
-                    self._quick_tasks += time.monotonic() - started < _TURN_SEC
+                    self._quick_tasks += time.monotonic() - started < _SYNC_SEC
                 else:
                     self._interrupted.append(task.claim)
         return True
 
     def halt(self, *, leave_running: bool = False) -> None:
-        """Stops the agents, or leaves those in containers to be adopted. Their trials go back at the next turn."""
+        """Stops the agents, or leaves those in containers to be adopted. Their trials go back at the next sync."""
         with self._lock:
             self.halted = True
             running = list(self._running.values())
@@ -97,14 +97,14 @@ class WorkBatcher:
             task.interrupt(leave_running=leave_running)
 
     def tend(self) -> None:
-        """The heartbeat's round: a turn, if one is overdue and no slot is taking it."""
-        unsaved = self._finished or self._interrupted or self._ready or self.work.needs_turn()
-        overdue = unsaved and time.monotonic() - self._turned_at > _STALE_SEC
-        if (overdue or (self.busy and self._renewal_due)) and self._turn_lock.acquire(blocking=False):
+        """Syncs on the heartbeat's round, if a sync is overdue and no slot is doing it."""
+        unsaved = self._finished or self._interrupted or self._ready or self.work.needs_sync()
+        overdue = unsaved and time.monotonic() - self._synced_at > _STALE_SEC
+        if (overdue or (self.busy and self._renewal_due)) and self._sync_lock.acquire(blocking=False):
             try:
-                self._turn(wanted=0)
+                self._sync(wanted=0)
             finally:
-                self._turn_lock.release()
+                self._sync_lock.release()
         with self._lock:
             running = list(self._running.values())
         self.work.tend(running)
@@ -118,15 +118,15 @@ class WorkBatcher:
             if task := self._start_next():
                 return task
             self._waiting += 1
-        with self._turn_lock:
+        with self._sync_lock:
             with self._lock:
                 self._waiting -= 1
                 if task := self._start_next():
                     return task
-            # At the end, every slot would take a turn only to learn what the one before it learnt.
+            # At the end, every slot would sync only to learn what the one before it learnt.
             if time.monotonic() < self._dry_until and not (self._finished or self._interrupted or self._ready):
                 return None
-            while self._turn(self._batch_size()):
+            while self._sync(self._batch_size()):
                 with self._lock:
                     if task := self._start_next():
                         return task
@@ -140,16 +140,16 @@ class WorkBatcher:
         return task
 
     def _batch_size(self) -> int:
-        """One for each waiting slot and, while trials are quick, up to four times the last batch."""
+        """Allows one for each waiting slot and, while trials are quick, up to four times the last batch."""
         now = time.monotonic()
         quick, elapsed = self._quick_tasks, now - self._claimed_at
         self._quick_tasks, self._claimed_at = 0, now
         if self.work.metered:
             return 1
-        return self._waiting + 1 + min(4 * quick, int(quick * _TURN_SEC / max(elapsed, 0.001)), _LARGEST_BATCH)
+        return self._waiting + 1 + min(4 * quick, int(quick * _SYNC_SEC / max(elapsed, 0.001)), _LARGEST_BATCH)
 
-    def _turn(self, wanted: int) -> bool:
-        """Whether it claimed anything. If the database fails, results stay here for the next turn."""
+    def _sync(self, wanted: int) -> bool:
+        """Says whether it claimed anything. If the database fails, results stay here for the next sync."""
         with self._lock:
             finished, interrupted = self._finished[:], self._interrupted[:]
             unstarted = []
@@ -157,22 +157,22 @@ class WorkBatcher:
                 unstarted, self._ready = list(self._ready), deque()
         try:
             with open_ledger(self.scorecard_id, self.work.is_open) as ledger:
-                claims = self._settle_up(ledger, finished, interrupted, unstarted, wanted) if ledger else []
+                claims = self._exchange(ledger, finished, interrupted, unstarted, wanted) if ledger else []
             with self._lock:
                 del self._finished[: len(finished)], self._interrupted[: len(interrupted)]
                 self._ready.extend(claims)
-            self._turned_at = time.monotonic()
+            self._synced_at = time.monotonic()
             if ledger is None:
                 self.halt()
             elif unstarted and not self.halted:
                 slots.wake(self.scorecard_id, queues=[self.queue])
-            self.work.after_turn()
+            self.work.after_sync()
         finally:
             # Hundreds of slots share a small pool of connections.
             connection.close()
         return bool(claims)
 
-    def _settle_up(
+    def _exchange(
         self, ledger: Ledger, finished: list[Any], interrupted: list[Leased], unstarted: list[Leased], asked: int
     ) -> Sequence[Leased]:
         held = self.work.held(ledger)
@@ -199,7 +199,7 @@ class WorkBatcher:
             lost = [task for lease, task in self._running.items() if lease not in held]
             if any(claim.lease not in held for claim in self._ready):
                 self._ready = deque(claim for claim in self._ready if claim.lease in held)
-            # Only what is really in hand, so that a claim dropped by a fault runs out and is taken up again.
+            # Only what is in hand is renewed, so that a claim dropped by a fault runs out and is taken up again.
             in_hand = [*self._running, *(claim.lease for claim in self._ready)]
         for task in lost:
             task.interrupt(leave_running=True)

@@ -1,4 +1,4 @@
-"""A Celery worker with a pool of threads. Trials run in child processes, so threads only wait for them."""
+"""The Celery worker has a pool of threads. Trials run in child processes, so threads only wait for them."""
 
 import logging
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from everdict.errors import BadRequest
 QUEUES = ("cases", "judges", "control")
 
 banner = logging.getLogger("everdict.banner")
-"""What a process says as it starts and stops, whatever the log level."""
+"""This is what a process says as it starts and stops, whatever the log level."""
 
 
 def make_worker(queues: Sequence[str], threads: int, **options: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A worker and beat as threads of this process, on Celery's in-memory transport."""
+"""This module runs a worker and beat as threads of this process, on Celery's in-memory transport."""
 
 import threading
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def _notice_finalize(task: Any, **_: Any) -> None:
 
 
 def nap(seconds: float) -> None:
-    """Between two looks at a scorecard's progress. It ends early when one may have settled."""
+    """Sleeps between two looks at a scorecard's progress. It ends early when one may have settled."""
     if _finalized.wait(seconds):
         _finalized.clear()
 

@@ -1,8 +1,8 @@
-"""Shares a full worker between scorecards.
+"""This module shares a full worker between scorecards.
 
 The queue is first come, first served, and a slot leaves only between trials, which may be hours apart. So a worker has
-a few spare seats, and takes from the database the slots of scorecards that have less than their share. While it is
-over its size it takes nothing from the queue, which frees the spare seats again. Nothing is ever pre-empted.
+a few spare threads, and takes from the database the slots of scorecards that have less than their share. While it is
+over its size it takes nothing from the queue, which frees the spare threads again. Nothing is ever pre-empted.
 """
 
 import logging
@@ -26,58 +26,58 @@ logger = logging.getLogger(__name__)
 _LOOK_SEC = 0.3
 
 
-def spare_seats(size: int) -> int:
+def spare_threads(size: int) -> int:
     return max(8, size // 4)
 
 
 class FairShare:
     def __init__(self) -> None:
         self._size: int | None = None
-        self._seated = 0
+        self._busy = 0
         self._changed = threading.Condition()
         self._seen_waiting: set[tuple[int, int]] = set()
         self._queued: set[str] = set()
-        self._guests: list[threading.Thread] = []
+        self._spares: list[threading.Thread] = []
 
     @contextmanager
     def sharing(self, queue: str, size: int) -> Iterator[None]:
         self._size, done = size, threading.Event()
-        thread = threading.Thread(target=self._look_out, args=[queue, size, done], name="fair_share", daemon=True)
+        thread = threading.Thread(target=self._watch, args=[queue, size, done], name="fair_share", daemon=True)
         thread.start()
         try:
             yield
         finally:
             done.set()
-            for each in (thread, *self._guests):
+            for each in (thread, *self._spares):
                 each.join()
             self._size = None
 
     @contextmanager
-    def seat(self) -> Iterator[None]:
-        """For a slot from the queue."""
+    def thread(self) -> Iterator[None]:
+        """This is for a slot from the queue."""
         with self._changed:
-            self._changed.wait_for(lambda: self._size is None or self._seated < self._size)
-            self._seated += 1
+            self._changed.wait_for(lambda: self._size is None or self._busy < self._size)
+            self._busy += 1
         try:
             yield
         finally:
             self._leave()
 
-    def seat_is_wanted(self, scorecard_id: str) -> bool:
-        """Whether a slot of this scorecard should give up its seat between trials."""
-        if self._size is None or self._seated < self._size:
+    def thread_is_wanted(self, scorecard_id: str) -> bool:
+        """Says whether a slot of this scorecard should give up its thread between trials."""
+        if self._size is None or self._busy < self._size:
             return False
-        return self._seated > self._size or bool(self._queued - {scorecard_id})
+        return self._busy > self._size or bool(self._queued - {scorecard_id})
 
     def _leave(self) -> None:
         with self._changed:
-            self._seated -= 1
+            self._busy -= 1
             self._changed.notify()
 
-    def _look_out(self, queue: str, size: int, done: threading.Event) -> None:
+    def _watch(self, queue: str, size: int, done: threading.Event) -> None:
         while not done.wait(_LOOK_SEC):
             try:
-                if self._seated >= size and not heartbeat.stopping:
+                if self._busy >= size and not heartbeat.stopping:
                     with suppress(*DATABASE_TROUBLE):
                         self._admit(queue, size)
             except Exception:
@@ -85,28 +85,28 @@ class FairShare:
             connection.close()
 
     def _admit(self, queue: str, size: int) -> None:
-        """Only slots that it also saw last time, since a worker with room would have taken them by then."""
+        """Admits only slots that it also saw last time, since a worker with room would have taken them by then."""
         demands, waiting = _demands(queue), dict[str, list[tuple[int, int]]]()
         self._queued = {demand.scorecard for demand in demands.values() if demand.waiting}
         seen, self._seen_waiting = self._seen_waiting, set()
-        while chosen := next_in_line(list(demands.values()), max(0, self._seated - size), spare_seats(size)):
+        while chosen := next_in_line(list(demands.values()), max(0, self._busy - size), spare_threads(size)):
             if chosen.scorecard not in waiting:
                 queued = Slot.objects.filter(scorecard_id=chosen.scorecard, queue=queue, state=Slot.State.QUEUED)
-                found = list(queued.order_by("pk").values_list("pk", "seq")[: spare_seats(size)])
+                found = list(queued.order_by("pk").values_list("pk", "seq")[: spare_threads(size)])
                 self._seen_waiting.update(found)
                 waiting[chosen.scorecard] = [slot for slot in found if slot in seen]
             if waiting[chosen.scorecard]:
-                self._seat_guest(chosen.scorecard, queue, *waiting[chosen.scorecard].pop())
+                self._start_spare(chosen.scorecard, queue, *waiting[chosen.scorecard].pop())
                 demands[chosen.scorecard] = chosen._replace(running=chosen.running + 1)
             else:
                 demands[chosen.scorecard] = chosen._replace(waiting=0)
 
-    def _seat_guest(self, scorecard_id: str, queue: str, slot_id: int, seq: int) -> None:
+    def _start_spare(self, scorecard_id: str, queue: str, slot_id: int, seq: int) -> None:
         def work() -> None:
             try:
-                # Its chord will never count it, so it calls the finalizer itself.
+                # This slot runs outside the chord, so no callback follows it and it sends the finalizer itself.
                 with suppress(*DATABASE_TROUBLE):
-                    if (more := slices.run_slot(scorecard_id, queue, slot_id, seq, self.seat_is_wanted)) is not None:
+                    if (more := slices.run_slot(scorecard_id, queue, slot_id, seq, self.thread_is_wanted)) is not None:
                         again = slots.task_for(scorecard_id, queue, slot_id, seq + 1)
                         slots.send(again if more else slots.finalizer(scorecard_id), scorecard_id)
             finally:
@@ -114,9 +114,9 @@ class FairShare:
                 self._leave()
 
         with self._changed:
-            self._seated += 1
-        self._guests = [*(guest for guest in self._guests if guest.is_alive()), threading.Thread(target=work)]
-        self._guests[-1].start()
+            self._busy += 1
+        self._spares = [*(spare for spare in self._spares if spare.is_alive()), threading.Thread(target=work)]
+        self._spares[-1].start()
 
 
 def _demands(queue: str) -> dict[str, Demand]:

@@ -1,4 +1,4 @@
-"""The one background thread of a worker process. It keeps the batchers: heartbeats, late results, and stop orders."""
+"""A worker process has one background thread, which renews leases, saves late results and obeys stop orders."""
 
 import logging
 import resource
@@ -48,7 +48,7 @@ class Heartbeat:
             self._batchers = []
 
     def stop_agents(self) -> None:
-        """For a worker that is shutting down. Its trials go back, for another worker or a resume."""
+        """This is for a worker that is shutting down. Its trials go back, for another worker or a resume."""
         self.stopping = True
         for batcher in self._batchers[:]:
             # No other worker comes after an embedded command, so it leaves nothing running.

@@ -19,7 +19,7 @@ _LONG_SLICE_SEC = 60
 def run_slot(
     scorecard_id: str, queue: str, slot_id: int, seq: int, wanted_by_others: Callable[[str], bool]
 ) -> bool | None:
-    """Whether the slot should come round again, or None if it is someone else's."""
+    """Says whether the slot should come round again, or None if it is someone else's."""
     if not slots.begin(slot_id, seq):
         return None
     connection.close()

@@ -7,7 +7,7 @@ from everdict.schemas.scorecards import IDENTITY_VERSION, Manifest, SealedDatase
 from everdict.schemas.scores import Score
 from scorecards.rules.gate.planner import Planner, stored_gate
 from scorecards.rules.gate.reruns import Batch
-from scorecards.rules.gate.sides import Side, World
+from scorecards.rules.gate.sides import Platform, Side
 from scorecards.rules.verdicts.policy import LADDER, compose, stamp
 
 
@@ -48,7 +48,7 @@ def side(results, policy=LADDER, content=None, grading=None, **changes):
         "manifest": manifest(),
         "judges": {},
         "trials": max(map(len, results.values())),
-        "worlds": {World("linux", "local")},
+        "platforms": {Platform("linux", "local")},
     }
     built = Side(**fields | changes)
     for case_id, trials in results.items():

@@ -8,7 +8,7 @@ from everdict.schemas.policy import Match, MetricRule
 from everdict.schemas.results import Findings
 from scorecards.rules.gate.comparison import Comparison
 from scorecards.rules.gate.diff import diff_sides
-from scorecards.rules.gate.sides import World
+from scorecards.rules.gate.sides import Platform
 from scorecards.rules.statistics.rollup import roll_up
 from scorecards.rules.verdicts.policy import LADDER, compose
 from tests.gate.builders import FINDINGS, UNMEASURED, manifest, named, score, side, suite
@@ -84,7 +84,7 @@ def test_fdr_marks_what_it_suppresses():
     assert named(diff_sides(old, new, Significance(fdr_alpha=None)).trials.regressions) == ["c007"]
 
 
-INGESTED = {"ingested": True, "manifest": None, "worlds": set()}
+INGESTED = {"ingested": True, "manifest": None, "platforms": set()}
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ INGESTED = {"ingested": True, "manifest": None, "worlds": set()}
         ({"manifest": manifest(model="a")}, {"manifest": manifest(model="b")}, ["harness_model"], []),
         ({"manifest": manifest(model="a")}, {"manifest": manifest("new spec", "b")}, [], []),
         ({"manifest": manifest(model="a")}, {}, [], ["harness_model"]),
-        ({}, {"worlds": {World("linux", "docker")}}, ["execution_world"], []),
+        ({}, {"platforms": {Platform("linux", "docker")}}, ["execution_world"], []),
     ],
 )
 def test_every_axis_has_three_states(old, new, confounds, unverified):

@@ -14,7 +14,7 @@ EVERY_WAIVER = {
     "allow_unverified_identity": True,
     "allow_unconfirmed": True,
 }
-INGESTED = {"ingested": True, "manifest": None, "worlds": set()}
+INGESTED = {"ingested": True, "manifest": None, "platforms": set()}
 
 
 def ruling(decision):
@@ -55,7 +55,7 @@ def test_what_is_not_comparable_on_either_side_gets_no_figures(changes, kind):
     ("changes", "waiver"),
     [
         ({"content": dict.fromkeys(TEN, "edited")}, {"allow_confounds": ["dataset_content"]}),
-        ({"worlds": set()}, {"allow_unverified_identity": True}),
+        ({"platforms": set()}, {"allow_unverified_identity": True}),
     ],
 )
 def test_a_waiver_passes_and_is_still_listed(changes, waiver):
@@ -84,7 +84,7 @@ def test_errors_pass_only_within_a_stated_limit():
 
 
 def test_a_total_outage_cannot_be_waived():
-    down = side(suite(10, "E"), worlds=set())
+    down = side(suite(10, "E"), platforms=set())
     assert gate(TEN, down).reasons[0].kind == "missing_verdicts"
     assert gate(TEN, down, **EVERY_WAIVER, max_unmeasured_fraction=1).decision == "blocked_missing"
 

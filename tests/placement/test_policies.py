@@ -101,7 +101,7 @@ def test_a_spare_place_is_left_for_a_new_workspace_however_others_crowd_in(crowd
     assert next_in_line([*crowd, newcomer], spare, spare) is None
 
 
-def test_a_newcomer_gets_a_seat_behind_several_long_scorecards():
+def test_a_newcomer_gets_a_thread_behind_several_long_scorecards():
     crowd = [Demand("huge", "a", 16, 48), Demand("long", "a", 2, 3), Demand("other", "b", 1, 0)]
     assert next_in_line([*crowd, Demand("new", "a", 0, 4)], 3, 8).scorecard == "new"
     assert next_in_line([*crowd, Demand("new", "a", 0, 4)], 6, 8) is None

@@ -158,8 +158,8 @@ def labelled(text: str) -> Label | None:
         start = _value_start(lower, keyword)
         if start is not None and (label := _label(text, start, names_answer=True)):
             return label
-    for found in deque(_CLASS_LABEL.finditer(lower), maxlen=1):
-        return _label(text, found.end(), names_answer=False)
+    if final := deque(_CLASS_LABEL.finditer(lower), maxlen=1):
+        return _label(text, final[0].end(), names_answer=False)
     if last := _LAST_LINE_LABEL.match(lower, lower.rstrip().rfind("\n") + 1):
         return _label(text, last.end(), names_answer=False)
     return None

@@ -82,7 +82,8 @@ def equals(answer: str, expected: str) -> bool:
     longest = len(wanted) + 10 * _MOST_LAYERS
     if len(text) > 4 * longest and len(fold(text[: 4 * longest].rpartition(" ")[0])) > longest:
         return False
-    return wanted in layers(fold(text).removeprefix("- " * ("\n" not in answer.strip())))
+    bullet = "" if "\n" in answer.strip() else "- "
+    return wanted in layers(fold(text).removeprefix(bullet))
 
 
 def whole_word_spans(folded: str, wanted: str) -> Iterator[tuple[int, int]]:

@@ -45,6 +45,6 @@ class Command(BaseCommand):
         with nullcontext() if settings.FLEET else workers_in_process():
             banner.info("Serving on http://%s:%s (admin: /admin/). Data: %s", host, port, settings.HOME_DIR)
             if not settings.FLEET:
-                # Not through the log, which may be shipped elsewhere.
+                # This bypasses the log, which may be shipped elsewhere.
                 self.stderr.write(f"Dashboard (this link works once): {one_time_link(address, port)}", str)
             server.run([listener])

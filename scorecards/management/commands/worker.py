@@ -52,8 +52,8 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, queues: str, concurrency: int, alive_file: Path | None, **options: Any) -> None:
         names = {name.strip() for name in queues.split(",")}
-        for unknown in names.difference(QUEUES):
-            raise BadRequest(f"There is no queue {unknown!r}. {suggest(unknown, QUEUES)}")
+        if unknown := sorted(names.difference(QUEUES)):
+            raise BadRequest(f"There is no queue {unknown[0]!r}. {suggest(unknown[0], QUEUES)}")
         require_fleet()
         if alive_file:
             reset_alive_file(alive_file)

@@ -1,4 +1,4 @@
-"""Two sides, paired by case: which cases can be compared, and whether the sides are the same experiment."""
+"""This module pairs two sides by case, and finds which cases compare and whether the sides are one experiment."""
 
 from collections.abc import Collection
 from functools import cached_property
@@ -33,7 +33,7 @@ class Comparison:
         self.only_in_baseline = sorted(baseline.cases.keys() - candidate.cases.keys())
         self.only_in_candidate = sorted(candidate.cases.keys() - baseline.cases.keys())
         self.shared: list[str] = []
-        """The cases that are compared, sorted so that no decision depends on the order in which they were read."""
+        """These cases are compared, sorted so that no decision depends on the order in which they were read."""
         self.changed: dict[Edit, list[str]] = {"edited": [], "reworded": [], "not_regraded": []}
         self._confounded: dict[Axis, list[str]] = {}
         self._changed_judges = _changed_judges(baseline, candidate)
@@ -144,7 +144,7 @@ class Comparison:
 
     @cached_property
     def policies_differ(self) -> bool:
-        """In what decides a verdict. Declaring a case critical changes the digest, but no verdict."""
+        """Compares what decides a verdict. Declaring a case critical changes the digest, but no verdict."""
         if self.unresolvable:
             return False
         old, new = self.baseline.ladder.policy, self.candidate.ladder.policy
@@ -168,7 +168,7 @@ class Comparison:
 
     @cached_property
     def lost(self) -> list[str]:
-        """The baseline's cases that an edit took out of every test."""
+        """Returns the baseline's cases that an edit took out of every test."""
         return sorted([*self.removed, *self.changed["reworded"], *self.changed["not_regraded"]])
 
     @property
@@ -186,7 +186,7 @@ class Comparison:
 
     @cached_property
     def critical(self) -> set[str]:
-        """The candidate's, since it is the one asking to ship. A matcher that fits no case stands for itself."""
+        """Uses the candidate's, since it is the one asking to ship. A matcher that fits no case stands for itself."""
         known = [*self.candidate.cases, *self.only_in_baseline]
         critical = set()
         for matcher in critical_matchers(self.candidate):
@@ -255,11 +255,11 @@ def _model_confound(baseline: Side, candidate: Side) -> Confound | None:
 def _world_confound(baseline: Side, candidate: Side) -> Confound | None:
     if baseline.ingested and candidate.ingested:
         return None
-    if not baseline.worlds or not candidate.worlds:
+    if not baseline.platforms or not candidate.platforms:
         return UnverifiedAxis(
             axis="execution_world", reason="unsealed", detail="One side has no record of where it ran."
         )
-    if baseline.worlds == candidate.worlds:
+    if baseline.platforms == candidate.platforms:
         return None
-    old, new = (listed(sorted(f"{driver} on {os}" for os, driver in side.worlds)) for side in (baseline, candidate))
+    old, new = (listed(sorted(f"{driver} on {os}" for os, driver in side.platforms)) for side in (baseline, candidate))
     return Confound(axis="execution_world", detail=f"The baseline ran in {old}, and the candidate in {new}.")

@@ -1,4 +1,4 @@
-"""From what a gate found to its reasons, and from the reasons to a decision."""
+"""This module goes from what a gate found to its reasons, and from the reasons to a decision."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -32,11 +32,11 @@ class Assessment:
     """Each gate has its own way to come by this. From here on they are the same."""
 
     tallies: dict[str, Tally]
-    """Of all the verdicts that trials really had."""
+    """These are the tallies of all the verdicts that trials really had."""
     regressions: dict[str, float | None]
-    """With the p of each. A flip in a single trial has none."""
+    """Each comes with the p of each. A flip in a single trial has none."""
     failed_critical: dict[str, bytes]
-    """With the candidate's verdicts."""
+    """Each comes with the candidate's verdicts."""
     unconfirmed: list[str]
     """They stopped passing, in too few trials to test."""
     groups: list[GroupStanding]
@@ -48,7 +48,7 @@ class Assessment:
     suppressed: set[str] | None = None
     extra_runs: int | None = None
     obstacles: list[GateReason] = field(default_factory=list)
-    """What kept a confirming gate from finishing."""
+    """This is what kept a confirming gate from finishing."""
 
 
 class _Cases(NamedTuple):
@@ -58,7 +58,7 @@ class _Cases(NamedTuple):
 
 
 def refuse(comparison: Comparison) -> GateDecision | None:
-    """The decision, if the sides are not comparable."""
+    """Returns the decision, if the sides are not comparable."""
     reasons = list(refusals(comparison))
     if not stands(reasons):
         return None
@@ -201,7 +201,7 @@ def _decision(
         summary=" ".join(filter(None, [_HEADLINES[ruling], *lead, *remarks, *tolerated])),
         reasons=reasons,
         policy=comparison.policy,
-        # With its defaults, which a later release may change.
+        # The digest covers the defaults too, which a later release may change.
         policy_digest=content_digest(comparison.policy.model_dump(mode="json")),
         evidence=evidence,
     )

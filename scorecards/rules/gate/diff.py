@@ -1,4 +1,4 @@
-"""The diff of two sides, as it is served."""
+"""This module builds the diff of two sides, as it is served."""
 
 from typing import Generic, NamedTuple, TypeVar, get_args
 
@@ -41,7 +41,7 @@ _Flip = tuple[str, int | None, Check, Check]
 
 
 class Sample(Generic[ItemT]):
-    """As many items of a long list as an answer can hold, and the number of all."""
+    """A sample holds as many items of a long list as an answer can hold, and the number of all."""
 
     def __init__(self) -> None:
         self.items: list[ItemT] = []

@@ -1,4 +1,4 @@
-"""What a diff and a decision both show: the pass rate, each metric and each tag, and the cases that changed."""
+"""This module gives the figures of a diff or a decision: pass rate, metrics, tags and changed cases."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ CappedT = TypeVar("CappedT", bound=Capped)
 
 
 class Caps:
-    """Cuts the lists of one answer short, and remembers how long they were."""
+    """This cuts the lists of one answer short, and remembers how long they were."""
 
     def __init__(self) -> None:
         self._totals: dict[str, int] = {}

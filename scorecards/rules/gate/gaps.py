@@ -1,4 +1,4 @@
-"""Why two sides cannot be compared at all, and what evidence a gate needs and does not have.
+"""This module finds why two sides cannot be compared at all, and what evidence a gate needs and does not have.
 
 A reason that the policy waives is marked, and still listed.
 """
@@ -106,7 +106,7 @@ def gaps(comparison: Comparison) -> Iterator[GateReason]:
 
 
 def shows_no_drop(baseline: Collection[bytes], policy: GatePolicy) -> bool:
-    """Whether even an agent that failed every trial would pass against these verdicts."""
+    """Says whether even an agent that failed every trial would pass against these verdicts."""
     collapses = Strata(Tally.of(verdicts, bytes(BASELINE_TRIALS)) for verdicts in baseline)
     return not any(tally.mostly_passed for tally in collapses) and stratified_p(collapses) > policy.suite_alpha / 2
 

@@ -1,4 +1,4 @@
-"""Which metrics both sides have, how far each may move, and how its values become passes for the suite's test."""
+"""This module finds the shared metrics, how far each may move, and how its values become passes for a test."""
 
 from collections import Counter, defaultdict
 from fractions import Fraction
@@ -21,7 +21,7 @@ _Measured = tuple[frozenset[str], ...]
 
 
 class Limit(NamedTuple):
-    """How much worse a mean must get before the change is large."""
+    """A limit is how much worse a mean must get before the change is large."""
 
     amount: float = 0
     higher_is_worse: bool = False
@@ -41,7 +41,7 @@ class Metric(NamedTuple):
     limit: Limit
     watched: bool
     cases: list[str]
-    """Those that have a value on both sides."""
+    """These are the cases that have a value on both sides."""
 
 
 def named_limits(policy: GatePolicy, candidate: Side) -> dict[str, MetricLimit | bool]:
@@ -85,7 +85,7 @@ def _is_its_own_passes(side: Side, name: str) -> bool:
 
 
 def _deciding_metric(side: Side) -> str | None:
-    """The metric that is alone on the highest rung of the verdict policy, if there is one."""
+    """Returns the metric that is alone on the highest rung of the verdict policy, if there is one."""
     rules = {name: series.rule for name, series in side.metrics.items() if name.endswith(PASSES)}
     for rung in side.ladder.policy.rungs:
         if names := [name for name, rule in rules.items() if rule and rule.authority == rung and not rule.veto]:
@@ -156,7 +156,7 @@ def kind_changes(baseline: Side, candidate: Side) -> list[str]:
 
 
 def metric_coverage(baseline: Side, candidate: Side, shared: list[str]) -> list[MetricCoverage]:
-    """Case by case, so that neither a subset, nor more trials, nor a crash reads as a lost metric."""
+    """Compares case by case, so that neither a subset, nor more trials, nor a crash reads as a lost metric."""
     patterns = Counter((_measured(baseline.cases[case_id]), _measured(candidate.cases[case_id])) for case_id in shared)
     before: dict[str, Fraction] = defaultdict(Fraction)
     after: dict[str, Fraction] = defaultdict(Fraction)

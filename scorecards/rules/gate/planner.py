@@ -1,4 +1,4 @@
-"""The two gates. One decides from stored trials, and the other may first ask for trials that could change its decision.
+"""One gate decides from stored trials, and the other may first ask for trials that could change its decision.
 
 docs/gating.md has the argument for their error rate.
 """
@@ -43,7 +43,7 @@ _IF_BOTH_FAIL = (
 
 
 class _Gate:
-    """What both gates share."""
+    """This is what both gates share."""
 
     def __init__(self, baseline: Side, candidate: Side, policy: GatePolicy, anchor: Side | None) -> None:
         self.comparison = Comparison(baseline, candidate, policy)
@@ -129,7 +129,7 @@ def _together(standings: list[GroupStanding]) -> GroupStanding:
 
 
 def stored_gate(baseline: Side, candidate: Side, policy: GatePolicy, anchor: Side | None = None) -> GateDecision:
-    """The gate that runs nothing. With one trial a side, any case that flips to a failure is a regression."""
+    """This gate runs nothing. With one trial a side, any case that flips to a failure is a regression."""
     gate = _Gate(baseline, candidate, policy, anchor)
     if gate.refusal:
         return gate.refusal
@@ -163,7 +163,7 @@ class _Progress(NamedTuple):
 
 
 class Planner:
-    """Holds nothing but what follows from its arguments: a new one, given the same batches, answers the same."""
+    """A planner holds only what follows from its arguments: a new one, given the same batches, answers the same."""
 
     def __init__(
         self, baseline: Side, candidate: Side, policy: GatePolicy, *, replayable: bool, anchor: Side | None = None
@@ -219,7 +219,7 @@ class Planner:
         return _Progress(found, combined(wishes), contradicted)
 
     def _needs(self, progress: _Progress, reruns: Reruns) -> Iterator[_Need | GateReason]:
-        """What could still change the decision, the cheapest first. Each is reached once those before it are met."""
+        """Finds what could still change the decision, cheapest first. Each is reached once those before it are met."""
         found = progress.found
         if self._is_blocked(progress):
             return
@@ -268,7 +268,7 @@ def _checks_of_replays(contradicted: dict[str, Standing], reruns: Reruns) -> Ite
 
 
 def _obstacles_to(step: GateStep, reruns: Reruns, budget: int | None) -> Iterator[GateReason]:
-    """What keeps a confirming gate from finishing. None of it may end in a pass."""
+    """Finds what keeps a confirming gate from finishing. None of it may end in a pass."""
     for request in step.requests:
         if cases := reruns.given_up(request):
             detail = f"Further trials of the {request.side} keep ending with no verdict, on {listed(cases)}."

@@ -1,4 +1,4 @@
-"""Every verdict and value that a gate has so far, and the trials that it still lacks."""
+"""This module holds every verdict and value that a gate has so far, and the trials that it still lacks."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,17 +14,17 @@ _MOST_SETBACKS = 3
 
 
 class Batch(NamedTuple):
-    """A request that has ended, however it ended."""
+    """A batch is a request that has ended, however it ended."""
 
     request: TrialRequest
     verdicts: Mapping[str, Sequence[bool | None]]
-    """Of each case, in the order of the trials' numbers. One that is None or left out has no verdict."""
+    """A case's verdicts are in the order of its trials' numbers. A trial that is None or left out has no verdict."""
     values: Mapping[str, Mapping[str, Sequence[float]]] = {}
-    """Of each metric, by case."""
+    """These are the values of each metric, by case."""
 
 
 class Size(NamedTuple):
-    """A number of verdicts on each side. A case that started with more is read at the size that it started with."""
+    """A size is a number of verdicts on each side. A case that started with more is read at its starting size."""
 
     baseline: int
     candidate: int
@@ -59,7 +59,7 @@ class Reruns:
         self._attempts: Counter[tuple[SideName, str]] = Counter()
         self._setbacks: Counter[tuple[SideName, str]] = Counter()
         self.outcomes: dict[SideName, set[bool]] = {"baseline": set(), "candidate": set()}
-        """Which verdicts the extra trials of each side have had."""
+        """This says which verdicts the extra trials of each side have had."""
         for batch in batches:
             self._add(batch)
 
@@ -115,7 +115,7 @@ class Reruns:
     def values(
         self, metric: str, cases: list[str], sizes: Mapping[str, Size], from_anchor: bool
     ) -> tuple[list[list[float]], list[list[float]]]:
-        """For each case, the stored values of the baseline or its anchor, and the candidate's up to the case's size."""
+        """Returns each case's values in the baseline or its anchor, and the candidate's up to the case's size."""
         old, new = (side.metrics[metric].values for side in self._comparison.sides.values())
         if from_anchor and self._anchor and metric in self._anchor.metrics:
             old = old | self._anchor.metrics[metric].values
@@ -127,19 +127,19 @@ class Reruns:
         return [old[case_id] for case_id in cases], [longer.get(case_id) or new[case_id] for case_id in cases]
 
     def assumed(self, side: SideName, case_id: str) -> int:
-        """How many of a case's first trials have no verdict, and count as the candidate would wish."""
+        """Returns how many of a case's first trials have no verdict, and count as the candidate would wish."""
         return self._assumed[side, case_id]
 
     def replays(self, case_id: str) -> bytes:
         return self.verdicts["baseline"][case_id][self.first[case_id].baseline_trials :]
 
     def observed(self, side: SideName, case_id: str) -> bytes:
-        """Every verdict that a trial really had."""
+        """Returns every verdict that a trial really had."""
         first = self._comparison.verdicts[side][case_id]
         return first + self.verdicts[side][case_id][len(first) + self._assumed[side, case_id] :]
 
     def all_tallies(self) -> dict[str, Tally]:
-        """For people to read, not for tests."""
+        """These tallies are for people to read, not for tests."""
         rerun = {case_id for _, case_id in self._attempts if case_id in self._comparison.tallies}
         later = {key: Tally.of(self.observed("baseline", key), self.observed("candidate", key)) for key in rerun}
         return self._comparison.tallies | later
@@ -157,12 +157,12 @@ class Reruns:
         ]
 
     def given_up(self, request: TrialRequest) -> list[str]:
-        """Its cases that have too often come back with no verdict for half of their trials or more."""
+        """Returns its cases that have too often come back with no verdict for half of their trials or more."""
         return [case_id for case_id in request.case_ids if self._setbacks[request.side, case_id] >= _MOST_SETBACKS]
 
 
 def combined(wishes: Iterable[Mapping[str, Size]]) -> dict[str, Size]:
-    """The largest size that is wanted for each case."""
+    """Returns the largest size that is wanted for each case."""
     wanted: dict[str, Size] = {}
     for wish in wishes:
         for case_id, size in wish.items():

@@ -1,4 +1,4 @@
-"""The tests of many cases at once: the suite, each tag and each metric, against the baseline and against its anchor.
+"""This module tests many cases at once (the suite, each tag, each metric) against the baseline and its anchor.
 
 Each is followed through further rounds for as long as a drop looks likely. As with one case, the sizes of its tests
 and their shares of alpha are fixed beforehand. Whatever else is read here only says when to stop.
@@ -39,11 +39,11 @@ _WEIGHTS: dict[tuple[Kind, bool], int] = {
     ("tag", True): 1,
     ("metric", True): 1,
 }
-"""How alpha is shared by kind of test, and by whether it is against the anchor. An absent kind takes none."""
+"""These share alpha by kind of test, and by whether it is against the anchor. An absent kind takes none."""
 
 
 class Group(NamedTuple):
-    """The cases that one test covers, and what it reads of them: their verdicts, or a metric."""
+    """A group is the cases that one test covers, and what it reads of them: their verdicts, or a metric."""
 
     kind: Kind
     name: str
@@ -61,7 +61,7 @@ class Group(NamedTuple):
 
 
 class Reading:
-    """A group at one size."""
+    """A reading is a group at one size."""
 
     def __init__(self, group: Group, reruns: Reruns, sizes: Mapping[str, Size]) -> None:
         self._group, self._reruns = group, reruns
@@ -108,20 +108,20 @@ class Round(NamedTuple):
     size: Size
     alpha: float
     bar: float
-    """The score that a drop needs to earn another round."""
+    """This is the score that a drop needs to earn another round."""
 
 
 class GroupStanding(NamedTuple):
     group: Group
     reading: Reading
     alpha: float
-    """What that reading was held against."""
+    """This is what that reading was held against."""
     blocks: bool
     wanted: dict[str, Size]
 
 
 def groups_of(comparison: Comparison, cases: Collection[str]) -> list[Group]:
-    """Every group that has a figure to show. `cases` have verdicts on both sides."""
+    """Returns every group that has a figure to show. `cases` have verdicts on both sides."""
     groups = [Group("suite", "", list(cases))] if cases else []
     old, new = comparison.baseline.tags, comparison.candidate.tags
     for tag in sorted({*old, *new}):
@@ -173,7 +173,7 @@ def suite_rounds(first: Size, alpha: float, replayable: bool) -> list[Round]:
 
 
 def ladders(group: Group, first: Size, alpha: float, replayable: bool) -> list[list[Round]]:
-    """The rounds of a group. Where replays can add to the baseline, it has a second set that leaves them out."""
+    """Returns a group's rounds. Where replays can add to the baseline, it has a second set that leaves them out."""
     if not replayable or group.metric or group.from_anchor or first.baseline >= _ROUNDS[-1]:
         return [suite_rounds(first, alpha, False)]
     with_replays = suite_rounds(first, alpha * (1 - WITHOUT_REPLAYS), True)

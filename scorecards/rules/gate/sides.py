@@ -1,4 +1,4 @@
-"""One side of a comparison: all that the diff and the gate know of a scorecard."""
+"""A side of a comparison is all that the diff and the gate know of a scorecard."""
 
 import sys
 from collections import defaultdict
@@ -22,7 +22,7 @@ TOKENS = "tokens"
 Edit = Literal["edited", "reworded", "not_regraded"]
 
 
-class World(NamedTuple):
+class Platform(NamedTuple):
     """The image is left out: it is part of the agent, and a new agent is what a gate is there to test."""
 
     os: str
@@ -39,7 +39,7 @@ class TrialEvidence(NamedTuple):
     verdict: bool | None = None
     crashed: bool = False
     measured: frozenset[str] | None = None
-    """Its metrics. None unless the agent ran to its end, since a crash explains why some are absent."""
+    """These are its metrics, or None unless the agent ran to its end, since a crash explains why some are absent."""
     checks: tuple[Check, ...] = ()
 
 
@@ -53,23 +53,23 @@ class CaseEvidence(NamedTuple):
 
     @property
     def verdicts(self) -> bytes:
-        """A 1 for each pass and a 0 for each failure, in the order of the trials."""
+        """Returns a 1 for each pass and a 0 for each failure, in the order of the trials."""
         return bytes([trial.verdict for trial in self.trials if trial.verdict is not None])
 
 
 @dataclass
 class Series:
-    """The values of one metric, by case and in the order of the trials."""
+    """A series holds the values of one metric, by case and in the order of the trials."""
 
     direction: Direction | None
     rule: MetricRule | None = None
-    """None for cost, tokens and latency that no grader asked for."""
+    """This is none for cost, tokens and latency that no grader asked for."""
     labelled: bool = False
     values: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
 class _Summary(NamedTuple):
-    """What one trial adds to its side."""
+    """This is what one trial adds to its side."""
 
     trial: TrialEvidence
     unmeasured: int
@@ -86,7 +86,7 @@ class Side:
     stamp: PolicyStamp
     manifest: Manifest | None
     judges: Mapping[str, str]
-    """The digest of each one's sealed closure, or "unresolved"."""
+    """This holds the digest of all that was sealed for each judge, or "unresolved"."""
     trials: int
     replaced_verdicts: int = 0
     mixed_agents: bool = False
@@ -94,21 +94,21 @@ class Side:
     ingested: bool = False
     subset: bool = False
     decided_by: VerdictPolicy | None = None
-    """The other side's policy, once this side has been given the other's measure."""
+    """This is the other side's policy, once this side has been given the other's measure."""
     edits: dict[str, Edit] = field(default_factory=dict)
-    """Of a baseline: what became of each case that the candidate has in another form."""
+    """A baseline records what became of each case that the candidate has in another form."""
     renamed: Mapping[str, str] = field(default_factory=dict)
-    """Of a baseline: the id that a case goes by here, for each stored id that is another."""
+    """A baseline records the id that a case goes by here, for each stored id that is another."""
     replaced_metrics: set[str] = field(default_factory=set)
-    """Of a baseline: the metrics whose stored scores gave way to the candidate's measure."""
-    worlds: set[World] = field(default_factory=set)
+    """A baseline records the metrics whose stored scores gave way to the candidate's measure."""
+    platforms: set[Platform] = field(default_factory=set)
     cases: dict[str, CaseEvidence] = field(default_factory=dict)
     tags: dict[str, list[str]] = field(default_factory=dict)
-    """The cases of each tag."""
+    """These are the cases of each tag."""
     tasks: dict[str, str] = field(default_factory=dict)
-    """The start of each case's task. A baseline has these and its tags only for cases that changed."""
+    """This holds the start of each case's task. A baseline has these and its tags only for cases that changed."""
     commits: dict[str, set[str]] = field(default_factory=dict)
-    """What was checked out for each case that has a repository. Its digest holds only the ref, which can move."""
+    """This is the commit of each case that has a repository. A case's digest holds only the ref, which can move."""
     metrics: dict[str, Series] = field(default_factory=dict)
     scores: int = field(default=0, init=False)
     unmeasured_scores: int = field(default=0, init=False)
@@ -162,7 +162,7 @@ class Side:
         return Ladder(self.decided_by or self.policy or UNGRADED)
 
     def _summary(self, findings: Findings) -> _Summary | None:
-        """None for a trial that adds nothing."""
+        """Returns None for a trial that adds nothing."""
         decision = self.ladder.decide(findings)
         if decision.outcome in ("error", "cancelled"):
             return None

@@ -1,4 +1,4 @@
-"""How far many cases moved together, how sure that is, and what could have been missed.
+"""This module computes how far many cases moved together, how sure that is, and what could have been missed.
 
 The test is exact and paired by case, and with one trial a side it is McNemar's. If nothing changed, a case's passes
 fall on either side as if dealt at random. The candidate's passes over all cases are then a sum of independent
@@ -41,7 +41,7 @@ class _Distribution(NamedTuple):
 
 
 def stratified_p(strata: Strata) -> float:
-    """The chance of so few passes in the candidate. Never under `SMALLEST_P`."""
+    """Returns the chance of so few passes in the candidate, and never less than `SMALLEST_P`."""
     margins: Counter[tuple[int, int, int]] = Counter()
     observed = 0
     for tally, cases in strata.items():
@@ -60,7 +60,7 @@ def stratified_p(strata: Strata) -> float:
 
 @lru_cache(maxsize=1024)
 def _passes(baseline_trials: int, candidate_trials: int, passed: int, cases: int) -> _Distribution:
-    """Of the candidate, over so many cases that have these margins."""
+    """Returns the distribution of the candidate's passes over so many cases that have these margins."""
     import numpy
 
     if cases == 1:
@@ -87,14 +87,14 @@ def suite_test(strata: Strata, alpha: float) -> SuiteTest:
 
 
 def usual_trials(strata: Strata) -> tuple[float, float]:
-    """Of the baseline and the candidate. Harmonic means, since variance goes with the reciprocal."""
+    """Returns the baseline's and the candidate's, as harmonic means, since variance goes with the reciprocal."""
     baseline = mean_over_cases(strata, lambda tally: 1 / tally.baseline_trials)
     candidate = mean_over_cases(strata, lambda tally: 1 / tally.candidate_trials)
     return 1 / baseline, 1 / candidate
 
 
 def detectable_drop(strata: Strata, trials: tuple[float, float], z: float, power: float) -> float | None:
-    """The drop that scores `z` with this chance, by a normal approximation. None if even losing all would not.
+    """Returns the drop that scores `z` with this chance, by a normal approximation. None if even losing all would not.
 
     A drop brings its own variance, without which a suite that never flips would claim to see any drop at all.
     """
@@ -109,7 +109,7 @@ def detectable_drop(strata: Strata, trials: tuple[float, float], z: float, power
 
 
 def _interval(strata: Strata) -> Interval:
-    """Bonett and Price's: two more cases, one a trial better and one a trial worse, keep it from having no width."""
+    """Bonett and Price add two cases, one a trial better and one a trial worse, so that it never has no width."""
     cases = strata.total()
     padded = cases + 2
     centre = mean_over_cases(strata, lambda tally: tally.delta) * cases / padded
@@ -126,7 +126,7 @@ def mean_over_cases(strata: Strata, value: Callable[[Tally], float]) -> float:
 
 
 def drop_score(strata: Strata) -> float:
-    """The score test against an agent that loses every pass with the same chance.
+    """Computes the score test against an agent that loses every pass with the same chance.
 
     It weighs a case by one over its rate of failure, since a failure says most where failures are rare.
     """
@@ -140,7 +140,7 @@ def drop_score(strata: Strata) -> float:
 
 
 def anchors_to_raise(tallies: Mapping[str, Tally]) -> list[str]:
-    """The cases on which a new baseline, as the candidate here, is significantly better than their anchors.
+    """Returns the cases on which a new baseline, as the candidate here, is significantly better than their anchors.
 
     The bar is high, since an anchor that was raised by luck stops unchanged agents from then on.
     """

@@ -1,4 +1,4 @@
-"""Following one case through more and more trials, until it is proven broken or no longer worth a run.
+"""This module follows one case through ever more trials, until it is proven broken or no longer worth a run.
 
 The sizes at which it is tested, and the share of alpha that each test gets, are fixed by the number of trials that
 it started with. Its verdicts only say when to stop, which can lose a true alarm but never add a false one.
@@ -130,13 +130,13 @@ def _is_suspect(tally: Tally) -> bool:
 
 
 def _at_worst(tally: Tally, size: Size) -> Tally:
-    """Were the baseline to pass, and the candidate to fail, in every trial up to that size."""
+    """Assumes that the baseline passes, and the candidate fails, in every trial up to that size."""
     passed = tally.baseline_passed + size.baseline - tally.baseline_trials
     return Tally(passed, size.baseline, tally.candidate_passed, size.candidate)
 
 
 def follow_critical(before: bytes, now: bytes, can_run_more: bool) -> Standing | None:
-    """None if the case failed. `before` is empty for a new case. No statistics and no tolerance excuse a failure."""
+    """Returns None if the case failed, which no statistics or tolerance excuse. `before` is empty for a new case."""
     failures = now[:_CRITICAL_TRIALS_AFTER_A_FAILURE].count(0)
     never_failed = 0 not in before
     if never_failed and failures >= _CRITICAL_FAILURES:

@@ -1,4 +1,4 @@
-"""What the trials of one case came to on both sides, and the tests of that one case."""
+"""This module counts what the trials of one case came to on both sides, and the tests of that one case."""
 
 import math
 from collections import Counter
@@ -12,7 +12,7 @@ _TRIALS_FOR_Z = 30
 
 
 class Tally(NamedTuple):
-    """Of trials with a verdict, of which each side has at least one."""
+    """A tally counts trials with a verdict, of which each side has at least one."""
 
     baseline_passed: int
     baseline_trials: int
@@ -49,7 +49,7 @@ class Tally(NamedTuple):
 
     @property
     def noise(self) -> float:
-        """An unbiased estimate of the variance of one trial, were both sides the same."""
+        """Returns an unbiased estimate of the variance of one trial, were both sides the same."""
         return self.passed * (self.trials - self.passed) / (self.trials * (self.trials - 1))
 
     @property
@@ -91,7 +91,7 @@ class Tally(NamedTuple):
 
 
 Strata = Counter[Tally]
-"""How many cases had each tally. There are few kinds, so the work on them does not grow with the suite."""
+"""This counts the cases with each tally. There are few kinds, so the work on them does not grow with the suite."""
 
 
 def ways_to_split(baseline_trials: int, candidate_trials: int, passed: int) -> list[int]:
@@ -104,7 +104,7 @@ def ways_to_split(baseline_trials: int, candidate_trials: int, passed: int) -> l
 
 @lru_cache(maxsize=2**14)
 def fisher_worse(tally: Tally) -> float:
-    """One-sided: the chance of so few passes in the candidate."""
+    """Returns the one-sided chance of so few passes in the candidate."""
     ways = ways_to_split(tally.baseline_trials, tally.candidate_trials, tally.passed)
     return sum(ways[: tally.candidate_passed + 1]) / sum(ways)
 
@@ -125,7 +125,7 @@ def normal_two_sided(z: float) -> float:
 
 
 def fdr_cutoff(counts: Mapping[float, int], alpha: float) -> float:
-    """The largest p that Benjamini and Hochberg accept, given how many tests had each. Negative if there is none."""
+    """Returns the largest p that Benjamini and Hochberg accept, or a negative, given how many tests had each."""
     tests, rank, cutoff = sum(counts.values()), 0, -1.0
     for p in sorted(counts):
         rank += counts[p]

@@ -1,4 +1,4 @@
-"""The phrases that reasons and summaries share."""
+"""These are the phrases that reasons and summaries share."""
 
 import re
 from collections.abc import Callable, Collection

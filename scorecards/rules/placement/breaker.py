@@ -1,4 +1,4 @@
-"""Keeping trials away from a runtime that is failing."""
+"""This module keeps trials away from a runtime that is failing."""
 
 from dataclasses import dataclass
 

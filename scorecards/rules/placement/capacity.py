@@ -1,4 +1,4 @@
-"""How much may run at once."""
+"""This module decides how much may run at once."""
 
 from typing import NamedTuple
 

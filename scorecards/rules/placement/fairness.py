@@ -1,4 +1,4 @@
-"""Who gets the next free place."""
+"""This module decides who gets the next free place."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Demand(NamedTuple):
-    """A scorecard's slots, over the whole fleet."""
+    """A demand counts a scorecard's slots, over the whole fleet."""
 
     scorecard: str
     workspace: str
@@ -15,7 +15,7 @@ class Demand(NamedTuple):
 
 
 def next_in_line(demands: Sequence[Demand], spare_in_use: int, spare: int) -> Demand | None:
-    """Who may jump the queue into one of a full worker's spare places.
+    """Returns who may jump the queue into one of a full worker's spare places.
 
     A quarter go to evening out shares. The rest are each a scorecard's first: of those, the workspace that has most
     cannot take the last quarter, and the very last is for a workspace with nothing running.

@@ -1,4 +1,4 @@
-"""When a trial runs again without using up a retry."""
+"""This module decides when a trial runs again without using up a retry."""
 
 from collections.abc import Collection, Sequence
 
@@ -9,7 +9,7 @@ MOST_MEMORY_MB = 16_384
 
 
 def preferred(able: Sequence[str], failed_on: Collection[str], broken: Collection[str]) -> list[str]:
-    """Of the runtimes that can run a trial, those that it has not failed on and, of those, the healthy ones."""
+    """Prefers the runtimes that the trial has not failed on and, of those, the healthy ones."""
     untried = [name for name in able if name not in failed_on] or list(able)
     return [name for name in untried if name not in broken] or untried
 

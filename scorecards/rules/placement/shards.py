@@ -1,4 +1,4 @@
-"""Sharing trials between runtimes in proportion to their speed."""
+"""This module shares trials between runtimes in proportion to their speed."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -11,7 +11,7 @@ def shard_weights(runtimes: Sequence[str], median_sec: Mapping[str, float]) -> d
 
 
 def next_shard(weights: Mapping[str, float], credit: Mapping[str, float]) -> tuple[str, dict[str, float]]:
-    """One step of smooth weighted round-robin over `weights`: the choice, and the credit for the next step."""
+    """Returns one step of smooth weighted round-robin over `weights`: the choice, and the credit for the next step."""
     credit = dict(credit) | {name: credit.get(name, 0) + weight for name, weight in weights.items()}
     chosen = max(weights, key=credit.__getitem__)
     return chosen, credit | {chosen: credit[chosen] - sum(weights.values())}

@@ -1,4 +1,4 @@
-"""Which stragglers get a duplicate.
+"""This module decides which stragglers get a duplicate.
 
 Only the start of a sandbox is ever raced. If two agents raced, the quicker answer would count, and quick answers are
 not right as often as slow ones.

@@ -1,4 +1,4 @@
-"""How far a judge can be trusted, from runs that people labelled, and the pass rate without its errors.
+"""This module uses people's labels to say how far a judge can be trusted, and the pass rate without its errors.
 
 Every share here comes from the one pass rate, so trials of one case do not count as independent. The intervals of
 several shares combine by their own distances to each bound (the method of variance estimates recovery), which
@@ -23,7 +23,7 @@ _GRID = 1000
 class JudgedRun(NamedTuple):
     case_id: str
     verdict: bool
-    """The judge's own."""
+    """This is the judge's own."""
     label: bool | None = None
 
 
@@ -83,7 +83,7 @@ def corrected_rate(runs: Sequence[JudgedRun]) -> Estimate:
 
 
 def transferred_rate(runs: Sequence[JudgedRun], target: Sequence[JudgedRun]) -> Estimate:
-    """For other runs than the labelled ones, on which the judge is taken to err as often (Rogan and Gladen).
+    """Corrects other runs than the labelled ones, on which the judge is taken to err as often (Rogan and Gladen).
 
     The interval holds every true rate that could have led to the rate which the judge reported.
     """
@@ -123,13 +123,13 @@ def _estimate(share: _Share | None, why_not: str) -> Estimate:
 
 
 def _margins(*terms: tuple[float, _Share]) -> tuple[float, float]:
-    """How far a weighted sum of shares may lie below its estimate, and above."""
+    """Returns how far a weighted sum of shares may lie below its estimate, and above."""
     moves = [sorted(weight * (bound - share.value) for bound in (share.low, share.high)) for weight, share in terms]
     return math.hypot(*(down for down, _ in moves)), math.hypot(*(up for _, up in moves))
 
 
 def _kappa(confusion: Confusion, cases: int) -> Estimate:
-    """Cohen's. The interval is of tables drawn around this one, counting each case once."""
+    """Returns Cohen's kappa. The interval is of tables drawn around this one, counting each case once."""
     table = [confusion.both_pass, confusion.false_pass, confusion.false_fail, confusion.both_fail]
     if sum(table) in (confusion.both_pass, confusion.both_fail):
         return Estimate(why_not="It takes both passes and fails among the labelled runs.")

@@ -1,4 +1,4 @@
-"""The one pass rate, and its interval.
+"""This module defines the one pass rate, and its interval.
 
 Trials of one case are not independent: a hard case fails all of them. So the interval is Wilson's, with continuity
 correction, on an effective sample size between the number of cases and the number of trials, according to how much
@@ -16,7 +16,7 @@ _Z = NormalDist().inv_cdf(0.975)
 _DOUBTING_CASES = 6
 
 Tallies = Counter[tuple[int, int]]
-"""How many cases had each (passed trials, trials with a verdict)."""
+"""This says how many cases had each (passed trials, trials with a verdict)."""
 
 
 class Rate(NamedTuple):

@@ -1,4 +1,4 @@
-"""Adds up a scorecard's results in one pass, in memory that does not grow with their number."""
+"""This module adds up a scorecard's results in one pass, in memory that does not grow with their number."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -59,7 +59,7 @@ class _Metric:
         self.graders: set[str] = set()
 
     def add(self, scores: list[Score]) -> None:
-        """The scores of one trial. Repeats of a metric count once, and pass only if all do."""
+        """Adds the scores of one trial. Repeats of a metric count once, and pass only if all do."""
         values = [score.value for score in scores if score.value is not None]
         results = [score.passed for score in scores if score.passed is not None]
         if len(values) < len(scores) and all(results):
@@ -151,7 +151,7 @@ class _Totals:
         return outcome
 
     def _owing(self, metric: _Metric) -> int:
-        """The trials cut short that should have had it. Any other lacks it because its case has other graders."""
+        """Counts the cut-short trials that should have had it. Others lack it as their case has other graders."""
         # No judge sees a crash.
         judged = any(is_of_a_judge(grader) for grader in metric.graders)
         return sum(

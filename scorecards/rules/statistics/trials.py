@@ -1,4 +1,4 @@
-"""What repeated trials of the same cases show. Both estimators are unbiased, and are averaged over cases."""
+"""This module estimates what repeated trials show. Both estimators are unbiased, and are averaged over cases."""
 
 from collections.abc import Callable
 from math import comb, fsum
@@ -8,12 +8,12 @@ from scorecards.rules.statistics.rates import Tallies
 
 
 def pass_at_k(passed: int, trials: int, k: int) -> float:
-    """The chance that at least one of k trials passes."""
+    """Returns the chance that at least one of k trials passes."""
     return 1 - comb(trials - passed, k) / comb(trials, k)
 
 
 def pass_hat_k(passed: int, trials: int, k: int) -> float:
-    """The chance that all of k trials pass."""
+    """Returns the chance that all of k trials pass."""
     return comb(passed, k) / comb(trials, k)
 
 

@@ -2,7 +2,7 @@ from everdict.schemas.results import EVIDENCE_VERSION, Evidence, EvidenceStatus,
 
 
 def evidence_status(evidence: Evidence, failure: Failure | None) -> EvidenceStatus:
-    """Complete only if the producer vouched for it, in a version of the format that this release knows."""
+    """Evidence is complete only if the producer vouched for it, in a version of the format that this release knows."""
     snapshot = evidence.snapshot
     whole = bool(snapshot.output) if snapshot.kind == "prompt" else snapshot.problem is None
     status = EvidenceStatus(trace="partial", snapshot="complete" if whole else "missing")

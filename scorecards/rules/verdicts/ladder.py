@@ -1,4 +1,4 @@
-"""The verdict of one trial."""
+"""This module decides the verdict of one trial."""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ class Decision(NamedTuple):
     outcome: Outcome
     authority: Any = None
     scores: tuple[Score, ...] = ()
-    """Those that decided, or that could not."""
+    """These are the scores that decided, or that could not."""
 
     @property
     def verdict(self) -> bool | None:
@@ -83,5 +83,6 @@ class Ladder:
 
 def _all_must_pass(authority: str, scores: list[Score]) -> Decision:
     results = {score.passed if score.status == "measured" else None for score in scores}
-    outcome: Outcome = "failed" if False in results else "passed" if results == {True} else "unmeasured"
-    return Decision(outcome, authority, tuple(scores))
+    if False in results:
+        return Decision("failed", authority, tuple(scores))
+    return Decision("passed" if results == {True} else "unmeasured", authority, tuple(scores))

@@ -1,4 +1,4 @@
-"""Composing, stamping and resolving verdict policies."""
+"""This module composes, stamps and resolves verdict policies."""
 
 from collections.abc import Iterable
 
@@ -47,7 +47,7 @@ def rule_for(policy: VerdictPolicy, grader_id: str, metric: str) -> MetricRule:
 
 
 def compose(declared: Iterable[MetricRule], critical_cases: list[CriticalCase]) -> VerdictPolicy:
-    """The ladder, with whatever the graders declare differently in front of it."""
+    """Returns the ladder, with whatever the graders declare differently in front of it."""
     rules = sorted(declared, key=lambda rule: (rule.match.metric is None, rule.match.to_json()))
     whole_graders = {rule.match.grader for rule in rules if rule.match.metric is None}
     added = [rule for rule in rules if rule.match.grader in whole_graders or not _ladder_agrees(rule)]
@@ -73,6 +73,6 @@ def to_embed(policy: VerdictPolicy) -> VerdictPolicy | None:
 
 
 def resolve(stamped: PolicyStamp, embedded: VerdictPolicy | None) -> VerdictPolicy | None:
-    """The very document that was stamped, or None. Judging under any other would rewrite history."""
+    """Returns the very document that was stamped, or None. Judging under any other would rewrite history."""
     policy = embedded or _KNOWN.get((stamped.id, stamped.version))
     return policy if policy and stamp(policy) == stamped else None

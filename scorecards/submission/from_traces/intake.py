@@ -1,4 +1,4 @@
-"""Takes in the traces of a push, which are sealed before anything else reads them."""
+"""This module takes in the traces of a push, which are sealed before anything else reads them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -31,7 +31,7 @@ _OURS = {rule.match.metric for rule in LADDER.metrics} | {"error"}
 
 
 class Arrival(NamedTuple):
-    """What is known of a trace without holding it."""
+    """This is what is known of a trace without holding it."""
 
     origin: str
     case_id: str | None
@@ -41,7 +41,7 @@ class Arrival(NamedTuple):
     trial: int | None
     link: TraceLink
     content: str | None = None
-    """For one from a file, a digest of all but where it was read."""
+    """For one from a file, this is a digest of all but where it was read."""
     identified: bool = False
     """It has an id or a start time, so another attempt could not have the same content."""
     is_transcript: bool = False
@@ -114,7 +114,7 @@ def _is_ours(metric: str) -> bool:
 
 
 def _scores_in_file(trace: Trace) -> list[Score]:
-    """Only of our own format. A file of results also holds built-in metrics, which are measured anew."""
+    """Reads only our own format. A file of results also holds built-in metrics, which are measured anew."""
     return [
         Score(grader_id=UPLOADED, metric=score.name[:200], value=score.value, passed=score.passed)
         for score in (trace.scores or [])[: limits.SCORES_PER_GRADER]

@@ -1,4 +1,4 @@
-"""Which case each trace is an attempt at. Several for one case are its trials."""
+"""This module finds which case each trace is an attempt at. Several for one case are its trials."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ def as_dataset(by_case: ByCase) -> Iterator[tuple[str, EvalCase]]:
 
 
 def match(arrivals: list[Arrival], dataset: Entry) -> tuple[ByCase, list[str]]:
-    """By the id that a trace names; else by its task; else by its file's name. Also lists those that have no case."""
+    """Matches by the id that a trace names, else its task, else its file's name. Also lists those with no case."""
     ids: set[str] = set()
     by_task: dict[str, str | None] = {}
     for selected in select_cases(dataset, CaseSelection()):

@@ -1,4 +1,4 @@
-"""Finds the traces that a pull asks for. Those whose case is not yet known are read now, to learn it."""
+"""This module finds the traces that a pull asks for. Those whose case is not yet known are read now, to learn it."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -30,7 +30,7 @@ _Read = tuple[Trace | None, Snapshot | None]
 
 
 def source_of(workspace: str, request: Pull) -> SourceSpec | None:
-    """None is everdict's own store."""
+    """Returns None is everdict's own store."""
     choice = request.source
     if choice.name and choice.name.casefold() == "everdict":
         return None

@@ -1,4 +1,4 @@
-"""A run of everdict's own as a trace, so that a pull from the source `everdict` can judge it by its id."""
+"""This module reads a run of everdict's own as a trace, so that a pull from the source `everdict` can judge it."""
 
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
@@ -10,7 +10,7 @@ from scorecards.models import Run
 
 
 def stored_run(workspace: str, run_id: str) -> tuple[Trace, Snapshot] | None:
-    """None if there is no such run, or if the store holds spans of it, which say more."""
+    """Returns None if there is no such run, or if the store holds spans of it, which say more."""
     run = Run.objects.filter(pk=run_id, scorecard__workspace_id=workspace).first()
     if run is None or traces_of(workspace, run_id).exists():
         return None

@@ -1,4 +1,4 @@
-"""From pushed or pulled traces to a queued scorecard."""
+"""This module turns pushed or pulled traces into a queued scorecard."""
 
 from contextlib import ExitStack
 from functools import partial

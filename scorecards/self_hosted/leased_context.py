@@ -1,4 +1,4 @@
-"""A leased job, in the form that a worker's case code takes."""
+"""This module puts a leased job, in the form that a worker's case code takes."""
 
 from collections.abc import Callable
 
