@@ -43,7 +43,7 @@ jobs:
           python-version: "3.11"
       # GitHub sets CI, so a test that lacks a program fails. The runner's image has Chromium and node.
       - name: Install PostgreSQL and Redis
-        run: sudo apt-get update -qq && sudo apt-get install -y -qq postgresql redis-server
+        run: sudo apt-get update -qq && sudo apt-get install -y -qq busybox postgresql redis-server
       - name: Install actionlint and SeaweedFS
         run: |
           "$CONDA/bin/conda" create -qy -p "$RUNNER_TEMP/tools" --override-channels -c conda-forge actionlint seaweedfs

@@ -141,7 +141,7 @@ def test_processes_that_share_data_each_drive_only_their_own_scorecard(new_shell
 def test_serve_runs_everything_behind_a_key_and_stops_cleanly(shell):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    key = shell.run("keys", "create", "--workspace", "team", "--role", "ci").stdout
+    key = shell.run("keys", "create", "--role", "ci").stdout
     assert "/admin/" in shell.run("users", "create", "operator-1", "--operator", stdin="long and odd\n").stderr
     server = shell.start("serve", "--port", port)
     until(lambda: listening(port))

@@ -14,7 +14,7 @@ from django.utils import timezone
 from scorecards.budgets.spending import Spending
 from scorecards.lifecycle import control, outbox, reconciler
 from scorecards.models import OutboxEntry, Receipt, Run, Scorecard, Slot, Trial
-from scorecards.queue import slots
+from scorecards.queue import expiry, slots
 from scorecards.queue.ledger import open_ledger
 from scorecards.scores import totals
 from scorecards.settlement import endings
@@ -79,7 +79,7 @@ def test_a_result_from_a_lost_lease_does_not_count(submit, tmp_path):
 
 def test_a_trial_that_keeps_losing_its_worker_ends_as_an_error(submit):
     card = submit(rows=1)
-    for _ in range(reconciler.MOST_LOST_LEASES):
+    for _ in range(expiry.MOST_LOST_LEASES):
         with open_ledger(card.id) as ledger:
             assert ledger.lease(ledger.claimable(1), "doomed")
         expire(card)

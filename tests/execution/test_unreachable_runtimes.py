@@ -21,7 +21,7 @@ def sweep(idle_api, monkeypatch, tmp_path):
     """Runs the search as a server does, a day after the last time."""
     monkeypatch.setattr(sites, "_outages", {})
     monkeypatch.setattr(orphans, "_used_here", set())
-    monkeypatch.setattr(orphans.drivers, "current", lambda: "")
+    monkeypatch.setattr(orphans.owners, "current", lambda: "")
     monkeypatch.setattr(sites, "is_worth_trying", lambda site: True)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
     idle_api.post("/runtimes", {"id": "staging", "version": "1", "kind": "k8s", "context": "gone"})

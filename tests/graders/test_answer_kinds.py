@@ -276,6 +276,8 @@ def test_a_number_passes_however_it_is_written(example):
     "example",
     [
         ("2134", "02134"),
+        ("sqrt(2)", "2"),
+        ("<script>alert(2)</script>", "two"),
         ("€5", "$5"),
         ("5 miles", "5 km"),
         ("5 km/h", "5 km"),

@@ -87,7 +87,7 @@ def test_a_gate_gives_an_ingest_advice_that_it_can_follow(api):
     old = push(api, said("word0", "c0"), said("word1", "c1"))["id"]
     fewer, worse = push(api, said("word0", "c0"))["id"], push(api, said("no", "c0"), said("word1", "c1"))["id"]
     refused, blocked = (api.client.gate(old, new).to_json() for new in (fewer, worse))
-    assert "everdict baseline set" in refused
+    assert "Run the same cases on both sides." in refused
     assert "ingest several traces" in blocked
     assert "EVAL" not in refused + blocked
 

@@ -103,7 +103,7 @@ def test_compare_says_what_the_gate_says_and_follows_a_new_revision(api, admin, 
     shown = admin.get(path).context
     assert [(group.ids, group.flaky) for group in shown["groups"]] == [(["c0"], False), (["c2"], False), (["c1"], True)]
     with monkeypatch.context() as patch:
-        patch.delattr(previews, "load_side")
+        patch.delattr(previews, "load_pair")
         assert "Not recorded" in admin.text(path)
     gate = api.post("/scorecards/gate", {"baseline": baseline, "candidate": candidate})
     assert gate["decision"] == "block"

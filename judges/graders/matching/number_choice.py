@@ -15,6 +15,7 @@ _WORKING = re.compile(r"=|\d ?[+×*÷] ?\d|\d - \d")
 _HOW_MANY = re.compile(r"how many (?:more |total )?(\w+?)s?\b")
 _NAMES_A_THING = re.compile(r"(?:#|\b(?:step|question|problem|confidence|page|line|version):? )$")
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")
+_OPENS_A_CALL = re.compile(r"[a-z_]{2}\($")
 _MOST_SENTENCES = 50
 
 
@@ -38,7 +39,9 @@ def _mentions(sentence: str, position: int, *, words: bool = False) -> list[Ment
     text = _CALCULATOR_NOTE.sub("", prepared(sentence))
     if words:
         text = with_digits(text)
-    return [Mention(position, text, amount) for amount in amounts(text)]
+    found = [Mention(position, text, amount) for amount in amounts(text)]
+    # The 2 of `sqrt(2)` or `retry(2)` is an argument, and the reply does not claim it.
+    return [mention for mention in found if not _OPENS_A_CALL.search(mention.before[-3:])]
 
 
 def _from_the_end(reply: Reply) -> Iterator[list[Mention]]:
