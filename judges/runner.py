@@ -4,8 +4,10 @@ import logging
 import threading
 
 from everdict.errors import EverdictError
+from everdict.pricing import PriceList
 from everdict.schemas.judges import SealedJudge
 from everdict.schemas.judgments import JudgeCall, Judgment, Preview
+from everdict.schemas.model_specs import ModelPrices
 from judges.evidence import JudgeEvidence
 from judges.graders.base import CannotMeasure
 from judges.hosting import NoCap, OpenSandbox, Permit
@@ -24,9 +26,15 @@ class JudgeRunner:
     """Thread-safe. Only building it reads the database, so build it once for a scorecard."""
 
     def __init__(
-        self, workspace: str, sealed: SealedJudge, open_sandbox: OpenSandbox, permit: Permit | None = None
+        self,
+        workspace: str,
+        sealed: SealedJudge,
+        open_sandbox: OpenSandbox,
+        permit: Permit | None = None,
+        prices: ModelPrices | None = None,
     ) -> None:
         self.sealed = sealed
+        self._prices = PriceList(prices, sealed.model.spec if sealed.model else None)
         self.model_key = sealed.model_key
         self._redactor = Redactor([])
         self._judge: Judge | CannotMeasure
@@ -59,6 +67,7 @@ class JudgeRunner:
         if (model := self.sealed.model) and judgment.reply is not None and not judgment.calls:
             # A program was given the model, and its calls cannot be seen from here.
             judgment.calls.append(JudgeCall(model=model.spec.model))
+        self._prices.price_judge_calls(judgment.calls, model.spec.url if model else None)
         return self._redactor.storable(judgment)
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from everdict.schemas.base import Shape
 from everdict.schemas.judges import JudgeKind, Requirement
+from everdict.schemas.model_specs import CallPrices
 from everdict.schemas.scores import Score
 
 
@@ -51,7 +52,9 @@ class JudgeCall(Shape):
     latency_ms: float | None = None
     input_tokens: int | None = Field(default=None, description="Cached tokens included.")
     output_tokens: int | None = Field(default=None, description="Reasoning tokens included.")
+    cached_input_tokens: int | None = None
     usd: float | None = None
+    prices: CallPrices | None = Field(default=None, description="Absent if the call reported its own cost.")
     error: str | None = None
 
     @property

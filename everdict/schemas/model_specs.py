@@ -42,12 +42,29 @@ class Prices(Shape):
     input: Price
     output: Price
     cached_input: Price | None = None
+    cache_write: Price | None = None
 
-    def usd(self, input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
-        """The cached tokens are among the input tokens."""
+    @property
+    def is_free(self) -> bool:
+        return not (self.input or self.output)
+
+    def usd(self, input_tokens: int, cached_tokens: int, output_tokens: int, written_tokens: int = 0) -> float:
+        """The tokens that were read from the cache, and those written to it, are among the input tokens."""
         cached = min(cached_tokens, input_tokens)
+        written = min(written_tokens, input_tokens - cached)
         for_cached = cached * (self.input if self.cached_input is None else self.cached_input)
-        return ((input_tokens - cached) * self.input + for_cached + output_tokens * self.output) / 1e6
+        for_written = written * (self.input if self.cache_write is None else self.cache_write)
+        for_the_rest = (input_tokens - cached - written) * self.input
+        return (for_the_rest + for_cached + for_written + output_tokens * self.output) / 1e6
+
+
+class CallPrices(Prices):
+    """The prices from which everdict worked out a call's cost."""
+
+    listed_as: str | None = Field(default=None, description="Its name in the price table. Absent for your own prices.")
+
+
+ModelPrices = Annotated[dict[Annotated[Words, Field(max_length=200)], Prices], Field(max_length=1000)]
 
 
 class ModelSpec(Shape):

@@ -13,6 +13,7 @@ from everdict.schemas.gate_records import GateRecord, SubmittedGate
 from everdict.schemas.harnesses import Pins
 from everdict.schemas.judges import SealedModel, SealedPart
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.model_specs import ModelPrices
 from everdict.schemas.platforms import ExportedCase, SourceSpec, TraceSinkRecord
 from everdict.schemas.policy import PolicyResolution, PolicyStamp, VerdictPolicy
 from everdict.schemas.registry import Ref
@@ -92,6 +93,7 @@ class Orchestration(Shape):
     judges: list[Ref] = []
     model: SealedModel | None = Field(default=None, description="The registered model that the harness names.")
     service_models: dict[str, SealedModel] = Field(default={}, description="Those that its services name.")
+    prices: ModelPrices | None = Field(default=None, description="The eval's own. Each call holds those that it got.")
     min_pass_rate: float | None = None
     tracing: Tracing | None = None
     ingest: Ingested | None = Field(default=None, description="Present if no agent ran.")

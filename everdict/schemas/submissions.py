@@ -10,6 +10,7 @@ from everdict.schemas.cases import InlineDataset
 from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.harnesses import HarnessRef, InlineHarness
 from everdict.schemas.judges import JudgeChoice
+from everdict.schemas.model_specs import ModelPrices
 from everdict.schemas.platforms import SinkSpec
 from everdict.schemas.policy import CriticalCase
 from everdict.schemas.registry import Ref
@@ -118,6 +119,7 @@ class Grading(Shape):
     judges: list[JudgeChoice] = Field(default=[], max_length=20)
     min_pass_rate: float | None = Field(default=None, ge=0, le=1, description="The CLI exits 1 under it.")
     gate: GateChoice | None = None
+    prices: ModelPrices | None = Field(default=None, description="By model, for calls that report tokens and no cost.")
     root: str | None = Field(default=None, description="The eval's folder, for `{{root}}` and a `MODULE:CLASS`.")
 
     @property

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, SerializeAsAny
 
 from everdict.schemas.base import Count, Shape, Text
+from everdict.schemas.model_specs import CallPrices
 
 
 class Event(Shape):
@@ -28,6 +29,8 @@ class Cost(Shape):
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     usd: float | None = Field(default=None, ge=0, le=1e9)
+    cached_input_tokens: Count | None = Field(default=None, description="Read from the cache. Among `inputTokens`.")
+    cache_write_tokens: Count | None = Field(default=None, description="Written to the cache. Among `inputTokens`.")
 
 
 class LlmCall(Event):
@@ -35,6 +38,7 @@ class LlmCall(Event):
     model: str | None = None
     cost: Cost | None = None
     latency_ms: float | None = None
+    prices: CallPrices | None = Field(default=None, description="Absent if the call reported its own cost.")
 
 
 class ToolCall(Event):
@@ -99,6 +103,22 @@ class Usage(Shape):
     unpriced_calls: int | None = Field(default=None, description="Those that `usd` leaves out.")
 
 
+class ModelUsage(Shape):
+    """The calls of one run that have the same model and prices. A sum is absent if any of them lacks its part."""
+
+    model: str | None = None
+    prices: CallPrices | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    usd: float | None = None
+
+
+class StoredUsage(Usage):
+    """A gate prices a run again from this, without reading its trace."""
+
+    models: list[ModelUsage] | None = None
+
+
 def first_task(trace: list[TraceEvent]) -> str | None:
     return next((event.text for event in trace if event.kind == "message" and event.role == "user"), None)
 
@@ -120,3 +140,22 @@ def usage_of(trace: list[TraceEvent]) -> Usage | None:
     unpriced = len(calls) - sum(cost.usd is not None for cost in costs)
     tokens = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
     return Usage(**tokens, usd=usd, calls=len(calls), unpriced_calls=unpriced or None)
+
+
+def stored_usage(trace: list[TraceEvent]) -> StoredUsage | None:
+    if (usage := usage_of(trace)) is None:
+        return None
+    alike: dict[object, list[LlmCall]] = {}
+    for call in trace:
+        if call.kind == "llm_call":
+            alike.setdefault((call.model, call.prices and tuple(call.prices)), []).append(call)
+    return StoredUsage(**dict(usage), models=[_model_usage(calls) for calls in alike.values()])
+
+
+def _model_usage(calls: list[LlmCall]) -> ModelUsage:
+    used = ModelUsage(model=calls[0].model, prices=calls[0].prices)
+    for measure in ("input_tokens", "output_tokens", "usd"):
+        amounts: list[Any] = [getattr(call.cost, measure, None) for call in calls]
+        if None not in amounts:
+            setattr(used, measure, sum(amounts))
+    return used

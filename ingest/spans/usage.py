@@ -7,6 +7,16 @@ from ingest.spans.conventions import Layout
 from ingest.values import Json, amount, count, decoded, first, mapping_in
 
 _KEYS_OF_USAGE = frozenset(("usage_metadata", "usage", "generations", "llm_output"))
+_KEYS_OF_CACHE_READS = (
+    "cache_read_input_tokens",
+    "cached_tokens",
+    "cached_input_tokens",
+    "cache_read",
+    "input_cached_tokens",
+    "input_cache_read",
+    "cached_content_token_count",
+)
+_KEYS_OF_CACHE_WRITES = ("cache_creation_input_tokens", "input_cache_creation")
 
 
 def cost_of(attributes: Json, layout: Layout) -> Json:
@@ -28,7 +38,9 @@ def cost_of(attributes: Json, layout: Layout) -> Json:
         cost["outputTokens"] = completion
     if layout.cost_usd and (usd := _price(decoded(attributes[layout.cost_usd]))) is not None:
         cost["usd"] = usd
-    return cost
+    if layout.usage:
+        cost |= cache_in(mapping_in(attributes[layout.usage]))
+    return cost | cache_counts(attributes.get(layout.cached_tokens), attributes.get(layout.cache_write_tokens))
 
 
 def cost_in_reply(reply: Any) -> Json:
@@ -38,7 +50,20 @@ def cost_in_reply(reply: Any) -> Json:
         return {}
     usage = first(body, "usage_metadata", "usage") or _langchain_usage(body)
     prompt, completion = tokens_in(mapping_in(usage), cache_apart=True)
-    return {key: value for key, value in (("inputTokens", prompt), ("outputTokens", completion)) if value is not None}
+    cost = {key: value for key, value in (("inputTokens", prompt), ("outputTokens", completion)) if value is not None}
+    return cost | cache_in(mapping_in(usage))
+
+
+def cache_in(usage: Json) -> Json:
+    """Returns how many of the input tokens were read from the provider's cache, and how many were written to it."""
+    details = mapping_in(first(usage, "prompt_tokens_details", "input_tokens_details", "input_token_details"))
+    written = first(usage, *_KEYS_OF_CACHE_WRITES) or details.get("cache_creation")
+    return cache_counts(first({**usage, **details}, *_KEYS_OF_CACHE_READS), written)
+
+
+def cache_counts(read: Any, written: Any = None) -> Json:
+    counts = {"cachedInputTokens": count(read), "cacheWriteTokens": count(written)}
+    return {key: tokens for key, tokens in counts.items() if tokens}
 
 
 def tokens_in(usage: Json, *, cache_apart: bool) -> tuple[int | None, int | None]:

@@ -17,6 +17,7 @@ from ingest.drafts import Draft, malformed, reconcile
 from ingest.messages.shapes import Call, Result, Turn
 from ingest.messages.turns import turn_of
 from ingest.records import Extent, Records, SpillFile
+from ingest.spans.usage import cache_counts
 from ingest.values import Json, amount, count, first, moment_of, nanoseconds
 
 _ROLES = {"agent": "assistant", "user": "user", "system": "system"}
@@ -98,7 +99,7 @@ def _cost(metrics: Json, prefix: str) -> Json:
         "inputTokens": count(metrics.get(f"{prefix}prompt_tokens")),
         "outputTokens": count(metrics.get(f"{prefix}completion_tokens")),
         "usd": amount(metrics.get(f"{prefix}cost_usd")),
-    }
+    } | cache_counts(metrics.get(f"{prefix}cached_tokens"))
 
 
 class _Part(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any
 
 from ingest.drafts import Draft, failure_from
 from ingest.records import Records
+from ingest.spans.usage import cache_counts
 from ingest.values import Json, count, first
 
 _ARGUMENTS = {"command_execution": "command", "file_change": "changes", "web_search": "query"}
@@ -37,7 +38,7 @@ class _Thread:
         self.completed = False
         # The last error that no work followed. One that work did follow was only a notice of reconnecting.
         self.error: str | None = None
-        self.used = (0, 0)
+        self.used = (0, 0, 0)
 
     def take(self, event: Json) -> None:
         kind = event["type"]
@@ -90,12 +91,12 @@ class _Thread:
             self.draft.add("llm_call")
             self.draft.note("warnings", "A turn does not say how many tokens it used.")
             return
-        now = (prompt, completion)
+        now = (prompt, completion, count(usage.get("cached_input_tokens")) or 0)
         # The counts are the thread's so far, unless they fall, which shows that they started again.
-        before = self.used if now[0] >= self.used[0] and now[1] >= self.used[1] else (0, 0)
+        before = self.used if now[0] >= self.used[0] and now[1] >= self.used[1] else (0, 0, 0)
         self.used = now
         cost = {"inputTokens": now[0] - before[0], "outputTokens": now[1] - before[1]}
-        self.draft.add("llm_call", cost=cost)
+        self.draft.add("llm_call", cost=cost | cache_counts(max(now[2] - before[2], 0)))
 
     def close(self) -> Draft:
         if self.error is not None:

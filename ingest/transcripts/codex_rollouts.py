@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ingest.drafts import Draft
 from ingest.messages.turns import is_message, turn_of
 from ingest.records import Records
+from ingest.spans.usage import cache_in
 from ingest.transcripts import codex
 from ingest.values import Json, count, mapping_in, moment_of, nanoseconds
 
@@ -98,7 +99,7 @@ class _Rollout:
             return
         self._used, usage = info["total_token_usage"], info["last_token_usage"]
         cost = {"inputTokens": count(usage.get("input_tokens")), "outputTokens": count(usage.get("output_tokens"))}
-        self.draft.add("llm_call", model=self._model, cost=cost)
+        self.draft.add("llm_call", model=self._model, cost=cost | cache_in(usage))
 
     def close(self) -> Draft:
         draft = self.draft

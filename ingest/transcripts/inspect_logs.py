@@ -15,6 +15,7 @@ from ingest.drafts import Draft, malformed
 from ingest.messages.shapes import Call, Result, Turn
 from ingest.messages.turns import turn_of, turns_in
 from ingest.records import Records
+from ingest.spans.usage import cache_counts
 from ingest.values import Json, amount, count
 
 _ATTACHMENT = "attachment://"
@@ -122,7 +123,7 @@ def _add_call(draft: Draft, model: str | None, usage: Json | None) -> None:
         prompt += sum(cached)
     output = output_with_reasoning(prompt, completion, total)
     cost = {"inputTokens": prompt, "outputTokens": output, "usd": amount(usage.get("total_cost"))}
-    draft.add("llm_call", model=model, cost=cost)
+    draft.add("llm_call", model=model, cost=cost | cache_counts(*cached))
 
 
 def _with_attachments(stored: Json) -> Any:

@@ -50,5 +50,6 @@ def _call(event: LlmCall) -> JudgeCall:
         latency_ms=event.latency_ms,
         input_tokens=cost.input_tokens,
         output_tokens=cost.output_tokens,
+        cached_input_tokens=cost.cached_input_tokens,
         usd=cost.usd,
     )

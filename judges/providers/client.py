@@ -140,6 +140,7 @@ class ModelClient:
                 call.latency_ms = round((time.monotonic() - started) * 1000, 1)
         answer = self._answer(response)
         call.input_tokens, call.output_tokens, call.usd = answer.input_tokens, answer.output_tokens, self._cost(answer)
+        call.cached_input_tokens = answer.cached_tokens or None
         return answer
 
     def _answer(self, response: Response) -> Answer:
@@ -180,7 +181,7 @@ class ModelClient:
 
     def _cost(self, answer: Answer) -> float | None:
         prices = self._spec.prices
-        if prices and not (prices.input or prices.output):
+        if prices and prices.is_free:
             return 0
         if prices is None or answer.input_tokens is None or answer.output_tokens is None:
             return answer.usd

@@ -151,14 +151,10 @@ class Codex(CodingAgent):
         return usual | ({"CODEX_API_KEY": own["OPENAI_API_KEY"]} if "OPENAI_API_KEY" in own else {}) | own
 
     def complete(self, trace: Trace, events: list[bytes]) -> None:
-        """Adds the model and the cost, which Codex's stream does not name. One run is one turn."""
-        calls = [event for event in trace.events if isinstance(event, LlmCall)]
-        for call in calls:
-            call.model = self.spec.model
-        if (prices := self.context.prices) and len(calls) == 1 and (cost := calls[0].cost):
-            turn = next(event for event in map(json.loads, reversed(events)) if event["type"] == "turn.completed")
-            cached = turn["usage"].get("cached_input_tokens") or 0
-            cost.usd = prices.usd(cost.input_tokens or 0, cached, cost.output_tokens or 0)
+        """Adds the model, which Codex's stream does not name."""
+        for event in trace.events:
+            if isinstance(event, LlmCall):
+                event.model = self.spec.model
 
 
 def _codex_config(variables: dict[str, str]) -> str:

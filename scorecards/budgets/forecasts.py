@@ -9,7 +9,7 @@ from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
 from everdict.schemas.budgets import Estimate, EstimateBasis, PerCase, Projection
-from everdict.schemas.trace import Usage
+from everdict.schemas.trace import StoredUsage
 from scorecards.budgets.metering import limits_of
 from scorecards.models import Meter, Run, Scorecard
 
@@ -31,7 +31,7 @@ def _samples(card: Scorecard, most: int = _SAMPLES_PER_SCORECARD) -> list[Sample
     return [
         Sample(
             (ended - began).total_seconds() if ended else 0,
-            Usage.model_validate_json(usage).usd if usage else 0,
+            StoredUsage.model_validate_json(usage).usd if usage else 0,
             key.rpartition("/")[2] if key else card.orchestration.runtime,
         )
         for began, ended, usage, key in runs.values_list("created_at", "finished_at", "usage", "runtime")[:most]

@@ -66,7 +66,7 @@ def _next_step(
 ) -> GateDecision | GateStep:
     answer: GateDecision | GateStep
     if gate.confirm:
-        batches = _batches(children, gate.baseline)
+        batches = _batches(children, gate.baseline, pair)
         budget = None if runs_left is None else sum(batch.request.runs for batch in batches) + max(runs_left, 0)
         answer = _planner(gate.baseline, pair, gate.policy).step(batches, budget)
     else:
@@ -80,7 +80,7 @@ def on_stored_trials(baseline: Scorecard, candidate: Scorecard, pair: Pair, poli
     """Runs nothing. Extra trials that a gate has run for this pair count, so what they proved cannot be gated away."""
     pins = {"baseline_scoring__revision": baseline.revision, "candidate_scoring__revision": candidate.revision}
     if candidate.gates.filter(baseline=baseline, confirm=True, status="decided", **pins).exists():
-        batches = _batches(list(candidate.children.order_by("created_at", "pk")), baseline)
+        batches = _batches(list(candidate.children.order_by("created_at", "pk")), baseline, pair)
         budget = sum(batch.request.runs for batch in batches) if batches else None
         if isinstance(answer := _planner(baseline, pair, policy).step(batches, budget), GateDecision):
             return answer
@@ -114,17 +114,17 @@ def _is_broke(candidate: Scorecard, left: _Left) -> bool:
     return (left.usd is not None and left.usd <= 0) or bool(budget_of(candidate.workspace_id).exceeded)
 
 
-def _batches(children: list[Scorecard], baseline: Scorecard) -> list[Batch]:
-    return [_batch(child, baseline) for child in children if not is_judges_only(child)]
+def _batches(children: list[Scorecard], baseline: Scorecard, pair: Pair) -> list[Batch]:
+    return [_batch(child, baseline, pair) for child in children if not is_judges_only(child)]
 
 
-def _batch(child: Scorecard, baseline: Scorecard) -> Batch:
+def _batch(child: Scorecard, baseline: Scorecard, pair: Pair) -> Batch:
     request = child.gate_request
     assert request
     # A tag may since have moved to today's agent, which must not stand in for the baseline.
     if request.side == "baseline" and not _images(child) <= _images(baseline):
         return Batch(request, {})
-    side = load_side(Measure(RevisionScores(child)), only=set(request.case_ids))
+    side = load_side(Measure(RevisionScores(child), pair.prices), only=set(request.case_ids))
     verdicts = {case_id: [trial.verdict for trial in case.trials] for case_id, case in side.cases.items()}
     return Batch(request, verdicts, {name: series.values for name, series in side.metrics.items()})
 

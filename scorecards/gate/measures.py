@@ -7,6 +7,7 @@ from typing import NamedTuple
 from everdict.core.digests import canonical_json, content_digest, text_digest
 from everdict.errors import BadRequest, Forbidden
 from everdict.plugins import GRADERS
+from everdict.pricing import PriceList
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.judges import SealedJudge
 from judges.graders.base import Grader
@@ -15,6 +16,7 @@ from judges.graders.plans import GradingPlan
 from judges.graders.revisions import REVISIONS
 from judges.graders.script import Script
 from runners.commands.placeholders import PLACEHOLDER
+from scorecards.gate.prices import ComparedPrices
 from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.context import agent_of
 
@@ -25,8 +27,10 @@ _NOT_GIVEN = {*_ANSWER_KEY, "id", "tags", "graders", "vars"}
 class Measure:
     """A measure is how one scorecard grades, at one scoring revision."""
 
-    def __init__(self, scoring: RevisionScores) -> None:
+    def __init__(self, scoring: RevisionScores, prices: ComparedPrices | None = None) -> None:
+        """`prices` are those of the candidate that it is compared with."""
         self.scoring, self.card = scoring, scoring.card
+        self.prices = prices or ComparedPrices(PriceList.of(self.card.orchestration))
         self.judges = {judge.id: judge for judge in scoring.judges}
         self.judge_digests = {judge.id: judge.digest for judge in scoring.judges}
         revisions = self.card.orchestration.grader_revisions or {}

@@ -59,7 +59,7 @@ def child_of(gate: Gate, candidate: Scorecard, request: TrialRequest) -> Scoreca
     plan, origin = candidate.orchestration, candidate.origin
     if request.side == "baseline" and not request.judges_only:
         baseline = gate.baseline
-        grading = ("graders", "case_graders", "grader_revisions", "grader_sources", "grader_folder")
+        grading = ("graders", "case_graders", "grader_revisions", "grader_sources", "grader_folder", "prices")
         measure = {name: getattr(plan, name) for name in grading}
         secrets = sorted({*plan.secrets, *baseline.orchestration.secrets})
         plan, origin = baseline.orchestration.model_copy(update=measure | {"secrets": secrets}), baseline.origin

@@ -12,6 +12,7 @@ from everdict.schemas.gate_decisions import GatePolicy
 from everdict.schemas.scorecards import Orchestration
 from everdict.storage.paging import scan
 from scorecards.gate.measures import Measure
+from scorecards.gate.prices import ComparedPrices
 from scorecards.gate.regrading import Judged, Regrader
 from scorecards.gate.rejudging import judged_again
 from scorecards.gate.renames import renamed_cases, stored_ids
@@ -30,6 +31,7 @@ class Pair(NamedTuple):
     """These are the cases whose anchor is older than the baseline."""
     unjudged: dict[str, list[str]]
     """This gives, for each case, the candidate's judges that have yet to see the baseline's trials."""
+    prices: ComparedPrices
 
 
 class _Labels(Shape):
@@ -52,12 +54,13 @@ def load_pair(
     baseline: Scorecard, candidate: Scorecard, policy: GatePolicy, revision: int | None = None, anchored: bool = True
 ) -> Pair:
     """`revision` is the baseline's scoring revision."""
-    source, target = Measure(RevisionScores(baseline, revision)), Measure(RevisionScores(candidate))
+    target = Measure(RevisionScores(candidate))
+    source = Measure(RevisionScores(baseline, revision), target.prices)
     if not all(measure.scoring.ladder and measure.scoring.ladder.policy.rungs for measure in (source, target)):
         # A side that gives no verdicts has no measure to share.
-        old, new = load_side(source), load_side(target)
+        new, old = load_side(target), load_side(source)
         _add_labels(source, old, target, new)
-        return Pair(old, new, None, {})
+        return Pair(old, new, None, {}, target.prices)
     if source.outdated == target.outdated and _have_the_same_cases_and_graders(source, target):
         # Two such scorecards of one earlier release are compared as they were scored.
         source.outdated = target.outdated = set()
@@ -69,7 +72,7 @@ def load_pair(
     old = load_side(source, regrader, decided_by=None if strict else target)
     _add_labels(source, old, target, new)
     anchor = _load_anchor(source, target, new) if anchored else None
-    return Pair(old, new, anchor, regrader.unjudged if regrader else {})
+    return Pair(old, new, anchor, regrader.unjudged if regrader else {}, target.prices)
 
 
 def _have_the_same_cases_and_graders(source: Measure, target: Measure) -> bool:
@@ -118,7 +121,7 @@ def load_side(
         for case in cases:
             side.add_case(case.id, case.content_digest, measure.digest_of(case.grading_digest), case.requested)
             for trial in case.trials:
-                side.add_trial(case.id, trial.number - first_trial, trial.findings, trial.usage)
+                side.add_trial(case.id, trial.number - first_trial, trial.repriced_findings(), trial.usage)
     side.matches_receipts, side.commits = reader.matches_receipts, reader.commits
     side.platforms = {_platform(card.orchestration, os, driver) for os, driver in reader.places}
     return side
@@ -153,7 +156,7 @@ def _load_anchor(baseline: Measure, target: Measure, candidate: Side) -> Side | 
     """Gathers each case from its own anchor. One that cannot be given the candidate's measure is left out."""
     anchor = None
     for row in Anchor.of(baseline.card.id, baseline.scoring.row.revision):
-        source = Measure(RevisionScores(row.scorecard, row.revision))
+        source = Measure(RevisionScores(row.scorecard, row.revision), target.prices)
         # A row names its cases as the baseline does, and both the anchor and the candidate may have other ids for them.
         wanted = candidate.cases.keys() & set(map(baseline.compared_id, row.case_ids))
         if not wanted or source.scoring.ladder is None:

@@ -1,15 +1,16 @@
 """This module reads a scorecard's trials for a comparison, a few whole cases at a time."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from pydantic import ConfigDict
-from pydantic_core import from_json
 
 from everdict.core.digests import SequenceDigest
 from everdict.core.metric_names import LATENCY
 from everdict.schemas.base import Shape
 from everdict.schemas.results import ExecutionManifest, Findings
+from everdict.schemas.trace import ModelUsage, StoredUsage
 from everdict.storage.paging import heavy_batches
 from scorecards.gate.measures import Measure
 from scorecards.models import Trial
@@ -20,7 +21,7 @@ from scorecards.scores.revisions import seal_scores, with_scores
 _AT_ONCE = 1000
 _FEW_CASES = 500
 _OF_THE_CASE = ("case__key", "case__digest", "case__grading_digest", "number")
-_OF_THE_RUN = tuple(f"receipt__run__{column}" for column in ("findings", "usd", "usage", "trace_ms"))
+_OF_THE_RUN = tuple(f"receipt__run__{column}" for column in ("findings", "usd", "usage", "trace_ms", "model"))
 _TO_VERIFY = ("receipt__result_digest", "receipt__run__evidence")
 
 
@@ -46,6 +47,19 @@ class StoredTrial:
     findings: Findings
     """Trials that are alike share one, so replace it and never change it."""
     usage: dict[str, float | None]
+    stored_usd: float | None
+
+    def repriced_findings(self) -> Findings:
+        """The `cost` grader measured the cost at its own scorecard's prices, and not at those of the comparison."""
+        usd, stored = self.usage.get("usd"), self.stored_usd
+        if usd is None or stored is None or usd == stored:
+            return self.findings
+        scores = list(self.findings.scores)
+        for index, score in enumerate(scores):
+            is_cost = score.metric == "usd" or score.grader_id == "cost"
+            if is_cost and score.value is not None and math.isclose(score.value, stored, abs_tol=1e-9):
+                scores[index] = score.model_copy(update={"value": usd})
+        return self.findings.model_copy(update={"scores": scores})
 
 
 @dataclass(slots=True)
@@ -66,8 +80,6 @@ class TrialReader:
     def __init__(self, measure: Measure, only: Collection[str] | None = None) -> None:
         """`only` holds stored ids."""
         self._measure, self._only = measure, only
-        model = measure.card.orchestration.model
-        self._prices = model.spec.prices if model else None
         self._scores = SequenceDigest()
         self.matches_receipts = True
         self.places: dict[tuple[str, str], None] = {}
@@ -84,7 +96,7 @@ class TrialReader:
         last_stored, findings = None, Findings(scores=[])
         for batch in heavy_batches(rows, *columns, size=Trial.SIZE, at_once=_AT_ONCE):
             judged = scoring.judge_scores([row[0] for row in batch])
-            for pk, case_id, content, grading, number, stored, usd, usage, trace_ms, *to_verify in batch:
+            for pk, case_id, content, grading, number, stored, usd, usage, trace_ms, model, *to_verify in batch:
                 if only is not None and case_id not in only:
                     continue
                 if not cases or cases[-1].stored_id != case_id:
@@ -94,7 +106,9 @@ class TrialReader:
                     continue
                 if judged or stored != last_stored:
                     last_stored, findings = stored, with_scores(stored, judged.get(pk))
-                cases[-1].trials.append(StoredTrial(pk, number, findings, self._usage(usd, usage, trace_ms)))
+                cases[-1].trials.append(
+                    StoredTrial(pk, number, findings, self._usage(usd, usage, trace_ms, model), usd)
+                )
                 if to_verify:
                     seal_scores(self._scores, case_id, number, findings)
                     self._read_evidence(cases[-1].id, stored, *to_verify)
@@ -107,16 +121,22 @@ class TrialReader:
         if only is None and scoring.row.finished_at and str(self._scores) != scoring.row.score_plane_digest:
             self.matches_receipts = False
 
-    def _usage(self, usd: float | None, usage: str | None, trace_ms: float | None) -> dict[str, float | None]:
+    def _usage(
+        self, usd: float | None, usage: str | None, trace_ms: float | None, model: str | None
+    ) -> dict[str, float | None]:
         # Every event of a trace with no clock is at 0.
         trace_ms = trace_ms or None
         if usage is None:
             return {LATENCY: trace_ms}
-        used = from_json(usage)
-        if usd is not None and self._prices and self._prices.cached_input is not None:
-            # A baseline's repeats hit the provider's cache, which would make a single trial look dear beside them.
-            usd = max(usd, self._prices.usd(used["promptTokens"], 0, used["completionTokens"]))
-        return {LATENCY: trace_ms, "usd": usd, TOKENS: used["totalTokens"] or None}
+        used = StoredUsage.model_validate_json(usage)
+        # A run whose cost is unknown although each call has one has lost a part of its trace.
+        if used.models and (usd is not None or used.unpriced_calls):
+            usd = self._measure.prices.usd(used.models)
+        elif usd is not None:
+            # 0.1.0 stored only a run's totals.
+            tokens = {"input_tokens": used.prompt_tokens, "output_tokens": used.completion_tokens}
+            usd = self._measure.prices.usd([ModelUsage(model=model, usd=usd, prices=None, **tokens)])
+        return {LATENCY: trace_ms, "usd": usd, TOKENS: used.total_tokens or None}
 
     def _read_evidence(self, case_id: str, stored: str, digest: str, evidence: str) -> None:
         if result_digest(stored, evidence) != digest:

@@ -106,7 +106,9 @@ class JudgeWork(Work):
                 host = scoring.row.panel.hosts.get(judge.id, JudgeHost(runtime="local"))
                 orphans.remember(host.spec)
                 pause = self._pauses.setdefault(model_key(card.workspace_id, judge), _Pause())
-                self._runners[judge.id] = JudgeRunner(card.workspace_id, judge, partial(_open_sandbox, host), pause)
+                self._runners[judge.id] = JudgeRunner(
+                    card.workspace_id, judge, partial(_open_sandbox, host), pause, card.orchestration.prices
+                )
         model_limits = [ModelLimit(key=key) for key in self._pauses if key]
         ModelLimit.objects.bulk_create(model_limits, ignore_conflicts=True)
 

@@ -9,7 +9,7 @@ from everdict.core.digests import text_digest
 from everdict.core.text import storable
 from everdict.schemas.results import Evidence, Failure, Findings, Outcome
 from everdict.schemas.scores import UNGRADED, Score
-from everdict.schemas.trace import Error, usage_of
+from everdict.schemas.trace import Error, stored_usage
 from everdict.wording.explanations import in_one_line
 from scorecards.rules.verdicts.evidence import evidence_status
 from scorecards.rules.verdicts.ladder import Decision
@@ -102,7 +102,7 @@ class Finished:
         self.findings = findings.to_json()
         self.evidence = evidence.to_json()
         self.digest = result_digest(self.findings, self.evidence)
-        usage = usage_of(evidence.trace)
+        usage = stored_usage(evidence.trace)
         self.usage = usage.to_json() if usage else None
         self.usd = usage.usd if usage else 0.0
         self.tokens = usage.total_tokens if usage else 0

@@ -16,7 +16,7 @@ from everdict.schemas.cases import EvalCase
 from everdict.schemas.registry import Ref
 from everdict.schemas.results import Evidence, Findings
 from everdict.schemas.scorecards import RunFilter, RunLogs, RunRecord
-from everdict.schemas.trace import Usage, final_answer
+from everdict.schemas.trace import StoredUsage, final_answer
 from everdict.storage.paging import page_rows
 from everdict.workspaces.access import Caller
 from scorecards.models import Run, Scorecard, Trial
@@ -139,7 +139,7 @@ def _summary(run: Any, card: Scorecard, findings: Findings | None, cases: dict[i
         trial=run.number,
         status=_status(run, card),
         canonical=run.counted == run.id if run.counted else None,
-        usage=Usage.model_validate_json(run.usage) if run.usage else None,
+        usage=StoredUsage.model_validate_json(run.usage) if run.usage else None,
         error=findings.failure if findings and run.status == "failed" else None,
         parent_scorecard_id=None if standalone else card.id,
         trigger=card.origin.source if standalone else "scorecard",

@@ -76,6 +76,7 @@ def seal(
     require_judged_values(panel, (selected.case for selected in select_cases(dataset, cases.selection)))
     plan.judges = [Ref(id=judge.id, version=judge.version) for judge in panel.judges]
     plan.min_pass_rate, plan.grader_revisions = request.min_pass_rate, REVISIONS
+    plan.prices = request.prices
     seal_delivery(caller.workspace, request, agent.entry.name, plan)
 
     policy = policies.UNGRADED

@@ -164,6 +164,7 @@ class Attempt:
             job.browser_url = f"http://127.0.0.1:{mark[BROWSER_PORT]}"
         job.keeps_processes |= fixture.outlives_agent
         run = harness.run(job, started=agent_started)
+        context.prices.price_trace(run.trace)
         if run.kept_processes and not fixture.outlives_agent:
             self._execution.kept_processes = True
         sealed = (run.failure is None or run.failure.fault == "agent") and (run.steps_collected or not job.tracing)

@@ -6,6 +6,7 @@ from django.utils.crypto import salted_hmac
 
 from everdict.core.digests import content_digest
 from everdict.errors import BadRequest
+from everdict.pricing import PriceList
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.policy import VerdictPolicy
@@ -69,6 +70,7 @@ class TrialContext:
     ) -> None:
         self.workspace, self.plan, self.secrets = workspace, plan, secrets
         self.ladder = Ladder(policy)
+        self.prices = PriceList.of(plan)
         self.masker = Masker(secrets.values())
         self._grading = GradingPlan.of(plan)
 

@@ -99,6 +99,7 @@ class TraceAttempt:
         if trace.task and not any(event.kind == "message" and event.role == "user" for event in trace.events):
             run.trace.append(Message(kind="message", role="user", text=trace.task))
         attach(run, trace)
+        self._context.prices.price_trace(run.trace)
         if run.answer is None and trace.unread:
             run.failure = run.failure or failure("ANSWER_MISSING", " ".join(trace.unread))
         run.duration_ms = trace.duration_ms
@@ -126,6 +127,7 @@ class TraceAttempt:
         printed = next((event for event in events if event.kind == "message" and event.role == "assistant"), None)
         run = AgentRun([*events[:1]], printed.text if printed else None, duration_ms=events[-1].t)
         attach(run, trace)
+        context.prices.price_trace(run.trace)
         run.browser = evidence.snapshot if evidence.snapshot.kind == "browser" else run.browser
         if printed and context.harness.spec.kind == "service":
             # What a service replied is its answer, whatever its trace says.

@@ -47,7 +47,7 @@ def test_a_chat_agent_pays_for_its_reasoning_once(usage):
     ],
 )
 def test_a_span_counts_reasoning_as_output(attributes):
-    assert cost_of(attributes, Conventions().layout(tuple(attributes))) == COUNTED
+    assert cost_of(attributes, Conventions().layout(tuple(attributes))).items() >= COUNTED.items()
 
 
 def test_a_reply_of_gemini_inside_a_span_counts_its_thoughts():

@@ -11,6 +11,7 @@ from everdict.core.dot_paths import value_at
 from everdict.core.text import as_text, storable
 from everdict.core.tokens import output_with_reasoning
 from everdict.errors import BadRequest, listed
+from everdict.pricing import charge
 from everdict.schemas.completions import Completion, Matcher
 from everdict.schemas.model_specs import Prices
 from everdict.schemas.trace import Cost, LlmCall, ToolCall
@@ -120,10 +121,9 @@ def model_call_in(reply: Reply, model: str | None, prices: Prices | None) -> Llm
     with suppress(ValueError, TypeError):
         prompt, completion = (count(reply.at(f"usage.{side}_tokens")) for side in ("prompt", "completion"))
         completion = output_with_reasoning(prompt, completion, count(reply.at("usage.total_tokens")))
-        usd = amount(reply.at("usage.cost"))
-        if prices and prompt is not None and completion is not None:
-            usd = prices.usd(prompt, count(reply.at("usage.prompt_tokens_details.cached_tokens")) or 0, completion)
-        call.cost = Cost(input_tokens=prompt, output_tokens=completion, usd=usd)
+        call.cost = Cost(input_tokens=prompt, output_tokens=completion, usd=amount(reply.at("usage.cost")))
+        call.cost.cached_input_tokens = count(reply.at("usage.prompt_tokens_details.cached_tokens")) or None
+        charge(call, prices)
     return call
 
 
