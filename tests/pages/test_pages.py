@@ -116,8 +116,8 @@ def test_compare_says_what_the_gate_says_and_follows_a_new_revision(api, admin, 
     with MockModel(FAIL) as model:
         api.post("/judges", a_judge(model) | {"version": "1"})
         api.settled(admin.started(f"scorecards/{candidate}/score", judge="right"))
-    assert "Not comparable" in admin.text(path)
-    assert "More than the agent changed" in admin.text(path)
+    assert "Left out, measured only in the candidate: judge:right" in admin.text(path)
+    assert "Not recorded" in admin.text(path)
     assert "No gate has seen these scores" in admin.text(f"scorecards/{candidate}")
 
 
