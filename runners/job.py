@@ -10,6 +10,7 @@ from everdict.core.ids import new_id
 from everdict.core.text import as_text
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.completions import Completion
+from everdict.schemas.conversations import Conversation
 from everdict.schemas.environments import RepoSource
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.judge_evidence import TraceEvidence
@@ -84,6 +85,9 @@ class Job:
     browser_url: str = ""
     workspace: str = ""
     tracing: Tracing | None = None
+    is_conversation: bool = False
+    """The harness is run once a turn, and `case` then holds the messages so far."""
+    turn: int = 1
 
     @property
     def contained(self) -> bool:
@@ -164,6 +168,7 @@ class AgentRun:
     source_trace_id: str | None = None
     trace_owed: str | None = None
     """This is the id of a trace that may yet arrive."""
+    conversation: Conversation | None = None
 
     @property
     def gradeable(self) -> bool:

@@ -9,6 +9,7 @@ from everdict.core.terminal import Span, say, say_table
 from everdict.core.text import clip, counted, one_line
 from everdict.schemas.results import CaseResult, Outcome, TrialVerdict
 from everdict.schemas.scorecards import Movement, ScorecardRecord
+from everdict.schemas.trace import dialogue_of
 from everdict.wording.explanations import reasons
 from everdict.wording.facts import facts
 
@@ -123,11 +124,15 @@ def print_result(result: CaseResult, *, repeats: bool, whole: bool = False) -> N
     say(LABELS[result.outcome], " ", (one_line(result.case_id, 100), "bold"), trial)
     messages = [event for event in result.trace if event.kind == "message"]
     parts = [("task", event.text) for event in messages[:1] if event.role == "user"]
-    if whole:
+    if whole and result.conversation:
+        parts += [("user" if said.role == "user" else "agent", said.text) for said in dialogue_of(result.trace)[1:]]
+    elif whole:
         parts += [("answer", event.text) for event in messages[-1:] if event.role == "assistant"]
     parts += reasons(result, whole=whole)
     if result.outcome == "unmeasured" and all(score.status == "measured" for score in result.scores):
         parts.append(("why", "No grader or judge gave this case a pass or a fail."))
+    if result.conversation and result.conversation.ended_by == "maxTurns":
+        parts.append(("ended", f"It reached maxTurns ({result.conversation.turns})."))
     if result.truncated:
         parts.append(("cut", f"Only the end of {' and '.join(result.truncated)} was kept."))
     rows: list[list[Span]] = [

@@ -15,6 +15,7 @@ from everdict.datasets.choices import NOT_CHOICES, Choices
 from everdict.datasets.columns import folded, names_the_task, no_column
 from everdict.datasets.rows import RowReader
 from everdict.datasets.tables import Row, refuse_wide
+from everdict.datasets.turns import place_expected
 from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.base import parse
 from everdict.schemas.cases import CHOICE_LETTERS, Columns, EvalCase
@@ -48,6 +49,8 @@ def read_cases(rows: Callable[[], Iterable[Row]], name: str, fields: Columns) ->
                 except BadRequest as error:
                     raise _placed(error, where, name) from None
             case["choices"] = choices.texts
+        if "turns" in case:
+            place_expected(case)
         if "id" not in case:
             case["id"] = _derived_id(case, repeated_tasks(), uses)
         if case["id"] in uses:
@@ -103,6 +106,7 @@ def _derived_id(case: dict[str, Any], repeated_tasks: set[str], uses: Counter[st
     if key not in repeated_tasks:
         return key
     asked = [case[part] for part in ("choices", "messages") if part in case]
+    asked += [turn["content"] for turn in case.get("turns", ())]
     key = _hash(canonical_json([case["task"], case.get("vars"), *asked]))
     if key not in uses:
         return key

@@ -25,6 +25,8 @@ USUAL_NAMES = {
         ("outputanswer", "outputoutput", "outputsanswer", "outputsoutput"),
     ),
     "choices": (("choices",), ("options", "endings")),
+    "turns": (("turns",), ("userturns", "followups")),
+    "firstExpected": (("firstexpected",),),
     "id": (("id",),),
     "tags": (("tags",),),
     "graders": (("graders",),),
@@ -55,6 +57,14 @@ def names_the_task(cells: Iterable[str], fields: Columns) -> bool:
     return not TASK_NAMES.isdisjoint(map(plain, cells))
 
 
+def _has_turns(columns: Iterable[str], fields: Columns) -> bool:
+    """A conversation needs no task, since its first turn can open it."""
+    if fields.turns is False:
+        return False
+    names = (plain(fields.turns),) if fields.turns else ("turns", "turn1")
+    return any(plain(column) in names for column in columns)
+
+
 def assign_roles(columns: Sequence[str], fields: Columns) -> dict[str, str]:
     """Maps each role that the columns fill to its column."""
     chosen = fields.model_dump(exclude_none=True)
@@ -74,9 +84,9 @@ def assign_roles(columns: Sequence[str], fields: Columns) -> dict[str, str]:
             )
         if found:
             roles[role] = found[0]
-    if "task" not in roles:
+    if "task" not in roles and (fields.task or not _has_turns(columns, fields)):
         raise BadRequest(no_column("task", columns, fields))
-    if roles["task"] == "inputs" and "name" in columns and fields.id is None:
+    if roles.get("task") == "inputs" and "name" in columns and fields.id is None:
         # This is a case of pydantic-evals. Elsewhere a name is more often a person's, which need not be unique.
         roles.setdefault("id", "name")
     return roles
@@ -103,7 +113,8 @@ def find_header(lines: list[Line], fields: Columns) -> int | None:
     """Finds the first line that names the task's column, if all above it are narrower and so can only be titles."""
     widest_title = 0
     for position, (_, cells) in enumerate(lines):
-        if names_the_task(cells, fields) and filled_count(cells) > widest_title:
+        is_header = names_the_task(cells, fields) or (not fields.task and _has_turns(cells, fields))
+        if is_header and filled_count(cells) > widest_title:
             return position
         widest_title = max(widest_title, filled_count(cells))
     return None

@@ -15,8 +15,9 @@ from everdict.datasets.choices import (
     choices_in_columns,
     refuse_many_choices,
 )
-from everdict.datasets.columns import TASK_NAMES, assign_roles, plain
+from everdict.datasets.columns import TASK_NAMES, assign_roles, no_column, plain
 from everdict.datasets.promptfoo import read_promptfoo
+from everdict.datasets.turns import TurnColumns, open_with_first_turn
 from everdict.datasets.values import read_settings_and_vars
 from everdict.errors import BadRequest
 from everdict.schemas.cases import Columns
@@ -39,7 +40,8 @@ class RowReader:
         self._choice_columns = {} if "choices" in self.roles else choice_columns(columns, fields)
         self._answer_key = next((column for column in columns if plain(column) in _ANSWER_KEYS), None)
         self._from_promptfoo = any(column.startswith("__") or column == "assert" for column in columns)
-        self._has_history = "messages" in columns and self.roles["task"] != "messages"
+        self._has_history = "messages" in columns and self.roles.get("task") != "messages"
+        self._turn_columns = TurnColumns(() if fields.turns is False else columns, self.roles.get("turns"))
 
     def case_fields(self, row: dict[str, Any]) -> dict[str, Any] | None:
         """Returns an EvalCase's fields, perhaps with no id, and with `choices` as Choices. An empty row gives None."""
@@ -55,10 +57,13 @@ class RowReader:
             case["graders"] = values.graders(cells["graders"])
         if "expected" in cells and not self.roles["expected"].startswith("__expected"):
             _set_expected(case, row, self.roles["expected"])
-        self._read_task(cells["task"], rest, case)
+        self._read_task(cells.get("task"), rest, case)
+        self._read_turns(row, rest, case)
         if not case["task"].strip():
             if all(map(is_missing, row.values())):
                 return None
+            if "task" not in self.roles:
+                raise BadRequest(no_column("task", row, Columns()))
             raise BadRequest(f"the task (column {self.roles['task']!r}) is empty.")
         if self._from_promptfoo:
             for column in read_promptfoo(row, case):
@@ -69,7 +74,7 @@ class RowReader:
         return case
 
     def _read_task(self, value: Any, rest: dict[str, Any], case: dict[str, Any]) -> None:
-        if self.roles["task"] == "inputs":
+        if self.roles.get("task") == "inputs":
             value = _only_input(value)
         messages = chat_messages(value)
         if not messages:
@@ -88,6 +93,16 @@ class RowReader:
         case["task"] = messages[-1]["content"]
         if len(messages) > 1 or messages[0]["role"] != "user":
             case["messages"] = messages
+
+    def _read_turns(self, row: dict[str, Any], rest: dict[str, Any], case: dict[str, Any]) -> None:
+        if column := self.roles.get("firstExpected"):
+            _set_expected(case, row, column, "firstExpected")
+        if "turns" in self.roles or self._turn_columns.numbered:
+            turns = self._turn_columns.read(row, rest)
+            if turns and "task" not in self.roles:
+                open_with_first_turn(case, turns, row.get("reference"))
+            if turns:
+                case["turns"] = turns
 
     def _read_choices(self, row: dict[str, Any], rest: dict[str, Any], case: dict[str, Any]) -> None:
         key_column = self.roles.get("expected", self._answer_key)
@@ -122,10 +137,10 @@ class RowReader:
         return choices
 
 
-def _set_expected(case: dict[str, Any], row: dict[str, Any], column: str) -> None:
+def _set_expected(case: dict[str, Any], row: dict[str, Any], column: str, key: str = "expected") -> None:
     expected = values.expected_answer(row[column], column, in_table=isinstance(row, Cells))
     if expected is not None:
-        case["expected"] = expected
+        case[key] = expected
 
 
 def _only_input(value: Any) -> Any:

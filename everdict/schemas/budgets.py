@@ -27,6 +27,7 @@ class WorkspaceUsage(Metered):
     runs: int = 0
     agents: Metered
     judges: Metered
+    simulated_users: Metered | None = None
     judge_calls: int = 0
 
 

@@ -51,15 +51,25 @@ class Milestone(Shape):
     description: Text
 
 
+Expected = Annotated[Answer | None, BeforeValidator(_scalars_as_text)]
+
+
+class ScriptedTurn(Shape):
+    content: Text
+    expected: Expected = Field(default=None, description="Of the agent's reply to this turn.")
+
+
 class EvalCase(Shape):
     id: CaseId
     task: Text = Field(description="The task. In a conversation, the text of the newest message.")
-    expected: Annotated[Answer | None, BeforeValidator(_scalars_as_text)] = Field(
+    expected: Expected = Field(
         default=None, description="A list holds acceptable answers. An object is compared as JSON."
     )
     # Factories, because pydantic deep-copies a plain default, and cases are read by the million.
     choices: list[Text] = Field(default_factory=list, max_length=len(CHOICE_LETTERS))
     messages: list[ChatMessage] = Field(default_factory=list, description="The conversation, which ends in the task.")
+    turns: list[ScriptedTurn] = Field(default_factory=list, description="What the user says after the task.")
+    first_expected: Expected = Field(default=None, description="Of the reply to the task, if more turns follow.")
     vars: dict[str, Text] = Field(default_factory=dict)
     tags: list[Text] = Field(default_factory=list)
     env: CaseEnvironment | None = None
@@ -82,6 +92,12 @@ class EvalCase(Shape):
         if self.expected is None:
             return []
         return self.expected if isinstance(self.expected, list) else [self.expected]
+
+    @property
+    def expected_by_turn(self) -> dict[int, Answer]:
+        """Returns the answers that single turns expect. The task is turn 1, and `expected` is for the last reply."""
+        answers = [self.first_expected, *(turn.expected for turn in self.turns)]
+        return {number: answer for number, answer in enumerate(answers, 1) if answer is not None}
 
     @property
     def prompt(self) -> str:
@@ -121,6 +137,7 @@ class Columns(Shape):
     choices: Literal[False] | Annotated[list[Text], Field(min_length=2, max_length=26)] | Text | None = Field(
         default=None, description="One column, or one for each choice. With `false`, no column holds choices."
     )
+    turns: Literal[False] | Text | None = Field(default=None, description="With `false`, no column holds turns.")
     tags: Text | None = None
     image: Text | None = None
 

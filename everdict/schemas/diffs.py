@@ -11,7 +11,7 @@ from everdict.schemas.scores import Direction
 from everdict.schemas.summaries import Interval
 
 SideName = Literal["baseline", "candidate"]
-Axis = Literal["dataset_content", "grading_plan", "judge_set", "harness_model", "execution_world"]
+Axis = Literal["dataset_content", "grading_plan", "judge_set", "harness_model", "execution_world", "simulated_user"]
 Comparability = Literal["full", "partial", "none"]
 Change = Literal["broke", "fixed", "unmeasured", "same"]
 Reading = Literal["improved", "regressed", "unchanged", "unknown"]

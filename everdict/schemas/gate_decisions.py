@@ -93,10 +93,10 @@ class GatePolicy(Significance):
     allow_unconfirmed: bool = Field(default=False, description="Pass a case that collapsed in too few trials to test.")
 
     def for_promotion(self) -> Self:
-        """A new baseline is how an eval changes its cases, runtime or model, so it is gated on whatever compares."""
+        """A new baseline is how an eval changes its cases, runtime or models, so it is gated on whatever compares."""
         changes = {
             "comparability": "allow_partial" if self.comparability == "allow_partial" else "by_case",
-            "allow_confounds": sorted({*self.allow_confounds, "harness_model", "execution_world"}),
+            "allow_confounds": sorted({*self.allow_confounds, "harness_model", "execution_world", "simulated_user"}),
             "allow_unverified_identity": True,
             "allow_metric_kind_change": True,
         }

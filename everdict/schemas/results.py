@@ -6,6 +6,7 @@ from pydantic import Field
 
 from everdict.schemas.base import Shape
 from everdict.schemas.cases import OperatingSystem
+from everdict.schemas.conversations import Conversation
 from everdict.schemas.judge_evidence import TraceEvidence
 from everdict.schemas.runners import Provenance
 from everdict.schemas.scores import Score
@@ -99,6 +100,7 @@ class Findings(Shape):
 
     scores: list[Score]
     failure: Failure | None = None
+    conversation: Conversation | None = None
 
 
 class Decider(Shape):

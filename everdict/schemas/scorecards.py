@@ -9,6 +9,7 @@ from everdict.core import limits
 from everdict.schemas.base import PageQuery, Positive, Shape
 from everdict.schemas.budgets import Estimate
 from everdict.schemas.cases import EvalCase
+from everdict.schemas.conversations import SealedUser
 from everdict.schemas.gate_records import GateRecord, SubmittedGate
 from everdict.schemas.harnesses import Pins
 from everdict.schemas.judges import SealedModel, SealedPart
@@ -94,6 +95,7 @@ class Orchestration(Shape):
     model: SealedModel | None = Field(default=None, description="The registered model that the harness names.")
     service_models: dict[str, SealedModel] = Field(default={}, description="Those that its services name.")
     prices: ModelPrices | None = Field(default=None, description="The eval's own. Each call holds those that it got.")
+    user: SealedUser | None = None
     min_pass_rate: float | None = None
     tracing: Tracing | None = None
     ingest: Ingested | None = Field(default=None, description="Present if no agent ran.")
@@ -143,6 +145,7 @@ class Manifest(Shape):
     dataset: SealedDataset
     harness: SealedHarness
     grading: str
+    user: str | None = Field(default=None, description="The digest of the simulated user.")
     verdict_policy: VerdictPolicy | None = None
     judges: list[JudgeSeal] | None = Field(default=None, description="Those in force at the scoring revision.")
     cases: dict[str, str] | None = None

@@ -7,6 +7,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from everdict.core import limits
 from everdict.schemas.base import Name, Positive, Seconds, Shape, Text, VariableName
 from everdict.schemas.cases import InlineDataset
+from everdict.schemas.conversations import UserSpec
 from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.harnesses import HarnessRef, InlineHarness
 from everdict.schemas.judges import JudgeChoice
@@ -69,6 +70,7 @@ class CallerOrigin(Shape):
 
 class RunOptions(Shape):
     harness: HarnessChoice
+    user: UserSpec | None = None
     runtime: RuntimeChoices | None = Field(default=None, description="One, a list, `auto`, `self` or `self:RUNNER`.")
     oom_auto_boost: bool = Field(default=False, description="Run a trial again with twice the memory if it ran out.")
     timeout_sec: Seconds = Field(default=1800, description="For cases that set none.")

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from everdict.schemas.base import Shape
+from everdict.schemas.conversations import ConversationSummary
 from everdict.schemas.scores import Direction
 
 
@@ -100,5 +101,6 @@ class Rollup(Shape):
     summary: list[MetricSummary] | None = None
     critical_failures: list[CaseTally] | None = Field(default=None, description="Critical cases that never passed.")
     infra: FailureTally | None = None
+    conversations: ConversationSummary | None = None
     models: AgentModels | None = None
     judge_models: list[str] | None = Field(default=None, description="Of the judges in force.")

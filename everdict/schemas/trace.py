@@ -23,6 +23,7 @@ class Message(Event):
     kind: Literal["message"]
     role: Literal["user", "assistant"]
     text: Text
+    turn: Count | None = Field(default=None, description="From 1, on what a conversation's user said and was told.")
 
 
 class Cost(Shape):
@@ -101,6 +102,15 @@ class Usage(Shape):
     usd: float
     calls: int
     unpriced_calls: int | None = Field(default=None, description="Those that `usd` leaves out.")
+
+    def __add__(self, other: "Usage") -> "Usage":
+        sums = {name: (value or 0) + (getattr(other, name) or 0) for name, value in self}
+        return Usage.model_validate(sums | {"unpriced_calls": sums["unpriced_calls"] or None})
+
+
+def dialogue_of(trace: list[TraceEvent]) -> list[Message]:
+    """Returns what the two sides of a conversation said to each other. A run of one turn has none."""
+    return [event for event in trace if event.kind == "message" and event.turn]
 
 
 class ModelUsage(Shape):

@@ -43,6 +43,8 @@ def _about(score: Score) -> Iterator[tuple[str, str]]:
     if score.status != "measured":
         yield name, f"not measured: {problem or score.reason}"
     elif "expected" in detail:
+        if "turn" in detail:
+            yield "turn", as_text(detail["turn"])
         yield "expected", as_text(detail["expected"])
         yield "actual", as_text(detail.get("extracted", detail.get("answer", ""))) or "(nothing)"
         if problem:

@@ -4,6 +4,7 @@ from everdict.core.metric_names import is_of_a_judge, metric_label, metric_value
 from everdict.core.terminal import Span
 from everdict.core.text import counted, one_line
 from everdict.errors import listed
+from everdict.schemas.conversations import ConversationSummary
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.schemas.summaries import CaseTally, MetricSummary, TrialSummary
 from everdict.wording.explanations import percent, rate_in_words
@@ -35,6 +36,8 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
         tokens = f", {used.input_tokens:,} tokens in, {used.output_tokens or 0:,} out" if used.input_tokens else ""
         cost = "cost unknown" if used.usd is None else f"${used.usd:,.4f}"
         rows.append(("Judging", f"{counted(used.calls, 'call')}{tokens}, {cost}"))
+    if card.conversations:
+        rows += _conversations(card.conversations)
     if card.spent.usd:
         rows.append(("Cost", _cost(card)))
     if replaced := card.origin.replaced_verdicts:
@@ -51,6 +54,18 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
         rows.append(("Exported", (f"{export.status}, and still owed: {export.message or export.sink}", "yellow")))
     if card.superseded_by:
         rows.append(("Replaced by", card.superseded_by))
+    return rows
+
+
+def _conversations(totals: ConversationSummary) -> list[tuple[str, Span]]:
+    length = f"{totals.turns / totals.trials:.1f} on average"
+    rows: list[tuple[str, Span]] = [("Turns", length)]
+    if stopped := totals.reached_max_turns:
+        rows = [("Turns", (f"{length}; {stopped:,} of {counted(totals.trials, 'trial')} reached maxTurns", "yellow"))]
+    if used := totals.user_usage:
+        tokens = f"{used.prompt_tokens:,} tokens in, {used.completion_tokens:,} out"
+        cost = "cost unknown" if used.unpriced_calls else f"${used.usd:,.4f}"
+        rows.append(("Simulated user", f"{counted(used.calls, 'call')}, {tokens}, {cost}"))
     return rows
 
 
@@ -74,6 +89,8 @@ def _cost(card: ScorecardRecord) -> str:
     if unpriced := card.spent.unpriced:
         return f"at least {total}: it is unknown for {unpriced:,} of the runs and judges' calls"
     traced = card.orchestration.tracing or card.orchestration.ingest
+    if card.orchestration.user:
+        return f"{total} with the simulated user's" if traced else f"{total}; the agent reports none"
     return total if traced else f"{total} for judges; the agent reports none"
 
 

@@ -52,7 +52,7 @@ class GradingPlan:
         specs = self._specs
         if self.uses_case_graders and case.graders:
             # A case that brings its own check and no expected answer leaves answer-match nothing to compare.
-            if case.expected is None:
+            if case.expected is None and not case.expected_by_turn:
                 specs = [spec for spec in specs if not _compares_with_expected(spec)]
             specs = specs + [spec for spec in case.graders if spec not in specs]
         return [filled_for(spec, case) if depends_on_case(spec) else spec for spec in specs]

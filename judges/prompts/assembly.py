@@ -4,17 +4,18 @@ import json
 from collections.abc import Iterator
 
 from everdict.core.digests import canonical_json
+from everdict.core.text import as_text
 from everdict.errors import suggest
 from everdict.schemas.judges import SealedJudge
 from everdict.schemas.judgments import Coverage, Cut, Preview
-from everdict.schemas.trace import TraceEvent
+from everdict.schemas.trace import TraceEvent, dialogue_of
 from judges.evidence import NO_SCREENSHOT, JudgeEvidence, assess, required_events, screenshot_of
 from judges.graders.columns import case_value
 from judges.prompts import wording
 from judges.prompts.budget import allot, shorten, shorten_lines
 from judges.prompts.template import BUILT_IN, OF_THE_CASE, OF_THE_JUDGE, Instructions, fill, placeholders
 
-_SPARED = ("task", "expected", "final_answer", "response", "required_evidence")
+_SPARED = ("task", "expected", "conversation", "final_answer", "response", "required_evidence")
 _WORTH_A_POINTER = 200
 _ALWAYS_REPORTED = (*(name for name in BUILT_IN if name != "verdict_instruction"), "screenshot")
 
@@ -52,6 +53,7 @@ def _texts(sealed: SealedJudge, evidence: JudgeEvidence, *, point_back: bool) ->
     texts = {
         "task": evidence.case.whole_task or None,
         "expected": evidence.case.expected_text,
+        "conversation": _conversation(evidence),
         "dom": evidence.dom or None,
         "diff": evidence.diff,
         "final_answer": evidence.answer,
@@ -61,6 +63,18 @@ def _texts(sealed: SealedJudge, evidence: JudgeEvidence, *, point_back: bool) ->
         "trace": _lines(evidence.trace, shown) if acted else None,
     }
     return {name: text for name, text in texts.items() if text is not None}
+
+
+def _conversation(evidence: JudgeEvidence) -> str | None:
+    """Each message is JSON, so that a reply cannot pass part of itself off as the user's."""
+    lines = []
+    for message in dialogue_of(evidence.trace):
+        line = {"role": message.role, "content": message.text}
+        expected = evidence.case.expected_by_turn.get(message.turn or 0)
+        if message.role == "assistant" and expected is not None:
+            line["expected"] = as_text(expected)
+        lines.append(json.dumps(line, ensure_ascii=False))
+    return "\n".join(lines) or None
 
 
 def _lines(events: list[TraceEvent], shown: dict[str, str]) -> str:
@@ -115,6 +129,9 @@ def _used(sealed: SealedJudge, asked: Instructions, whole: dict[str, str]) -> li
         wanted = {*sealed.spec.inputs, *(need.kind for need in sealed.spec.requires)}
         return [name for name in whole if name in wanted or name not in ("trace", "dom")]
     used = [name for name in placeholders(asked.template) if name in whole]
+    if "conversation" in whole and "conversation" not in used:
+        # Without it, the template would show a task and the answer to quite another message.
+        used.append("conversation")
     if "trace" in used and sum(len(whole[name]) for name in used) > sealed.spec.max_evidence_chars:
         # The template counted on the trace to show these.
         used += [name for name in ("final_answer", "required_evidence") if name in whole and name not in used]

@@ -15,6 +15,7 @@ TITLES = {
     "rubric": "RUBRIC",
     "criteria": "CRITERIA",
     "expected": "EXPECTED ANSWER",
+    "conversation": "THE WHOLE CONVERSATION, ONE MESSAGE ON EACH LINE",
     "dom": "FINAL PAGE",
     "diff": "CHANGES TO THE REPOSITORY",
     "final_answer": "AGENT'S FINAL ANSWER",

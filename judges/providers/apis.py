@@ -14,6 +14,16 @@ class Question(NamedTuple):
     max_tokens: int
     screenshot: Screenshot | None = None
     schema: dict[str, Any] | None = None
+    system: str = ""
+    history: tuple[tuple[str, str], ...] = ()
+    """The role and the text of each message before the prompt."""
+
+    @property
+    def whole_text(self) -> str:
+        return "".join([self.system, *(text for _, text in self.history), self.prompt])
+
+    def messages(self, content: Any) -> list[dict[str, Any]]:
+        return [{"role": role, "content": text} for role, text in (*self.history, ("user", content))]
 
 
 class Answer(NamedTuple):
@@ -78,9 +88,10 @@ class ChatCompletions(Api):
             content = [picture, {"type": "text", "text": question.prompt}]
         # OpenAI's reasoning models refuse the old name, and many other servers ignore the new one.
         limit = "max_completion_tokens" if self.spec.is_official or "max_tokens" in without else "max_tokens"
+        system = [{"role": "system", "content": question.system}] if question.system else []
         body = {
             "model": self.spec.model,
-            "messages": [{"role": "user", "content": content}],
+            "messages": system + question.messages(content),
             limit: question.max_tokens,
         }
         if question.schema and "schema" not in without:
@@ -130,8 +141,9 @@ class Messages(Api):
         if image := question.screenshot:
             source = {"type": "base64", "media_type": image.media_type, "data": image.data}
             content = [{"type": "image", "source": source}, {"type": "text", "text": question.prompt}]
-        messages = [{"role": "user", "content": content}]
-        body = {"model": self.spec.model, "max_tokens": question.max_tokens, "messages": messages}
+        body = {"model": self.spec.model, "max_tokens": question.max_tokens, "messages": question.messages(content)}
+        if question.system:
+            body["system"] = question.system
         if question.schema and "schema" not in without:
             body["output_config"] = {"format": {"type": "json_schema", "schema": question.schema}}
         return body | self.spec.params.model_dump(include={"temperature"}, exclude_none=True)

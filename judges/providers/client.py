@@ -75,7 +75,7 @@ class ModelClient:
         answer = self._ask(question, calls, stop, patient)
         if self._was_cut(question, answer, calls, stop):
             calls[-1].error = problem = (
-                f"The model read only {answer.input_tokens:,} tokens of a prompt of {len(question.prompt):,} "
+                f"The model read only {answer.input_tokens:,} tokens of a prompt of {len(question.whole_text):,} "
                 "characters, so its reply does not count. Give it a larger context window (for Ollama, "
                 "OLLAMA_CONTEXT_LENGTH), or lower maxEvidenceChars."
             )
@@ -89,9 +89,9 @@ class ModelClient:
         # The providers' own endpoints refuse a prompt that is too long.
         if self._spec.is_official or answer.input_tokens is None:
             return False
-        if cut_prompts.is_far_too_few(answer.input_tokens, question.prompt):
+        if cut_prompts.is_far_too_few(answer.input_tokens, question.whole_text):
             return True
-        if not cut_prompts.may_be_cut(answer.input_tokens, question.prompt):
+        if not cut_prompts.may_be_cut(answer.input_tokens, question.whole_text):
             return False
         # The count may be a coincidence. If it is, a longer prompt gets a higher count.
         longer = question._replace(prompt=question.prompt + cut_prompts.PADDING, max_tokens=_PROBE_REPLY_TOKENS)

@@ -46,6 +46,9 @@ class Harness(Configurable, ABC):
                 "Give the command {{messages_file}}, which holds every message."
             )
 
+    def check_turns(self, case: EvalCase) -> None:
+        """Raises BadRequest if the agent could not tell that several turns belong to one conversation."""
+
     def variables(self, case: EvalCase) -> Environment:
         return case.variables | self.spec.env
 

@@ -20,7 +20,7 @@ class OracleHarness(CommandHarness):
         if case.env and case.env.kind == "harbor":
             if _SCRIPT not in (file.path for file in case.env.solution):
                 raise BadRequest(f"The task {case.id!r} has no solution/{_SCRIPT} for the oracle to run.")
-        elif case.expected is None:
+        elif case.expected is None and not case.expected_by_turn:
             raise BadRequest(f"The case {case.id!r} has no expected answer for the oracle to give.")
 
     def variables(self, case: EvalCase) -> Environment:
@@ -30,7 +30,8 @@ class OracleHarness(CommandHarness):
     def argv(self, job: Job) -> list[str]:
         env = job.case.env
         if not (env and env.kind == "harbor"):
-            return ["cat", job.hand_over("expected.txt", as_text(job.case.acceptable_answers[0]))]
+            answer = next(iter(job.case.acceptable_answers), "")
+            return ["cat", job.hand_over("expected.txt", as_text(answer))]
         job.sandbox.put(
             File(f"{SOLUTION}/{file.path}", file.content, file.executable or file.path == _SCRIPT)
             for file in job.load(env.solution)

@@ -41,18 +41,32 @@ def usage_of_workspace(workspace: str, days: UsageQuery | None = None) -> Worksp
     meters = Meter.objects.filter(workspace_id=workspace, **{bound: day for bound, day in window.items() if day})
     of_agents = ("runs", "agent_usd", "agent_tokens", "agent_unpriced")
     sums = {name: Sum(name, filter=Q(runs_agents=True), default=0) for name in of_agents}
-    sums |= {name: Sum(name, default=0) for name in ("judge_calls", "judge_usd", "judge_tokens", "judge_unpriced")}
-    runs, agent_usd, agent_tokens, agent_unpriced, calls, judge_usd, judge_tokens, judge_unpriced = meters.aggregate(
-        **{f"all_{name}": total for name, total in sums.items()}
-    ).values()
+    of_others = (
+        "judge_calls",
+        "judge_usd",
+        "judge_tokens",
+        "judge_unpriced",
+        "user_usd",
+        "user_tokens",
+        "user_unpriced",
+    )
+    sums |= {name: Sum(name, default=0) for name in of_others}
+    totals = meters.aggregate(**{f"all_{name}": total for name, total in sums.items()})
+
+    def metered(*spenders: str) -> Metered:
+        usd, tokens, unpriced = (
+            sum(totals[f"all_{spender}_{unit}"] for spender in spenders) for unit in ("usd", "tokens", "unpriced")
+        )
+        return Metered(usd=round(usd, 9), tokens=tokens, unpriced=unpriced or None)
+
+    users = metered("user")
     return WorkspaceUsage(
-        runs=runs,
-        usd=round(agent_usd + judge_usd, 9),
-        tokens=agent_tokens + judge_tokens,
-        unpriced=agent_unpriced + judge_unpriced or None,
-        agents=Metered(usd=round(agent_usd, 9), tokens=agent_tokens, unpriced=agent_unpriced or None),
-        judges=Metered(usd=round(judge_usd, 9), tokens=judge_tokens, unpriced=judge_unpriced or None),
-        judge_calls=calls,
+        **dict(metered("agent", "judge", "user")),
+        runs=totals["all_runs"],
+        agents=metered("agent"),
+        judges=metered("judge"),
+        simulated_users=None if users == Metered() else users,
+        judge_calls=totals["all_judge_calls"],
     )
 
 

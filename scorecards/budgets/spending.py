@@ -27,8 +27,8 @@ class Spending:
     def spend(self, **used: float) -> None:
         """The names are those of a Meter's columns."""
         self.runs_started += int(used.get("runs", 0))
-        self.spent_usd += used.get("agent_usd", 0) + used.get("judge_usd", 0)
-        self.unpriced += int(used.get("agent_unpriced", 0) + used.get("judge_unpriced", 0))
+        self.spent_usd += sum(amount for name, amount in used.items() if name.endswith("_usd"))
+        self.unpriced += int(sum(amount for name, amount in used.items() if name.endswith("_unpriced")))
         self.changes = {"runs_started": self.runs_started, "spent_usd": self.spent_usd, "unpriced": self.unpriced}
         for name, amount in used.items():
             self._unmetered[name] = self._unmetered.get(name, 0) + amount

@@ -20,8 +20,8 @@ from scorecards.gate.prices import ComparedPrices
 from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.context import agent_of
 
-_ANSWER_KEY = {"expected", "milestones"}
-_NOT_GIVEN = {*_ANSWER_KEY, "id", "tags", "graders", "vars"}
+_ANSWER_KEY = ("expected", "expected_by_turn", "milestones")
+_NOT_GIVEN = {"expected", "first_expected", "milestones", "id", "tags", "graders", "vars", "turns"}
 
 
 class Measure:
@@ -78,8 +78,9 @@ class Measure:
 
     @cached_property
     def _agent_text(self) -> str:
-        agent = agent_of(self.card)
-        return agent.to_json() if agent else ""
+        """What a simulated user is told reaches the agent too."""
+        agent, user = agent_of(self.card), self.card.orchestration.user
+        return (agent.to_json() if agent else "") + (user.instructions if user else "")
 
 
 class Regrading(NamedTuple):
@@ -97,7 +98,8 @@ class Regrading(NamedTuple):
 def given_to_agent(case: EvalCase, *measures: Measure) -> str:
     """Returns a digest of the parts of a case that the agent of any of these scorecards is given."""
     columns = sorted(item for item in case.vars.items() if any(one.agent_reads(item[0]) for one in measures))
-    return text_digest(case.model_dump_json(exclude=_NOT_GIVEN) + canonical_json(columns))
+    said = [turn.content for turn in case.turns]
+    return text_digest(case.model_dump_json(exclude=_NOT_GIVEN) + canonical_json([columns, said]))
 
 
 def is_given_the_same(old: EvalCase, new: EvalCase, source: Measure, target: Measure) -> bool:

@@ -159,7 +159,7 @@ def _load_anchor(baseline: Measure, target: Measure, candidate: Side) -> Side | 
         source = Measure(RevisionScores(row.scorecard, row.revision), target.prices)
         # A row names its cases as the baseline does, and both the anchor and the candidate may have other ids for them.
         wanted = candidate.cases.keys() & set(map(baseline.compared_id, row.case_ids))
-        if not wanted or source.scoring.ladder is None:
+        if not wanted or source.scoring.ladder is None or source.card.manifest.user != candidate.user:
             continue
         source.renamed = renamed_cases(source, target)
         only = set(stored_ids(source.renamed, wanted).values())

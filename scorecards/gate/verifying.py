@@ -93,6 +93,9 @@ def _harness(card: Scorecard) -> Iterator[ManifestCheck]:
     else:
         yield _check("harness", sealed.spec_digest, None, f"{sealed} is no longer in the registry.")
     models = {f"harness:{name}:model": model for name, model in card.orchestration.service_models.items()}
+    if user := card.orchestration.user:
+        models["user:model"] = user.model
+        yield _check("user", card.manifest.user or "", user.digest)
     for subject, model in {"harness:model": card.orchestration.model, **models}.items():
         if model and model.ref:
             facet = part_drift(subject, model, partial(seal_model, card.workspace_id, ModelRef(ref=model.ref.id)))

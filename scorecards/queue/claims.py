@@ -106,6 +106,7 @@ class Finished:
         self.usage = usage.to_json() if usage else None
         self.usd = usage.usd if usage else 0.0
         self.tokens = usage.total_tokens if usage else 0
+        self.user_usage = findings.conversation.user_usage if findings.conversation else None
         self.second_chance = ""
         """This is why it goes again without using up a retry."""
         self.finished_at = datetime.now(UTC)
@@ -123,7 +124,9 @@ class Finished:
     @property
     def cut_short(self) -> bool:
         """Its agent was stopped, or died, before it could say what it had spent."""
-        return self.usage is None and self.failure is not None and self.failure.stage == "run"
+        if self.failure is None or self.failure.code == "USER_FAILED":
+            return False
+        return self.usage is None and self.failure.stage == "run"
 
     def await_judges(self) -> None:
         self.state, self.step_status, self.step_message = "judging", "info", "Ran, and goes to the judges."

@@ -155,6 +155,10 @@ class Ledger:
         outcomes = ((result.state, None, None, None, result.claim.trial_id) for result in final)
         update_rows(Trial, ["state", "lease", "worker", "due_at"], outcomes)
         self.spending.spend(agent_usd=sum(r.usd for r in results), agent_tokens=sum(r.tokens for r in results))
+        for used in filter(None, (result.user_usage for result in results)):
+            self.spending.spend(
+                user_usd=used.usd, user_tokens=used.total_tokens, user_unpriced=used.unpriced_calls or 0
+            )
 
     @cached_property
     def _agent_is_traced(self) -> bool:

@@ -88,11 +88,13 @@ def backfill(workspace: str) -> tuple[int, int]:
 def outline(card: Scorecard, rollup: Rollup) -> Synopsis:
     """Returns as much of a synopsis as needs no query."""
     harness, origin, plan = card.manifest.harness, card.origin, card.orchestration
+    # With another simulated user, the same cases are other conversations.
+    cases, user = card.manifest.dataset.digest, card.manifest.user
     outcomes = rollup.outcomes or outcomes_of({}, card.requested)
     interval = rollup.verdict_summary.interval if rollup.verdict_summary else None
     return Synopsis(
         scorecard=card,
-        cases_seal=card.manifest.dataset.digest,
+        cases_seal=content_digest([cases, user]) if user else cases,
         grading_seal=card.manifest.grading,
         agent_seal=content_digest([harness.spec_digest, harness.model_digest]),
         subset=card.subset is not None,

@@ -13,6 +13,7 @@ from everdict.schemas.base import parse
 from everdict.schemas.cases import InlineDataset
 from everdict.schemas.harnesses import HarnessSpec, InlineHarness
 from everdict.schemas.judges import SealedModel
+from everdict.schemas.model_specs import ModelSpec
 from everdict.schemas.registry import Ref
 from everdict.schemas.scorecards import (
     Orchestration,
@@ -78,8 +79,18 @@ def _require_workable(caller: Caller, request: Submission, spec: HarnessSpec, pl
         raise BadRequest(f"A self-hosted runner cannot run a harness that has {feature}.")
     if spec.services and (plan.oom_auto_boost or len(plan.pool or ()) > 1):
         raise BadRequest("A harness's services start once, so it takes one runtime, and no oomAutoBoost.")
-    if plan.budget and plan.budget.usd and not (plan.tracing or request.judges):
+    if plan.budget and plan.budget.usd and not (plan.tracing or request.judges or plan.user):
         raise BadRequest("budget.usd cannot be kept: this harness reports no cost. See harness.trace.")
+    if plan.user:
+        _require_room_for_the_user(plan.user.model.spec, plan)
+
+
+def _require_room_for_the_user(model: ModelSpec, plan: Orchestration) -> None:
+    if plan.self_hosted and model.needs_key:
+        raise BadRequest("A self-hosted runner is never given a model's key, so its simulated user must need none.")
+    # Each trial makes one call at a time, so this is what keeps a scorecard under the cap.
+    if model.max_concurrent and model.max_concurrent < plan.concurrency:
+        raise BadRequest(f"user.model takes {model.max_concurrent} calls at once. Lower 'concurrency' to that.")
 
 
 def _harness_entry(caller: Caller, request: Submission) -> Entry:
@@ -106,6 +117,7 @@ def _orchestration(request: Submission, review: Review, model: SealedModel | Non
         budget=request.budget,
         root=request.root,
         model=model,
+        user=review.user,
         secrets=sorted(review.secrets | sandbox_secret_names(agent)),
         decides=review.grading.decides or bool(request.judges),
     )

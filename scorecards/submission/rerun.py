@@ -36,6 +36,7 @@ def rerun(caller: Caller, source: Scorecard, changes: Rerun, idempotency_key: st
     settings: dict[str, Any] = {name: value for name, value in plan if name in Submission.model_fields} | {
         "dataset": source.dataset.ref,
         "harness": HarnessRef(**dict(source.harness.ref), pins=origin.pin_overrides),
+        "user": plan.user.choice if plan.user else None,
         "runtime": _runtime(caller, plan),
         "judges": [judge.choice for judge in scoring.judges],
         "cases": CaseSelection(ids=subset.ids, tags=subset.tags, limit=subset.limit) if subset else None,

@@ -11,6 +11,8 @@ from everdict.workspaces.access import Caller
 from judges.graders.base import Grader
 from judges.graders.catalog import with_folders
 from judges.graders.commands import SandboxGrader
+from judges.graders.turns import reads_turns
+from judges.simulated_user import check_case, seal_user
 from runners.commands.placeholders import FOR_GRADERS, require_values
 from runners.environments.base import requirements_of
 from runners.harnesses.catalog import harness_for
@@ -37,6 +39,7 @@ class Review:
         self._harness = harness_for(spec)
         self._needs: dict[str, tuple[Needs, str]] = {}
         self.grading = GradingReview(caller, request, request.dataset)
+        self.user = seal_user(caller.workspace, request.user) if request.user else None
         self.secrets = secret_names(spec.env)
         self._uses_sandbox = False
         self._placeholders = set(self._harness.placeholders)
@@ -61,10 +64,23 @@ class Review:
         if case.env:
             self._admit_environment(case)
         self._harness.check(case)
+        if case.turns or self.user:
+            self._admit_conversation(case, graders)
         needs = Needs.of(case, with_folders(requirements_of(self._harness.spec, case), graders), graders)
         # Only the first case with each kind of need is kept.
         self._needs.setdefault("" if needs == _NOTHING else repr(needs), (needs, case.id))
         require_values(placeholders, case)
+
+    def _admit_conversation(self, case: EvalCase, graders: list[Grader]) -> None:
+        self._harness.check_turns(case)
+        if self.user:
+            check_case(self.user, case)
+        is_read = self._request.judges or any(map(reads_turns, graders))
+        if case.expected_by_turn and graders and not is_read:
+            raise BadRequest(
+                f"The case {case.id!r} has a turn with an expected answer, which nothing here would check. "
+                "Add the grader answer-match, or a judge."
+            )
 
     def _admit_environment(self, case: EvalCase) -> None:
         env = case.env

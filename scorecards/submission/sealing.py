@@ -99,6 +99,7 @@ def seal(
             dataset=SealedDataset(id=dataset.name, version=dataset.version, digest=cases.digest),
             harness=agent.seal,
             grading=grading.seal(plan),
+            user=plan.user.digest if plan.user else None,
             verdict_policy=policies.to_embed(policy),
         ),
     )

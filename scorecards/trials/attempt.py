@@ -13,6 +13,7 @@ from everdict.core.disk import disk_watch, require_room
 from everdict.errors import crash_message
 from everdict.schemas.base import Shape
 from everdict.schemas.cases import EvalCase
+from everdict.schemas.conversations import Conversation
 from everdict.schemas.results import (
     BrowserSnapshot,
     Evidence,
@@ -26,6 +27,7 @@ from everdict.schemas.scores import Score
 from judges.graders.base import GradeContext, Grader
 from judges.graders.catalog import run_grader
 from judges.graders.commands import SandboxGrader
+from runners.conversation import converse
 from runners.environments.base import BROWSER_PORT, Fixture, needs_agents_processes
 from runners.environments.catalog import fixture_for
 from runners.failures import Interrupted, TrialError, failure
@@ -63,6 +65,7 @@ class Attempt:
         self._context = context
         self._save = save
         self._execution: ExecutionManifest | None = None
+        self._conversation: Conversation | None = None
         self._interrupted = self._leave_running = False
         self._stop = threading.Event()
         self._to_undo = ExitStack()
@@ -103,7 +106,7 @@ class Attempt:
             cause = _cause_of(error, self.claim.run_id)
             findings, evidence = ungraded(cause), no_evidence(cause)
         self._remove()
-        evidence.execution = self._execution
+        evidence.execution, findings.conversation = self._execution, self._conversation
         decision = self._context.ladder.decide(findings)
         self._context.masker.make_storable(findings, evidence)
         return Finished(self.claim, findings, evidence, decision, started_at)
@@ -150,7 +153,8 @@ class Attempt:
             fixture.seed(job)
             self._execution = harness.install(job, context.files) or self._execution
             prepared, mark = [grader.prepare(job) for grader in graders], fixture.mark(job)
-            if harness.adoptable and (handle := job.sandbox.handle):
+            # The messages of a conversation are held by this worker alone, so another one starts it again.
+            if harness.adoptable and not job.is_conversation and (handle := job.sandbox.handle):
                 saved = Checkpoint(
                     handle=handle,
                     execution=self._execution,
@@ -163,7 +167,11 @@ class Attempt:
         if BROWSER_PORT in mark:
             job.browser_url = f"http://127.0.0.1:{mark[BROWSER_PORT]}"
         job.keeps_processes |= fixture.outlives_agent
-        run = harness.run(job, started=agent_started)
+        if job.is_conversation:
+            run = converse(job, harness.run, context.simulated_user(job))
+            self._conversation = run.conversation
+        else:
+            run = harness.run(job, started=agent_started)
         context.prices.price_trace(run.trace)
         if run.kept_processes and not fixture.outlives_agent:
             self._execution.kept_processes = True
@@ -218,6 +226,7 @@ class Attempt:
             runtime=context.runtime,
             workspace=context.workspace,
             tracing=context.plan.tracing,
+            is_conversation=bool(case.turns or context.plan.user),
         )
 
     def _adopt(self, job: Job) -> tuple[Checkpoint, bool]:

@@ -15,13 +15,17 @@ from everdict.workspaces.secrets import sandbox_secrets
 from judges.graders.base import Grader
 from judges.graders.catalog import with_folders
 from judges.graders.plans import GradingPlan
+from judges.hosting import NoCap
+from judges.providers.client import ModelClient
 from judges.sealing import load_secrets
+from judges.simulated_user import SimulatedUser
+from judges.store import api_key
 from runners.environments.base import requirements_of
 from runners.harnesses.binding import bound
 from runners.harnesses.catalog import harness_for
 from runners.harnesses.service.callbacks import StoredCallbacks
 from runners.harnesses.store import load_files, request_secrets, resolved_spec
-from runners.job import CaseFiles, HarnessContext
+from runners.job import CaseFiles, HarnessContext, Job
 from runners.runtimes.base import Runtime
 from runners.runtimes.catalog import runtime_named
 from runners.sandboxes.base import Requirements
@@ -31,6 +35,9 @@ from scorecards.placement.needs import Needs
 from scorecards.rules.verdicts.ladder import Ladder
 from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.masking import Masker
+
+# No `secretRef` can have this name, so the key is masked like any secret but reaches no sandbox.
+_KEY_OF_THE_USER = "the simulated user's key"
 
 
 def agent_of(card: Scorecard) -> HarnessSpec | None:
@@ -58,7 +65,10 @@ class TrialContext:
         if content_digest(spec) != card.manifest.harness.spec_digest:
             raise BadRequest(f"The harness {card.harness} is no longer what the scorecard sealed.")
         spec = bound(spec, plan.model, plan.service_models)
-        self._load_grading(card.workspace_id, plan, policy, secrets | request_secrets(card.workspace_id, spec))
+        secrets |= request_secrets(card.workspace_id, spec)
+        if plan.user and (key := api_key(card.workspace_id, plan.user.model.spec)):
+            secrets[_KEY_OF_THE_USER] = key
+        self._load_grading(card.workspace_id, plan, policy, secrets)
         self._load_harness(card.id, spec)
         self._owners = (card.workspace_id, card.dataset.workspace_id)
         if not plan.self_hosted:
@@ -73,6 +83,8 @@ class TrialContext:
         self.prices = PriceList.of(plan)
         self.masker = Masker(secrets.values())
         self._grading = GradingPlan.of(plan)
+        if plan.user:
+            self._user_client = ModelClient(plan.user.model.spec, secrets.get(_KEY_OF_THE_USER), NoCap())
 
     def _load_harness(self, scorecard_id: str, bound_spec: HarnessSpec) -> None:
         model = self.plan.model.spec if self.plan.model else None
@@ -111,6 +123,11 @@ class TrialContext:
 
     def graders(self, case: EvalCase) -> list[Grader]:
         return self._grading.graders(case)
+
+    def simulated_user(self, job: Job) -> SimulatedUser | None:
+        if self.plan.user is None:
+            return None
+        return SimulatedUser(self.plan.user, self._user_client, job.case, self.masker.mask, job.stop)
 
     def needs(self, case: EvalCase) -> Needs:
         graders = self.graders(case)

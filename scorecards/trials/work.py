@@ -102,6 +102,12 @@ class TrialWork(Work):
             ledger.requeue(interrupted, failure("INTERRUPTED", "The run was interrupted."))
         if self._plan.tracing and not self._unpriced:
             self._unpriced = self._why_a_limit_cannot_be_kept(ledger, results)
+        user_is_unpriced = any(result.user_usage and result.user_usage.unpriced_calls for result in results)
+        if user_is_unpriced and (limit := dollar_limit(self._plan.budget, ledger.spending.workspace_limits)):
+            self._unpriced = (
+                f"{limit} cannot be kept: the cost of the simulated user is unknown. "
+                "Its model needs 'prices' (which may be 0) and replies that count tokens."
+            )
 
     def _why_a_limit_cannot_be_kept(self, ledger: Ledger, results: list[Finished]) -> str | None:
         """A trace that is missing now and then stops only a scorecard with a budget of its own."""

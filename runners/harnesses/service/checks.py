@@ -65,3 +65,12 @@ def require_servable(spec: HarnessSpec, case: EvalCase, templates: Templates) ->
         raise BadRequest(f"The case {case.id!r} has a browser. Put {{{{browser_cdp_url}}}} in the request.")
     if kind == "browser" and not spec.services and (spec.image or case.image):
         raise BadRequest(f"The case {case.id!r}: an agent at a URL cannot reach a browser that is inside an image.")
+
+
+def require_a_thread(case: EvalCase, templates: Templates) -> None:
+    """A case's id is not enough, since its trials would share one conversation."""
+    if templates.names.isdisjoint({"messages", "run_id", "callback_url", *ISOLATION_KEYS}):
+        raise BadRequest(
+            f"The case {case.id!r} has several turns, and the agent could not tell that they belong together. "
+            'Put "{{messages}}" in the request, or {{thread_id}} if the agent keeps the conversation itself.'
+        )

@@ -53,6 +53,9 @@ class ServiceHarness(Harness):
     def check(self, case: EvalCase) -> None:
         checks.require_servable(self.spec, case, self._templates)
 
+    def check_turns(self, case: EvalCase) -> None:
+        checks.require_a_thread(case, self._templates)
+
     @cached_property
     def _http(self) -> Outbound:
         return Outbound(configured_policy())

@@ -94,6 +94,9 @@ class ContainerSandbox(Sandbox):
         self._spawn(secrets.token_hex(8), argv, env, cwd, 0)
 
     def spawn_agent(self, argv: Sequence[str], env: Mapping[str, str], timeout_sec: float) -> None:
+        if self._command == _AGENT:
+            # The supervisor would take a conversation's next turn for a repeat of the request before it.
+            self._must("start a process", "ed_name=")
         self._spawn(_AGENT, argv, env, None, timeout_sec)
 
     def _spawn(self, name: str, argv: Sequence[str], env: Mapping[str, str], cwd: str | None, limit: float) -> None:

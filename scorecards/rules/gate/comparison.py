@@ -99,6 +99,8 @@ class Comparison:
             "harness_model": _model_confound(self.baseline, self.candidate),
             "execution_world": _world_confound(self.baseline, self.candidate),
         }
+        if any(side.user for side in self.sides.values()):
+            found["simulated_user"] = _user_confound(self.baseline, self.candidate)
         return ExperimentIdentity(
             held=[axis for axis, problem in found.items() if problem is None],
             confounds=[problem for problem in found.values() if problem and not isinstance(problem, UnverifiedAxis)],
@@ -250,6 +252,14 @@ def _model_confound(baseline: Side, candidate: Side) -> Confound | None:
         before, after = (listed(sorted((side.service_models or {}).values())) for side in (old, new))
         return Confound(axis="harness_model", detail=f"The same services ran on {before}, then on {after}.")
     return None
+
+
+def _user_confound(baseline: Side, candidate: Side) -> Confound | None:
+    if baseline.user == candidate.user:
+        return None
+    if baseline.user and candidate.user:
+        return Confound(axis="simulated_user", detail="The simulated user's model, instructions or maxTurns changed.")
+    return Confound(axis="simulated_user", detail="Only one side had a simulated user.")
 
 
 def _world_confound(baseline: Side, candidate: Side) -> Confound | None:

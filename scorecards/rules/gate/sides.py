@@ -157,6 +157,11 @@ class Side:
                     self.metrics[name] = Series("lower_is_better")
                 self.metrics[name].values[case_id].append(used)
 
+    @property
+    def user(self) -> str | None:
+        """The digest of its simulated user."""
+        return self.manifest.user if self.manifest else None
+
     @cached_property
     def ladder(self) -> Ladder:
         return Ladder(self.decided_by or self.policy or UNGRADED)

@@ -8,6 +8,7 @@ from operator import itemgetter
 from everdict.core import limits
 from everdict.core.digests import content_digest
 from everdict.core.metric_names import is_of_a_judge
+from everdict.schemas.conversations import ConversationSummary
 from everdict.schemas.policy import VerdictPolicy
 from everdict.schemas.results import Findings
 from everdict.schemas.scores import UNGRADED, UPLOADED, Direction, Score
@@ -108,6 +109,7 @@ class _Totals:
         self._flaky: list[CaseTally] = []
         self._critical: list[CaseTally] = []
         self._cut_short: Counter[tuple[bool, frozenset[str]]] = Counter()
+        self._conversations = ConversationSummary()
 
     def add_case(self, case_id: str, results: Iterable[Findings]) -> None:
         touched: set[_Metric] = set()
@@ -127,6 +129,8 @@ class _Totals:
     def _add_trial(self, findings: Findings, touched: set[_Metric]) -> str:
         outcome = self._ladder.decide(findings).outcome
         self._outcomes[outcome] += 1
+        if findings.conversation:
+            self._conversations.add(findings.conversation)
         if findings.failure:
             self._classes[findings.failure.fault] += 1
             self._codes[findings.failure.code] += 1
@@ -178,6 +182,7 @@ class _Totals:
             summary=[metric.summary(name, self._owing(metric)) for name, metric in self._metrics.items()],
             critical_failures=self._critical if self._ladder.policy.critical_cases else None,
             infra=FailureTally(failed_cases=self._classes.total(), by_class=self._classes, by_code=self._codes),
+            conversations=self._conversations if self._conversations.trials else None,
         )
 
 
