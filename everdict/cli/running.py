@@ -115,6 +115,8 @@ def _forecast(forecast: Estimate) -> str:
     costs = [f"${expected.usd:,.2f} for the agent" if expected.usd else "no cost reported by the agent"]
     if expected.judge_usd:
         costs.append(f"${expected.judge_usd:,.2f} for judges")
+    if expected.user_usd:
+        costs.append(f"${expected.user_usd:,.2f} for the simulated user")
     if expected.at_least:
         costs.append("and costs that are unknown")
     basis = counted(forecast.basis.samples, "earlier run")

@@ -68,6 +68,7 @@ class Projection(Shape):
     concurrency: int
     usd: float = Field(description="For the agent.")
     judge_usd: float = Field(description="If it has the judges that the earlier scorecards had.")
+    user_usd: float | None = Field(default=None, description="If it has the simulated user that they had.")
     at_least: bool | None = Field(default=None, description="Some of the earlier costs are unknown.")
     wall_seconds: int
 

@@ -40,6 +40,9 @@ class TextCheck(Grader):
 
     def grade(self, context: GradeContext) -> list[Score]:
         answer = context.answer().strip()
+        if self.negated:
+            # What must never be said must not be said in any turn of a conversation.
+            answer = next(filter(self._holds, map(str.strip, context.replies())), answer)
         name = f"not-{self.type}" if self.negated else self.type
         wanted = name if self.value is None else f"{name}: {as_text(self.value)}"
         return self.pass_or_fail(self._holds(answer) != self.negated, {"expected": wanted, "extracted": answer})

@@ -57,6 +57,8 @@ def estimate(
     seconds, usd = median_high(sample.seconds for sample in samples), median_high(sample.usd for sample in samples)
     meters = Meter.objects.filter(pk__in=[card.pk for card in cards], judge_calls__gt=0, runs__gt=0)
     judging = meters.aggregate(usd=Sum("judge_usd", default=0), runs=Sum("runs", default=1))
+    with_users = Meter.objects.filter(pk__in=[card.pk for card in cards if card.orchestration.user], runs__gt=0)
+    users = with_users.aggregate(usd=Sum("user_usd", default=0), runs=Sum("runs", default=1))
     runs = cases * trials
     projection = Projection(
         cases=cases,
@@ -65,6 +67,7 @@ def estimate(
         # Costs are skewed, so a total from the median would be too low.
         usd=round(fmean(sample.usd for sample in samples) * runs, 6),
         judge_usd=round(judging["usd"] / judging["runs"] * runs * judged, 6),
+        user_usd=round(users["usd"] / users["runs"] * runs, 6) or None,
         at_least=any(card.unpriced for card in cards) or None,
         wall_seconds=ceil(ceil(runs / concurrency) * seconds),
     )

@@ -19,6 +19,12 @@ _AUTHORITIES = {
     "trace_check": "Decided by a check of the trace",
     "agent_failure": "Decided by the agent's crash",
 }
+_ENDINGS = {
+    "script": "The script came to its end.",
+    "user": "The user ended it.",
+    "maxTurns": "It reached maxTurns.",
+    "failure": "A failure ended it.",
+}
 
 
 class ScoreView(NamedTuple):
@@ -41,6 +47,10 @@ class ResultView:
     @property
     def basis(self) -> str | None:
         return _AUTHORITIES[self.result.verdict_basis.authority] if self.result.verdict_basis else None
+
+    @property
+    def ending(self) -> str | None:
+        return _ENDINGS[self.result.conversation.ended_by] if self.result.conversation else None
 
     @property
     def scores(self) -> list[ScoreView]:

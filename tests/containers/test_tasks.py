@@ -3,6 +3,7 @@
 import pytest
 
 from everdict.errors import BadRequest
+from tests.conversations.kit import COUNTING, replies
 from tests.support.evals import in_container
 from tests.support.harbor import PREBUILT, SEPARATE, harbor_eval, results_of, write_task
 from tests.support.testbed import BUSYBOX, PYTHON, call
@@ -142,3 +143,8 @@ def test_humaneval_gets_the_same_verdicts_as_locally(shell, real_data, kind, cou
         card = shell.json("run", shell.write("eval.yaml", document | {"runtime": runtime}))
         found.append([result["verdict"] for result in shell.results(card["id"])])
     assert found[0] == found[1] == [number % 10 != 7 for number in range(count)]
+
+
+def test_one_container_runs_every_turn_of_a_conversation(tidy_api, kind):
+    result = tidy_api.only_result(in_container(kind, COUNTING, [{"task": "a", "turns": ["b", "c"], "expected": "3 c"}]))
+    assert replies(result) == ["1 a", "2 b", "3 c"]

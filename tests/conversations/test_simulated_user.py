@@ -1,0 +1,140 @@
+"""Conversations whose user is a model."""
+
+import json
+import threading
+
+import pytest
+
+from everdict.errors import BadRequest
+from tests.conversations.kit import PRICES, a_user, conversation, dialogue, replies
+from tests.support.evals import an_eval
+from tests.support.mock_model import MockModel, Raw, Said
+
+STOP = "Thanks. ###STOP###"
+MATCH = {"id": "answer-match", "config": {"mode": "contains"}}
+
+
+def one_more_message(request):
+    return "two" if len(request.body["messages"]) < 5 else STOP
+
+
+def test_it_goes_on_from_the_script_until_it_stops_and_its_cost_is_apart(api):
+    with MockModel("<think>My plan.</think> three", STOP) as model:
+        body = conversation(graders=[MATCH], turns=["two"], expected="3 three")
+        card = api.run(body | a_user(model, spec={"prices": PRICES}))
+    [result] = card["scorecard"]["results"]
+    assert [text for _, text in dialogue(result)] == ["one", "1 one", "two", "2 two", "three", "3 three", STOP]
+    assert result["outcome"] == "passed"
+    used = {"promptTokens": 200, "completionTokens": 20, "totalTokens": 220, "usd": 0.22, "calls": 2}
+    assert result["conversation"] == {"turns": 3, "endedBy": "user", "userUsage": used}
+    assert "usage" not in api.get(f"/runs/{result['runId']}")
+    assert card["spent"]["usd"] == 0.22
+    usage = api.get("/budget")["usage"]
+    assert {name: usage[name]["usd"] for name in ("agents", "simulatedUsers")} == {"agents": 0, "simulatedUsers": 0.22}
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_it_sees_only_what_a_person_in_the_chat_would(api, provider):
+    api.put("/secrets/TOKEN", {"value": "hidden-token-123"})
+    call = {"id": "1", "type": "function", "function": {"name": "hidden_tool", "arguments": "{}"}}
+    task = [
+        {"role": "system", "content": "hidden policy"},
+        {"role": "user", "content": "Hi."},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "content": "hidden result", "tool_call_id": "1"},
+        {"role": "user", "content": "Well?"},
+    ]
+    step = json.dumps([{"kind": "tool_call", "name": "hidden_step"}])
+    command = f"echo '{step}' > everdict-trace.json; echo hidden log >&2; echo \"<think>hidden</think>Use $TOKEN\""
+    body = conversation(command, [MATCH], task=task, expected="hidden answer", goal="a refund", note="hidden note")
+    body["harness"] |= {"trace": {"kind": "file"}, "env": {"TOKEN": {"secretRef": "TOKEN"}}}
+    with MockModel(STOP) as model:
+        api.run(body | a_user(model, "You want {{vars.goal}}.", spec={"provider": provider}))
+    [request] = model.requests
+    assert "hidden" not in json.dumps(request.body)
+    assert "You want a refund." in (request.body.get("system") or request.body["messages"][0]["content"])
+    assert request.body["messages"][-2:] == [
+        {"role": "assistant", "content": "Hi.\n\nWell?"},
+        {"role": "user", "content": "Use ***"},
+    ]
+
+
+def test_reaching_max_turns_is_recorded_and_a_rerun_keeps_the_user(api):
+    with MockModel("more") as model:
+        first = api.run(conversation(graders=[MATCH], expected="3 more") | a_user(model, maxTurns=3))
+        card = api.settled(api.post(f"/scorecards/{first['id']}/rerun", {})["id"])
+    [result] = card["scorecard"]["results"]
+    assert replies(result) == ["1 one", "2 more", "3 more"]
+    assert result["conversation"]["endedBy"] == "maxTurns"
+    assert card["conversations"]["reachedMaxTurns"] == 1
+    assert card["manifest"]["user"] == first["manifest"]["user"]
+
+
+@pytest.mark.parametrize("reply", [Raw(401), Said(""), Said("Half a mess", cut_off=True)])
+def test_its_failure_is_an_error_and_never_the_agents(api, reply):
+    with MockModel(reply) as model:
+        result = api.only_result(conversation(graders=[MATCH], expected="1 one") | a_user(model))
+    assert result["outcome"] == "error"
+    assert result["failure"]["code"] == "USER_FAILED"
+    assert replies(result) == ["1 one"]
+
+
+@pytest.mark.parametrize(("spec", "code"), [({"prices": PRICES}, "BUDGET_EXCEEDED"), ({}, "COST_UNKNOWN")])
+def test_a_budget_covers_it(api, spec, code):
+    with MockModel(STOP) as model:
+        card = api.run(an_eval(rows=20, concurrency=1, budget={"usd": 0.2}) | a_user(model, spec=spec))
+    assert card["error"]["code"] == code
+    assert len(model.requests) <= 3
+
+
+def test_a_cancel_does_not_wait_for_its_model(api):
+    asked, released = threading.Event(), threading.Event()
+
+    def hang(request):
+        asked.set()
+        released.wait(60)
+        return STOP
+
+    with MockModel(hang) as model:
+        card = api.post("/scorecards", conversation() | a_user(model))
+        assert asked.wait(30)
+        api.post(f"/scorecards/{card['id']}/cancel")
+        outcomes = api.settled(card["id"])["outcomes"]
+        released.set()
+    assert outcomes["cancelled"] == 1
+
+
+def test_a_gate_holds_it_constant(api):
+    with MockModel(one_more_message) as model:
+
+        def run(user, **more):
+            return api.run(an_eval(rows=[{"task": "one", "expected": "two"}], **more) | user)
+
+        api.client.set_baseline(run(a_user(model))["id"])
+        users = {
+            "priced": a_user(model, spec={"prices": PRICES}),
+            "instructions": a_user(model, "Be easy to please."),
+            "model": a_user(model, spec={"model": "other"}),
+            "maxTurns": a_user(model, maxTurns=2),
+        }
+        cards = {name: run(user, gate={}) for name, user in users.items()}
+    results = {name: card["outcome"]["result"] for name, card in cards.items()}
+    assert results == dict.fromkeys(users, "could_not_tell") | {"priced": "pass"}
+    api.client.set_baseline(cards["model"]["id"])
+
+
+@pytest.mark.parametrize(
+    ("user", "message"),
+    [
+        ({"instructions": "Get {{expected}}."}, "never sees the expected answer"),
+        ({"instructions": "Get {{vars.goal}}."}, "no column 'goal'"),
+        ({"instructions": "Get {{goal}}."}, "not a placeholder"),
+        ({"maxTurns": 1}, "more scripted turns than user.maxTurns"),
+        ({"model": "claude-haiku-4-5"}, "user.model: .*ANTHROPIC_API_KEY"),
+    ],
+)
+def test_a_user_that_could_not_play_is_refused(idle_api, user, message):
+    model = {"provider": "openai", "model": "m", "baseUrl": "http://127.0.0.1:9/v1"}
+    body = conversation(turns=["two"]) | {"user": {"model": model, "instructions": "Ask."} | user}
+    with pytest.raises(BadRequest, match=message):
+        idle_api.post("/scorecards", body)
