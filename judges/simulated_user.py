@@ -1,23 +1,26 @@
 """A model that plays the user of a conversation. It is shown only what a person in the chat would see."""
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
 from everdict.errors import BadRequest, EverdictError
+from everdict.pricing import PriceList
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.conversations import STOP, SealedUser, UserSpec
 from everdict.schemas.judgments import JudgeCall
+from everdict.schemas.model_specs import ModelPrices
 from everdict.schemas.trace import Cost, LlmCall, Usage, usage_of
 from judges import limits
 from judges.graders.base import CannotMeasure
 from judges.graders.columns import case_value
 from judges.graders.matching.reasoning import without_reasoning
+from judges.hosting import NoCap
 from judges.providers.apis import Answer, Question
 from judges.providers.client import ModelClient
 from judges.store import api_key, seal_model
 from runners.commands.placeholders import PLACEHOLDER, fill, refuse_misspelt, require_known, require_values
 from runners.failures import TrialError
+from runners.job import Job
 
 _KNOWN = ("task", "case_id")
 _WHERE = "user.instructions"
@@ -63,20 +66,30 @@ def _instructions_for(user: SealedUser, case: EvalCase) -> str:
     return fill(user.instructions, _KNOWN, lambda name: case_value(case, name))
 
 
-class SimulatedUser:
-    """It serves one trial. `mask` hides the secrets that an agent may repeat, which its model must not be sent."""
+class UserModel:
+    """All that the trials of a scorecard share. `mask` hides the secrets that an agent may repeat."""
 
     def __init__(
-        self, sealed: SealedUser, client: ModelClient, case: EvalCase, mask: Callable[[str], str], stop: threading.Event
+        self, sealed: SealedUser, key: str | None, prices: ModelPrices | None, mask: Callable[[str], str]
     ) -> None:
-        self.max_turns = sealed.max_turns
-        self._client, self._mask, self._stop = client, mask, stop
-        self._system = _ROLE.format(instructions=_instructions_for(sealed, case), stop=STOP)
-        self._chosen_limit = sealed.model.spec.params.max_tokens
+        self.sealed, self.mask = sealed, mask
+        self.client = ModelClient(sealed.model.spec, key, NoCap())
+        self.prices = PriceList(prices, sealed.model.spec)
+
+
+class SimulatedUser:
+    """It serves one trial."""
+
+    def __init__(self, model: UserModel, job: Job) -> None:
+        self.max_turns = model.sealed.max_turns
+        self._model, self._spec, self._stop = model, model.sealed.model.spec, job.stop
+        self._system = _ROLE.format(instructions=_instructions_for(model.sealed, job.case), stop=STOP)
+        self._chosen_limit = self._spec.params.max_tokens
         self._calls: list[JudgeCall] = []
 
     @property
     def usage(self) -> Usage | None:
+        self._model.prices.price_judge_calls(self._calls, self._spec.url)
         paid = [call for call in self._calls if call.usd is not None or call.unpriced]
         costs = [Cost(input_tokens=call.input_tokens, output_tokens=call.output_tokens, usd=call.usd) for call in paid]
         return usage_of([LlmCall(kind="llm_call", cost=cost) for cost in costs])
@@ -88,7 +101,7 @@ class SimulatedUser:
         )
         for _ in range(limits.ASKS):
             try:
-                answer = self._client.ask(question, self._calls, self._stop)
+                answer = self._model.client.ask(question, self._calls, self._stop)
             except CannotMeasure as error:
                 raise TrialError("USER_FAILED", f"The simulated user failed. {error.detail}") from None
             # Its reasoning would tell the agent the instructions.
@@ -107,7 +120,7 @@ class SimulatedUser:
             if message["role"] == "user":
                 role, text = "assistant", message["content"]
             elif message["role"] == "assistant" and not (message.get("tool_calls") or message.get("function_call")):
-                role, text = "user", self._mask(without_reasoning(message["content"])).strip() or _SILENCE
+                role, text = "user", self._model.mask(without_reasoning(message["content"])).strip() or _SILENCE
             else:
                 continue
             if seen[-1][0] == role:

@@ -27,6 +27,7 @@ from everdict.schemas.scores import Score
 from judges.graders.base import GradeContext, Grader
 from judges.graders.catalog import run_grader
 from judges.graders.commands import SandboxGrader
+from judges.simulated_user import SimulatedUser
 from runners.conversation import converse
 from runners.environments.base import BROWSER_PORT, Fixture, needs_agents_processes
 from runners.environments.catalog import fixture_for
@@ -168,7 +169,8 @@ class Attempt:
             job.browser_url = f"http://127.0.0.1:{mark[BROWSER_PORT]}"
         job.keeps_processes |= fixture.outlives_agent
         if job.is_conversation:
-            run = converse(job, harness.run, context.simulated_user(job))
+            user = SimulatedUser(context.user_model, job) if context.user_model else None
+            run = converse(job, harness.run, user)
             self._conversation = run.conversation
         else:
             run = harness.run(job, started=agent_started)

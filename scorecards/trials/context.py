@@ -15,17 +15,15 @@ from everdict.workspaces.secrets import sandbox_secrets
 from judges.graders.base import Grader
 from judges.graders.catalog import with_folders
 from judges.graders.plans import GradingPlan
-from judges.hosting import NoCap
-from judges.providers.client import ModelClient
 from judges.sealing import load_secrets
-from judges.simulated_user import SimulatedUser
+from judges.simulated_user import UserModel
 from judges.store import api_key
 from runners.environments.base import requirements_of
 from runners.harnesses.binding import bound
 from runners.harnesses.catalog import harness_for
 from runners.harnesses.service.callbacks import StoredCallbacks
 from runners.harnesses.store import load_files, request_secrets, resolved_spec
-from runners.job import CaseFiles, HarnessContext, Job
+from runners.job import CaseFiles, HarnessContext
 from runners.runtimes.base import Runtime
 from runners.runtimes.catalog import runtime_named
 from runners.sandboxes.base import Requirements
@@ -83,8 +81,9 @@ class TrialContext:
         self.prices = PriceList.of(plan)
         self.masker = Masker(secrets.values())
         self._grading = GradingPlan.of(plan)
-        if plan.user:
-            self._user_client = ModelClient(plan.user.model.spec, secrets.get(_KEY_OF_THE_USER), NoCap())
+        self.user_model = plan.user and UserModel(
+            plan.user, secrets.get(_KEY_OF_THE_USER), plan.prices, self.masker.mask
+        )
 
     def _load_harness(self, scorecard_id: str, bound_spec: HarnessSpec) -> None:
         model = self.plan.model.spec if self.plan.model else None
@@ -123,11 +122,6 @@ class TrialContext:
 
     def graders(self, case: EvalCase) -> list[Grader]:
         return self._grading.graders(case)
-
-    def simulated_user(self, job: Job) -> SimulatedUser | None:
-        if self.plan.user is None:
-            return None
-        return SimulatedUser(self.plan.user, self._user_client, job.case, self.masker.mask, job.stop)
 
     def needs(self, case: EvalCase) -> Needs:
         graders = self.graders(case)
