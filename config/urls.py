@@ -11,10 +11,7 @@ import runners.api
 import scorecards.api.analytics
 import scorecards.api.budgets
 import scorecards.api.gates
-import scorecards.api.ingests
-import scorecards.api.notifications
 import scorecards.api.operations
-import scorecards.api.reruns
 import scorecards.api.runners
 import scorecards.api.runs
 import scorecards.api.schedules
@@ -27,16 +24,13 @@ from runners.api import front_door_callback
 
 OPERATIONS = [
     *scorecards.api.scorecards.routes,
-    *scorecards.api.reruns.routes,
     *scorecards.api.runs.routes,
     *scorecards.api.scoring.routes,
     *scorecards.api.gates.routes,
-    *scorecards.api.ingests.routes,
     *scorecards.api.budgets.routes,
     *scorecards.api.runners.routes,
     *scorecards.api.analytics.routes,
     *scorecards.api.schedules.routes,
-    *scorecards.api.notifications.routes,
     *scorecards.api.operations.routes,
     *ingest.api.routes,
     *scorecards.pages.report.routes,

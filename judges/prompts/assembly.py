@@ -1,7 +1,7 @@
 """The one assembler. Judging sends what `preview` returns, so a preview cannot differ from the real thing."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from everdict.core.digests import canonical_json
 from everdict.core.text import as_text
@@ -12,12 +12,55 @@ from everdict.schemas.trace import TraceEvent, dialogue_of
 from judges.evidence import NO_SCREENSHOT, JudgeEvidence, assess, required_events, screenshot_of
 from judges.graders.columns import case_value
 from judges.prompts import wording
-from judges.prompts.budget import allot, shorten, shorten_lines
 from judges.prompts.template import BUILT_IN, OF_THE_CASE, OF_THE_JUDGE, Instructions, fill, placeholders
 
 _SPARED = ("task", "expected", "conversation", "final_answer", "response", "required_evidence")
+_SHORTEST_EVENT = 400
 _WORTH_A_POINTER = 200
 _ALWAYS_REPORTED = (*(name for name in BUILT_IN if name != "verdict_instruction"), "screenshot")
+
+
+def _level(sizes: Iterable[int], room: int) -> int:
+    """The greatest length to which all can be cut and still fit. Those that are shorter stay whole."""
+    ordered = sorted(sizes)
+    for position, size in enumerate(ordered):
+        if size > (share := room // (len(ordered) - position)):
+            return share
+        room -= size
+    return max(ordered, default=0)
+
+
+def allot(sizes: Mapping[str, int], first: Collection[str], room: int) -> dict[str, int]:
+    """Those that come `first` may take three quarters of the room before the others get any."""
+    ahead = [size for name, size in sizes.items() if name in first]
+    behind = [size for name, size in sizes.items() if name not in first]
+    high = _level(ahead, room - min(sum(behind), room // 4))
+    low = _level(behind, room - sum(min(size, high) for size in ahead))
+    return {name: min(size, high if name in first else low) for name, size in sizes.items()}
+
+
+def shorten(text: str, most: int) -> str:
+    """Keeps both ends, and more of the last, where conclusions are. The judge is told what is missing."""
+    if len(text) <= most:
+        return text
+    kept = most - len(_gap(len(text)))
+    if kept <= 0:
+        return text[len(text) - most :]
+    head = kept // 3
+    return text[:head] + _gap(len(text) - kept) + text[len(text) - (kept - head) :]
+
+
+def _gap(size: int) -> str:
+    return f"[… {size} characters cut …]"
+
+
+def shorten_lines(text: str, most: int) -> str:
+    """For one event on each line. Long events shrink first, so that one huge output does not push out every step."""
+    if len(text) <= most:
+        return text
+    lines = text.split("\n")
+    level = max(_level(map(len, lines), max(most - len(lines), 0)), _SHORTEST_EVENT)
+    return shorten("\n".join(shorten(line, level) for line in lines), most)
 
 
 def preview(sealed: SealedJudge, evidence: JudgeEvidence) -> Preview:

@@ -1,3 +1,3 @@
-from scorecards.admin import fleet, runs, schedules, scorecards
+from scorecards.admin import fleet, runs, scorecards
 
-__all__ = ["fleet", "runs", "schedules", "scorecards"]
+__all__ = ["fleet", "runs", "scorecards"]

@@ -16,7 +16,7 @@ from everdict.schemas.gate_records import (
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.storage.paging import page_of
 from everdict.workspaces.access import Caller
-from scorecards.gate import baselines, promotion, stored, top_ups, verifying
+from scorecards.gate import baselines, promotion, stored, verifying
 from scorecards.records import gates
 from scorecards.records.scorecards import record_of
 from scorecards.scores.lookup import find_scorecard
@@ -61,7 +61,7 @@ def set_baseline(caller: Caller, body: Promotion) -> BaselineRecord:
 @routes.add("POST", "/scorecards/{id}/top-up", needs=RUN, status=202)
 def top_up_scorecard(caller: Caller, id: str) -> ScorecardRecord:
     """Make a new scorecard with this one's trials and as many more as it lacks to replace the present baseline."""
-    return record_of(top_ups.top_up(caller, find_scorecard(caller, id)), 0)
+    return record_of(promotion.top_up(caller, find_scorecard(caller, id)), 0)
 
 
 @routes.add("GET", "/baselines", needs=READ)

@@ -1,4 +1,4 @@
-"""These routes are for operators and their tools."""
+"""These routes report the queue, notifications and health, and delete scorecards."""
 
 import hmac
 from collections.abc import Callable
@@ -10,10 +10,11 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from everdict.api.operations import Routes
 from everdict.api.views import error_response
 from everdict.errors import Forbidden, Unauthenticated, Unavailable
-from everdict.schemas.operations import QueueView
+from everdict.schemas.base import Page
+from everdict.schemas.operations import Notification, NotificationFilter, NotificationsRead, QueueView, ReadCount
 from everdict.storage.database import DATABASE_TROUBLE
 from everdict.workspaces.access import Caller
-from scorecards.operations import backlog, deletion
+from scorecards.operations import backlog, deletion, notifications
 from scorecards.scores.lookup import find_scorecard
 
 routes = Routes()
@@ -62,3 +63,15 @@ def metrics(request: HttpRequest) -> HttpResponse:
     from scorecards.operations.metrics import FleetMetrics
 
     return _from_database(lambda: HttpResponse(generate_latest(FleetMetrics()), "text/plain; version=0.0.4"))
+
+
+@routes.add("GET", "/notifications", needs="scorecards:read")
+def list_notifications(caller: Caller, query: NotificationFilter) -> Page[Notification]:
+    """Your own scorecards, runs and scheduled scorecards that have ended, the last to start first."""
+    return notifications.feed(caller, query)
+
+
+@routes.add("POST", "/notifications/read", needs="scorecards:run")
+def read_notifications(caller: Caller, body: NotificationsRead) -> ReadCount:
+    """Mark your notifications as read."""
+    return ReadCount(read=notifications.mark_read(caller, body.ids))

@@ -4,6 +4,7 @@ from everdict.api.operations import Routes
 from everdict.core import limits
 from everdict.core.disk import disk_watch
 from everdict.schemas.base import Page, PageQuery
+from everdict.schemas.ingests import Pull, Push
 from everdict.schemas.results import CaseResult, TrialVerdict
 from everdict.schemas.scorecards import (
     InlineQuery,
@@ -18,7 +19,7 @@ from everdict.schemas.scorecards import (
     ScorecardSummary,
     StepRecord,
 )
-from everdict.schemas.submissions import Experiment, Submission
+from everdict.schemas.submissions import Experiment, Rerun, Submission
 from everdict.workspaces.access import Caller
 from scorecards.lifecycle import control
 from scorecards.records import scorecards as reading
@@ -27,6 +28,8 @@ from scorecards.records.results import results_page_json, verdicts_page
 from scorecards.records.scorecards import progress, record_of
 from scorecards.scores.lookup import find_scorecard
 from scorecards.submission import submit
+from scorecards.submission.from_traces.submit import ingest
+from scorecards.submission.rerun import rerun
 from scorecards.submission.retry import retry
 
 routes = Routes()
@@ -122,3 +125,21 @@ def resume_scorecard(caller: Caller, id: str) -> Progress:
 def retry_scorecard(caller: Caller, id: str, query: RetryQuery) -> ScorecardRecord:
     """Make a new scorecard that runs this one's errors again and inherits its other results."""
     return record_of(retry(caller, find_scorecard(caller, id), query.only), 0)
+
+
+@routes.add("POST", "/scorecards/{id}/rerun", needs="scorecards:run", status=202)
+def rerun_scorecard(caller: Caller, id: str, body: Rerun, idempotency_key: str | None) -> ScorecardRecord:
+    """Run every trial again as a new scorecard, with the same versions, cases, grading and gate."""
+    return record_of(rerun(caller, find_scorecard(caller, id), body, idempotency_key), 0)
+
+
+@routes.add("POST", "/scorecards/ingest", needs="scorecards:run", status=202)
+def ingest_scorecard(caller: Caller, body: Push, idempotency_key: str | None) -> ScorecardRecord:
+    """Score traces that are in the request or in uploaded files. No agent runs."""
+    return record_of(ingest(caller, body, idempotency_key), 0)
+
+
+@routes.add("POST", "/scorecards/ingest/pull", needs="scorecards:run", status=202)
+def pull_scorecard(caller: Caller, body: Pull, idempotency_key: str | None) -> ScorecardRecord:
+    """Score traces from a platform, or from everdict's own store, by their ids or by a window of time."""
+    return record_of(ingest(caller, body, idempotency_key), 0)

@@ -23,7 +23,7 @@ from everdict.schemas.scoring import (
 )
 from everdict.storage.paging import page_of
 from everdict.workspaces.access import Caller
-from scorecards.lifecycle import rescoring, revisions
+from scorecards.lifecycle import rescoring
 from scorecards.records import judge_previews, labels
 from scorecards.records.runs import counted_trial, find_run
 from scorecards.records.scorecards import record_of
@@ -50,14 +50,14 @@ def rescore_unmeasured_scores(caller: Caller, id: str) -> UnmeasuredRescore:
 @routes.add("POST", "/scorecards/{id}/remove-judges", needs=RUN, status=202)
 def remove_scorecard_judges(caller: Caller, id: str, body: JudgeRemoval) -> ScorecardRecord:
     """Start a scoring revision without these judges' scores. No judge runs."""
-    revisions.remove_judges(caller, find_scorecard(caller, id), body.judges)
+    rescoring.remove_judges(caller, find_scorecard(caller, id), body.judges)
     return record_of(find_scorecard(caller, id), 0)
 
 
 @routes.add("POST", "/scorecards/{id}/restore", needs=RUN, status=202)
 def restore_scoring_revision(caller: Caller, id: str, body: Restoration) -> ScorecardRecord:
     """Make an earlier revision's judges and scores current again, as a new revision. No judge runs."""
-    revisions.restore(caller, find_scorecard(caller, id), body.revision)
+    rescoring.restore(caller, find_scorecard(caller, id), body.revision)
     return record_of(find_scorecard(caller, id), 0)
 
 

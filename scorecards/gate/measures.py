@@ -11,9 +11,9 @@ from everdict.pricing import PriceList
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.judges import SealedJudge
 from judges.graders.base import Grader
+from judges.graders.catalog import REVISIONS
 from judges.graders.commands import SandboxGrader
 from judges.graders.plans import GradingPlan
-from judges.graders.revisions import REVISIONS
 from judges.graders.script import Script
 from runners.commands.placeholders import PLACEHOLDER
 from scorecards.gate.prices import ComparedPrices

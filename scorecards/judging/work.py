@@ -16,8 +16,8 @@ from judges.runner import JudgeRunner
 from runners.failures import Interrupted
 from runners.sandboxes.base import Sandbox
 from scorecards.budgets.metering import dollar_limit
-from scorecards.judging.hosts import hosted_sandbox
 from scorecards.judging.ledger import JudgeClaim, Judged, JudgmentLedger, model_key
+from scorecards.judging.queueing import hosted_sandbox
 from scorecards.models import ModelLimit, Scorecard, Trial
 from scorecards.models.scoring import JudgeHost
 from scorecards.placement import orphans

@@ -1,13 +1,14 @@
-"""This module judges a finished scorecard's runs again. No agent runs, and earlier revisions stay as they were."""
+"""This module opens a finished scorecard's next scoring revision. No agent runs, and history is never rolled back."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from django.db import transaction
 from django.utils import timezone
 
 from everdict.core.metric_names import is_of_a_judge, judge_metric
 from everdict.core.text import counted
-from everdict.errors import BadRequest
+from everdict.errors import BadRequest, Conflict, listed
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.judges import JudgeChoice, SealedJudge
 from everdict.schemas.results import Failure, Findings
@@ -18,15 +19,74 @@ from everdict.workspaces.access import Caller
 from judges.sealing import load_secrets
 from scorecards.budgets.metering import require_budget
 from scorecards.judging.queueing import is_judged, queue_judgments, require_judged_values, seal_panel
-from scorecards.lifecycle import control, revisions
+from scorecards.lifecycle import control
 from scorecards.models import Scorecard, Step
 from scorecards.models.scoring import Panel
 from scorecards.queue import owners, slots
+from scorecards.records.analysis import open_analysis
+from scorecards.rules.verdicts import policy as policies
 from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.context import agent_of
 
 Wanted = Callable[[str, list[Score]], bool]
 """This says whether a judge should look at a trial that has these scores."""
+
+
+def require_scorable(card: Scorecard) -> None:
+    if card.status != "succeeded":
+        raise Conflict(f"The scorecard is {card.status}. Only one that succeeded can be scored.")
+    if card.kind == Scorecard.Kind.CONFIRMATION or card.gating:
+        raise Conflict("A gate is confirming with this scorecard, so its scores must stay as they are.")
+    if card.stage == "scoring":
+        raise Conflict(f"A scoring pass is under way. Wait for it, resume it, or cancel it: everdict cancel {card.id}")
+    if card.policy is None:
+        raise BadRequest("The scorecard's stamped verdict policy cannot be resolved.")
+
+
+@contextmanager
+def opening(caller: Caller, card: Scorecard, panel: Panel) -> Iterator[int]:
+    """Yields the new revision's number, inside the transaction that opens it."""
+    # The bundle reads the trials' present outcomes, which the new revision will change.
+    open_analysis(card, card.revision).close()
+    revision = card.revision + 1
+    stamp = policies.stamp(policies.LADDER) if card.kind == Scorecard.Kind.EXPERIMENT else card.policy_stamp
+    with transaction.atomic():
+        unchanged = Scorecard.objects.filter(pk=card.pk, revision=card.revision, open_revision=None, gating=False)
+        if not unchanged.update(
+            open_revision=revision, scoring_error=None, owner_process=owners.current(), updated_at=timezone.now()
+        ):
+            raise Conflict("Another scoring pass has just started on this scorecard.")
+        card.scoring.create(revision=revision, panel=panel, policy_stamp=stamp, created_by=caller.subject)
+        yield revision
+
+
+def remove_judges(caller: Caller, card: Scorecard, ids: list[str]) -> None:
+    require_scorable(card)
+    panel = RevisionScores(card).row.panel
+    present = [judge.id for judge in panel.judges]
+    for judge_id in ids:
+        if judge_id not in present:
+            raise BadRequest(f"The scorecard has no judge {judge_id!r}. It has: {listed(present) or 'none'}.")
+    ids = list(dict.fromkeys(ids))
+    _revise(caller, card, panel.without(ids), f"without {', '.join(ids)}")
+
+
+def restore(caller: Caller, card: Scorecard, revision: int) -> None:
+    require_scorable(card)
+    if revision >= card.revision:
+        raise BadRequest(f"Revision {card.revision} is the current one, and only an earlier one can be restored.")
+    earlier = RevisionScores(card, revision).row.panel
+    undone = [*earlier.undone, *range(revision + 1, card.revision + 1)]
+    panel = Panel(judges=earlier.judges, hosts=earlier.hosts, restored=revision, undone=undone)
+    _revise(caller, card, panel, f"the scores of revision {revision}")
+
+
+def _revise(caller: Caller, card: Scorecard, panel: Panel, change: str) -> None:
+    with opening(caller, card, panel) as revision:
+        message = f"Revision {revision}: {change}."
+        card.steps.create(ts=timezone.now(), phase="judges", status="started", message=message)
+    # No judgment is owed, so all that is left is to add up the totals.
+    slots.send(slots.finalizer(card.id), card.id)
 
 
 def rescore(caller: Caller, card: Scorecard, choices: Sequence[JudgeChoice]) -> None:
@@ -74,10 +134,10 @@ def _start(caller: Caller, card: Scorecard, selected: Panel, wanted: Wanted) -> 
     if _resumes_the_same_pass(card, selected):
         control.resume(card)
         return
-    revisions.require_scorable(card)
+    require_scorable(card)
     require_budget(card.workspace_id, running_agents=False)
     scoring, ids = RevisionScores(card), selected.selected
-    with revisions.opening(caller, card, scoring.row.panel.replacing(selected)) as revision:
+    with opening(caller, card, scoring.row.panel.replacing(selected)) as revision:
         queue_judgments(card.id, revision, _worklist(scoring, selected.judges, wanted))
         count = card.judgments.filter(revision=revision).count()
         if not count:

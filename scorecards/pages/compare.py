@@ -20,8 +20,8 @@ from everdict.wording.figures import case_groups, dataset_changes, figures, pass
 from scorecards.api import gates, runs
 from scorecards.api.scorecards import list_scorecards
 from scorecards.gate.baselines import find_baseline
-from scorecards.gate.previews import preview_pair
 from scorecards.gate.renames import stored_id
+from scorecards.gate.stored import preview_pair
 from scorecards.models import Scorecard
 from scorecards.pages.choices import with_standings
 from scorecards.pages.overview import Ruling

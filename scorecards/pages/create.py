@@ -14,7 +14,7 @@ from everdict.schemas.base import parse
 from everdict.schemas.ingests import Pull, Push
 from everdict.schemas.submissions import Submission
 from ingest.pages.traces import WINDOWS, browse, source_kinds, source_names, window_named
-from scorecards.api import ingests
+from scorecards.api import scorecards
 from scorecards.api.scorecards import run_scorecard
 from scorecards.pages.choices import chosen_judges
 
@@ -105,7 +105,7 @@ def push(page_request: PageRequest) -> HttpResponse:
         raise BadRequest("Choose trace files, or paste a trace.")
     return page_request.go(
         "scorecard",
-        page_request.call(ingests.ingest_scorecard, parse(Push, body), page_request.form["once"] or None).id,
+        page_request.call(scorecards.ingest_scorecard, parse(Push, body), page_request.form["once"] or None).id,
     )
 
 
@@ -126,5 +126,5 @@ def pull(page_request: PageRequest) -> HttpResponse:
     else:
         raise BadRequest("Choose at least one trace.")
     return page_request.go(
-        "scorecard", page_request.call(ingests.pull_scorecard, parse(Pull, body), form["once"] or None).id
+        "scorecard", page_request.call(scorecards.pull_scorecard, parse(Pull, body), form["once"] or None).id
     )

@@ -16,7 +16,7 @@ from runners.runtimes.catalog import runtime_named
 from scorecards.budgets.forecasts import median_seconds_by_runtime
 from scorecards.placement.needs import Needs, able_runtimes
 from scorecards.rules.placement import capacity
-from scorecards.rules.placement.shards import shard_weights
+from scorecards.rules.placement.capacity import shard_weights
 
 _USUAL = ("docker", "local", HTTP)
 

@@ -5,6 +5,7 @@ import threading
 import time
 from datetime import timedelta
 from functools import lru_cache
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import connection
@@ -14,15 +15,17 @@ from django.utils import timezone
 
 from everdict.core import limits
 from everdict.core.ids import age_sec
-from everdict.errors import EverdictError
+from everdict.core.text import one_line
+from everdict.errors import EverdictError, listed
+from everdict.models import Entry
 from everdict.models.installation import installation_id
 from everdict.schemas.runtimes import RuntimeSpec
 from everdict.schemas.scorecards import UNSETTLED
 from runners.failures import TrialError
+from runners.runtimes import store
 from runners.runtimes.base import Runtime
 from runners.runtimes.catalog import runtime_named
 from scorecards.models import Judgment, Run, Scorecard, Site, Trial
-from scorecards.placement import sites
 from scorecards.queue import owners
 
 logger = logging.getLogger(__name__)
@@ -35,6 +38,9 @@ _sweeping = threading.Lock()
 _used_here: set[str] = set()
 _with_services: set[str] = set()
 _next_sweep = 0.0
+
+_FIRST_WAIT_SEC = 15.0
+_LONGEST_WAIT_SEC = 3600.0
 
 
 def remember(spec: RuntimeSpec | None, *, services: bool = False) -> None:
@@ -53,7 +59,7 @@ def sweep() -> None:
         return
     try:
         recent = Site.objects.filter(used_at__gt=Now() - _FORGOTTEN_AFTER).values_list("spec", flat=True)
-        for site in filter(sites.is_worth_trying, list(_used_here if owners.current() else recent)):
+        for site in filter(is_worth_trying, list(_used_here if owners.current() else recent)):
             clear(RuntimeSpec.model_validate_json(site))
             _next_sweep = time.monotonic() + settings.LEASE_SEC / 2
     finally:
@@ -96,9 +102,9 @@ def clear(spec: RuntimeSpec) -> None:
         # Listed first: a run is stored before its sandbox is made, so none that is found here can seem ownerless.
         orphans = _orphans(runtime.sandbox_ids())
     except (TrialError, EverdictError) as error:
-        sites.note_unreachable(site, error)
+        note_unreachable(site, error)
         return
-    sites.note_reached(site)
+    note_reached(site)
     for sandbox_id in orphans:
         try:
             runtime.remove(sandbox_id)
@@ -152,3 +158,49 @@ def _running_scorecards(ids: set[str]) -> set[str]:
     """A resume starts its services afresh, so those of an interrupted scorecard are not kept."""
     cards = Scorecard.objects.filter(Scorecard.RUNNING, pk__in=ids - {""}, paused=False)
     return {pk for pk, owner_process in cards.values_list("pk", "owner_process") if owners.is_alive(owner_process)}
+
+
+class _Outage(NamedTuple):
+    wait_sec: float
+    next_try: float
+
+
+_outages: dict[str, _Outage] = {}
+
+
+def is_worth_trying(site: str) -> bool:
+    outage = _outages.get(site)
+    return outage is None or time.monotonic() >= outage.next_try
+
+
+def note_reached(site: str) -> None:
+    _outages.pop(site, None)
+
+
+def note_unreachable(site: str, error: Exception) -> None:
+    """Says so once for each outage, tries less and less often, and gives up on a runtime that was deleted."""
+    spec, earlier = RuntimeSpec.model_validate_json(site), _outages.get(site)
+    wait_sec = min(2 * earlier.wait_sec, _LONGEST_WAIT_SEC) if earlier else _FIRST_WAIT_SEC
+    _outages[site] = _Outage(wait_sec, time.monotonic() + wait_sec)
+
+    runtimes = _runtimes_at(spec)
+    name, cause = _in_words(spec, runtimes), one_line(str(error), 300)
+    # The built-in runtimes use the default engine and cluster, which therefore cannot be deleted.
+    is_built_in = not (spec.context or spec.namespace or spec.config)
+    if runtimes and all(runtime.deleted_at for runtime in runtimes) and not is_built_in:
+        if Site.objects.filter(spec=site).delete()[0]:
+            logger.warning("%s was deleted and cannot be reached, so it is no longer cleaned up. %s", name, cause)
+    elif earlier is None:
+        logger.warning("%s cannot be reached, so sandboxes left there cannot be removed yet. %s", name, cause)
+
+
+def _runtimes_at(site: RuntimeSpec) -> list[Entry]:
+    registered = Entry.objects.filter(kind=store.KIND)
+    return [entry for entry in registered if RuntimeSpec.model_validate_json(entry.document).site == site]
+
+
+def _in_words(site: RuntimeSpec, runtimes: list[Entry]) -> str:
+    names = listed(sorted({runtime.name for runtime in runtimes})) if runtimes else site.kind
+    settings = {"context": site.context, "namespace": site.namespace}
+    where = ", ".join(f"{name} {value}" for name, value in settings.items() if value)
+    return f"The runtime {names} ({where})" if where else f"The runtime {names}"

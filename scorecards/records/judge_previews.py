@@ -16,7 +16,7 @@ from judges.runner import JudgeRunner
 from judges.sealing import load_secrets, seal_draft
 from runners.runtimes.store import choose_runtime
 from scorecards.budgets import metering
-from scorecards.judging.hosts import choose_host, hosted_sandbox
+from scorecards.judging.queueing import choose_host, hosted_sandbox
 from scorecards.judging.work import stored_evidence
 from scorecards.models import Judgment, Scorecard
 from scorecards.models.scoring import JudgeHost

@@ -5,19 +5,21 @@ from typing import cast
 
 from django.db import transaction
 
-from everdict.errors import BadRequest, Forbidden
+from everdict.datasets.files import file_stem
+from everdict.errors import BadRequest, Forbidden, listed
 from everdict.models import ApiKey, Membership
+from everdict.schemas.cases import InlineDataset
 from everdict.schemas.gate_records import GateChoice
-from everdict.schemas.ingests import IngestOptions, Pull, Window
-from everdict.schemas.registry import Ref
+from everdict.schemas.ingests import TRACES, IngestOptions, Pull, Window
+from everdict.schemas.registry import LATEST, Ref
 from everdict.schemas.schedules import PullTemplate, ScheduleSpec
 from everdict.schemas.submissions import Submission
 from everdict.schemas.workspaces import Role
 from everdict.workspaces.access import ACTIONS, Caller
 from everdict.workspaces.secrets import secret_for_url
 from judges.sealing import seal_judge
-from scorecards.models import Schedule, Scorecard
-from scorecards.schedules.watched_agent import name_after_baseline
+from runners.harnesses import store as harnesses
+from scorecards.models import Baseline, Schedule, Scorecard
 from scorecards.submission import submit
 from scorecards.submission.create import dataset_entry
 from scorecards.submission.grading import normal_form
@@ -92,3 +94,49 @@ def _require_pullable(caller: Caller, request: Pull) -> None:
     for judge in request.judges:
         seal_judge(caller, judge)
     transaction.set_rollback(True)
+
+
+def name_after_baseline(workspace: str, request: Pull) -> None:
+    """Changes the request in place. Where nothing was promoted, it is left to the gate to say so.
+
+    `everdict ingest --eval FILE` names its harness, and cases that are written out, after the eval file. A schedule's
+    pull has no such file, so it takes the names that it lacks from the ingest that was promoted.
+    """
+    if request.gate is None or request.gate.baseline != LATEST:
+        return
+    promoted = _promoted_ingests(workspace, request)
+    if not promoted:
+        return
+    if len(promoted) > 1:
+        choices = listed(f"{harness} on {dataset}" for harness, dataset in promoted)
+        raise BadRequest(
+            f"Several ingests have a baseline that this pull could be gated against: {choices}. "
+            "Say which, with runTemplate.harness.id or runTemplate.dataset.id."
+        )
+    [(harness, dataset)] = promoted
+    request.harness.id = harness
+    if isinstance(request.dataset, InlineDataset):
+        request.dataset.id = dataset
+
+
+def _promoted_ingests(workspace: str, request: Pull) -> list[tuple[str, str]]:
+    """Returns the names of the harness and the dataset of each one that agrees with the names that are given."""
+    rows = Baseline.objects.filter(scorecard__workspace_id=workspace).exclude(scorecard__harness__kind=harnesses.KIND)
+    if dataset := _dataset_named_in(request):
+        rows = rows.filter(scorecard__dataset__name=dataset)
+    else:
+        rows = rows.exclude(scorecard__dataset__name=TRACES)
+    # A baseline that was promoted from the schedule's own scorecards has no harness's name either, and comes first.
+    same_harness = rows.filter(scorecard__harness__name=request.harness.id)
+    if request.harness.id != TRACES or same_harness.exists():
+        rows = same_harness
+    return sorted(rows.values_list("scorecard__harness__name", "scorecard__dataset__name").distinct())
+
+
+def _dataset_named_in(request: Pull) -> str | None:
+    dataset = request.dataset
+    if dataset is None:
+        return TRACES
+    if isinstance(dataset, InlineDataset) and dataset.file and not dataset.id:
+        return file_stem(dataset.file.path).strip()
+    return dataset.id

@@ -13,9 +13,8 @@ from everdict.schemas.judges import SealedJudge
 from everdict.schemas.scores import Direction
 from everdict.schemas.summaries import AgentModels, Rollup
 from scorecards.models import Run, Scorecard, Synopsis
-from scorecards.rules.statistics.rates import Tallies
+from scorecards.rules.statistics.rates import Tallies, summarize_trials
 from scorecards.rules.statistics.rollup import outcomes_of
-from scorecards.rules.statistics.trials import summarize_trials
 from scorecards.scores.revisions import RevisionScores
 
 TALLY = struct.Struct("<qII")

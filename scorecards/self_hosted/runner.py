@@ -19,8 +19,7 @@ from runners.failures import TrialError, failure
 from runners.runtimes.base import Runtime
 from runners.sandboxes import janitor
 from scorecards.queue.claims import Claim, Finished, abandoned
-from scorecards.self_hosted.downloads import Downloads
-from scorecards.self_hosted.leased_context import LeasedContext
+from scorecards.self_hosted.leased_context import Downloads, LeasedContext
 from scorecards.trials.attempt import Attempt
 
 logger = logging.getLogger(__name__)

@@ -28,9 +28,8 @@ from runners.harnesses.binding import bound, sandbox_secret_names
 from runners.harnesses.catalog import needs_of_database
 from scorecards.models import Scorecard
 from scorecards.models.scoring import Panel
-from scorecards.submission.delivery import seal_tracing
 from scorecards.submission.review import Review
-from scorecards.submission.sealing import Agent, choose_cases, seal
+from scorecards.submission.sealing import Agent, choose_cases, seal, seal_tracing
 
 
 def build(

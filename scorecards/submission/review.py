@@ -1,10 +1,11 @@
 """This module checks everything about a submission that can be found wrong before anything runs."""
 
+from collections.abc import Collection
 from typing import Any
 
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
-from everdict.schemas.harnesses import HarnessSpec, secret_names
+from everdict.schemas.harnesses import HarnessSpec, TraceSpec, secret_names
 from everdict.schemas.runners import is_self_hosted
 from everdict.schemas.submissions import Submission
 from everdict.workspaces.access import Caller
@@ -13,7 +14,7 @@ from judges.graders.catalog import with_folders
 from judges.graders.commands import SandboxGrader
 from judges.graders.turns import reads_turns
 from judges.simulated_user import check_case, seal_user
-from runners.commands.placeholders import FOR_GRADERS, require_values
+from runners.commands.placeholders import FOR_GRADERS, PLACEHOLDER, require_values
 from runners.environments.base import requirements_of
 from runners.harnesses.catalog import harness_for
 from runners.harnesses.replaying import require_self_contained
@@ -22,9 +23,15 @@ from scorecards.placement.choosing import seal_placement
 from scorecards.placement.needs import Needs
 from scorecards.submission.grading import GradingReview
 from scorecards.submission.selection import SelectedCase
-from scorecards.submission.unused import refuse_unused_settings
 
 _NOTHING = Needs((Requirements(),), ())
+_OF_A_PLATFORM = {"mapping", "config", "endpoint", "authSecret", "project", "service", "correlate"}
+_TRACE_KEYS = {
+    "none": {"mapping"},
+    "file": {"mapping", "path"},
+    "everdict": {"mapping"},
+    "source": {"mapping", "source"},
+}
 
 
 class Review:
@@ -109,3 +116,38 @@ class Review:
             require_self_contained(spec)
         if request.needs_verdicts and not (self.grading.decides or request.judges):
             raise BadRequest("Nothing in this eval can pass or fail a case. Add a grader, such as answer-match.")
+
+
+def refuse_unused_settings(spec: HarnessSpec, placeholders: Collection[str], *, uses_sandbox: bool) -> None:
+    """`placeholders` are those that the harness and the graders use. `uses_sandbox` is about graders and cases.
+
+    Whoever wrote a setting believes that it has an effect. These rules apply at submit and are no part of the shapes,
+    because stored documents must still open.
+    """
+    used = {*placeholders, *(name for service in spec.services for name in PLACEHOLDER.findall(service.command or ""))}
+    _refuse_unused_params(spec, used)
+    _refuse_unused_trace_keys(spec.trace)
+    if spec.model and PLACEHOLDER.search(spec.model):
+        raise BadRequest("harness.model: placeholders are not filled in here. Give the model's name.")
+    if spec.url and not uses_sandbox and (spec.files or spec.image):
+        raise BadRequest("harness: 'files' and 'image' never reach an agent at a URL, and no grader here uses them.")
+
+
+def _refuse_unused_params(spec: HarnessSpec, used: set[str]) -> None:
+    for name, value in spec.params.items():
+        if name not in used and spec.is_chat:
+            raise BadRequest(
+                f"harness.params.{name} would not be sent: a chat endpoint gets only 'system'. "
+                "Set it on a registered model, or write the request with frontDoor.request.bodyTemplate."
+            )
+        if name not in used:
+            raise BadRequest(f"harness.params.{name} would change nothing: {{{{{name}}}}} is used nowhere.")
+        if any(found.startswith("vars.") or found == "task" for found in PLACEHOLDER.findall(value)):
+            raise BadRequest(f"harness.params.{name}: placeholders are not filled in here, so it would stay as typed.")
+
+
+def _refuse_unused_trace_keys(trace: TraceSpec) -> None:
+    written = trace.model_dump(exclude_defaults=True, exclude={"kind"})
+    unused = written.keys() - _TRACE_KEYS.get(trace.kind, _OF_A_PLATFORM)
+    if unused:
+        raise BadRequest(f"harness.trace: the kind {trace.kind} has no {min(unused)!r}. Set 'kind', or remove it.")

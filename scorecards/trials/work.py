@@ -1,6 +1,8 @@
 """This module does the work of the `cases` queue."""
 
+import json
 import sys
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -10,9 +12,10 @@ from everdict.core.text import counted
 from everdict.schemas.scorecards import ScorecardError
 from everdict.storage.database import DATABASE_TROUBLE
 from runners.failures import failure
+from runners.sandboxes.base import Output
 from scorecards.budgets.metering import dollar_limit
 from scorecards.judging.queueing import has_whole_evidence, is_judged, queue_judgments
-from scorecards.models import Scorecard, Trial
+from scorecards.models import Run, Scorecard, Trial
 from scorecards.placement.shared_limits import LimitQueue, room_in_workspace
 from scorecards.queue import slots
 from scorecards.queue.claims import Admitted, Claim, Finished
@@ -22,10 +25,33 @@ from scorecards.scores.revisions import RevisionScores
 from scorecards.settlement import endings
 from scorecards.trials.attempt import Attempt
 from scorecards.trials.context import TrialContext
-from scorecards.trials.live_logs import LiveLogs
 
+_EVERY_SEC = 1.0
+_RUNS_PER_SEC = 50
 if TYPE_CHECKING:
     from scorecards.trials.placer import Placer
+
+
+class LiveLogs:
+    """Stores what running agents have printed, so that a server can show it without reaching their sandboxes."""
+
+    def __init__(self, worker: str) -> None:
+        self._worker = worker
+        self._stored: dict[str, Output] = {}
+        self._due_at = 0.0
+
+    def publish(self, running: list[Attempt]) -> None:
+        """A run is stored from its second round on, so a quick one costs nothing."""
+        if time.monotonic() < self._due_at:
+            return
+        stored, written = {}, 0
+        for attempt in running:
+            run_id = attempt.claim.run_id
+            stored[run_id] = output = attempt.output() if run_id in self._stored else Output()
+            if output != self._stored.get(run_id, output):
+                mine = Run.objects.filter(pk=run_id, status="running", worker=self._worker)
+                written += mine.update(log=json.dumps(output._asdict()))
+        self._stored, self._due_at = stored, time.monotonic() + max(_EVERY_SEC, written / _RUNS_PER_SEC)
 
 
 def _placer_for(context: TrialContext) -> "Placer | None":

@@ -6,7 +6,7 @@ import pytest
 
 from everdict.schemas.runtimes import RuntimeSpec
 from scorecards.models import Site
-from scorecards.placement import orphans, sites
+from scorecards.placement import orphans
 
 KUBECONFIG = """
 current-context: gone
@@ -19,10 +19,10 @@ users: [{name: gone, user: {token: made-up}}]
 @pytest.fixture
 def sweep(idle_api, monkeypatch, tmp_path):
     """Runs the search as a server does, a day after the last time."""
-    monkeypatch.setattr(sites, "_outages", {})
+    monkeypatch.setattr(orphans, "_outages", {})
     monkeypatch.setattr(orphans, "_used_here", set())
     monkeypatch.setattr(orphans.owners, "current", lambda: "")
-    monkeypatch.setattr(sites, "is_worth_trying", lambda site: True)
+    monkeypatch.setattr(orphans, "is_worth_trying", lambda site: True)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
     idle_api.post("/runtimes", {"id": "staging", "version": "1", "kind": "k8s", "context": "gone"})
     orphans.remember(RuntimeSpec(kind="k8s", context="gone"))

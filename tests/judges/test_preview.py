@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judges.prompts.assembly import preview
-from judges.prompts.budget import allot, shorten, shorten_lines
+from judges.prompts.assembly import allot, preview, shorten, shorten_lines
 from tests.judges.kit import PNG, a_judge, evidence, sealed
 from tests.support.mock_model import PASS
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from everdict.pages.transcript import transcript_of
 from everdict.schemas.trace import ToolCall, ToolResult
-from scorecards.gate import previews
+from scorecards.gate import stored
 from scorecards.models import Scorecard
 from scorecards.pages.charts import round_bounds
 from scorecards.records.grid import case_grid
@@ -103,7 +103,7 @@ def test_compare_says_what_the_gate_says_and_follows_a_new_revision(api, admin, 
     shown = admin.get(path).context
     assert [(group.ids, group.flaky) for group in shown["groups"]] == [(["c0"], False), (["c2"], False), (["c1"], True)]
     with monkeypatch.context() as patch:
-        patch.delattr(previews, "load_pair")
+        patch.delattr(stored, "load_pair")
         assert "Not recorded" in admin.text(path)
     gate = api.post("/scorecards/gate", {"baseline": baseline, "candidate": candidate})
     assert gate["decision"] == "block"

@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 from everdict.schemas.runtimes import Resources, RuntimeSpec
 from runners.failures import failure
 from scorecards.rules.placement import capacity, second_chances
-from scorecards.rules.placement.breaker import Breaker
+from scorecards.rules.placement.capacity import is_straggler, next_shard, shard_weights
 from scorecards.rules.placement.fairness import Demand, must_give_way, next_in_line
-from scorecards.rules.placement.shards import next_shard, shard_weights
-from scorecards.rules.placement.speculation import is_straggler
+from scorecards.rules.placement.second_chances import Breaker
 
 DOWN, LIMITED, OOM = (failure(code, "") for code in ("DRIVER_PROVISION_FAILED", "UPSTREAM_ERROR", "OOM_KILLED"))
 

@@ -155,7 +155,7 @@ def test_a_trial_that_ran_out_of_memory_gets_more_only_if_asked(api):
 
 @pytest.mark.containers
 def test_a_sandbox_that_does_not_start_is_raced_but_a_slow_agent_is_not(api, monkeypatch):
-    monkeypatch.setattr("scorecards.rules.placement.speculation.LEAST_PATIENCE_SEC", 2)
+    monkeypatch.setattr("scorecards.rules.placement.capacity.LEAST_PATIENCE_SEC", 2)
     register(api, "crowded", "k8s", nodeSelector={"absent": "yes"})
     register(api, "roomy", "docker")
     card = api.run(in_container("auto", "sleep 4; echo {{task}}", 2))

@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, binomtest
 
-from scorecards.rules.statistics.rates import pass_rate
-from scorecards.rules.statistics.trials import pass_at_k, pass_hat_k, summarize_trials
+from scorecards.rules.statistics.rates import pass_at_k, pass_hat_k, pass_rate, summarize_trials
 
 
 def single_trials(passed, cases):

@@ -1,4 +1,4 @@
-"""This module defines the one pass rate, and its interval.
+"""This module defines the one pass rate with its interval, and the estimates that repeated trials allow.
 
 Trials of one case are not independent: a hard case fails all of them. So the interval is Wilson's, with continuity
 correction, on an effective sample size between the number of cases and the number of trials, according to how much
@@ -7,10 +7,12 @@ the cases differ. A few cases can hide their differences, so the estimate of tha
 
 import math
 from collections import Counter
+from collections.abc import Callable
+from math import comb, fsum
 from statistics import NormalDist
 from typing import NamedTuple
 
-from everdict.schemas.summaries import Interval
+from everdict.schemas.summaries import CaseTally, Interval, TrialSummary
 
 _Z = NormalDist().inv_cdf(0.975)
 _DOUBTING_CASES = 6
@@ -55,3 +57,38 @@ def _wilson(rate: float, size: float) -> Interval:
         return (observed + _Z**2 / size / 2 + side * margin) / (1 + _Z**2 / size)
 
     return Interval(low=bound(rate - 0.5 / size, -1), high=bound(rate + 0.5 / size, 1))
+
+
+def pass_at_k(passed: int, trials: int, k: int) -> float:
+    """Estimates, without bias and averaged over cases, the chance that at least one of k trials passes."""
+    return 1 - comb(trials - passed, k) / comb(trials, k)
+
+
+def pass_hat_k(passed: int, trials: int, k: int) -> float:
+    """Estimates, without bias and averaged over cases, the chance that all of k trials pass."""
+    return comb(passed, k) / comb(trials, k)
+
+
+def summarize_trials(tallies: Tallies, flaky: list[CaseTally]) -> TrialSummary | None:
+    if not tallies:
+        return None
+    cases = tallies.total()
+    k = min(trials for _, trials in tallies)
+
+    def mean(estimator: Callable[[int, int, int], float], k: int) -> float:
+        return fsum(estimator(*tally, k) * count for tally, count in tallies.items()) / cases
+
+    flaky_cases = sum(count for (passed, trials), count in tallies.items() if 0 < passed < trials)
+    pass_hat = [mean(pass_hat_k, size) for size in range(1, k + 1)]
+    return TrialSummary(
+        cases=cases,
+        min_trials=k,
+        max_trials=max(trials for _, trials in tallies),
+        pass_at1=pass_hat[0],
+        k=k,
+        pass_at_k=mean(pass_at_k, k),
+        pass_hat_k=pass_hat,
+        flaky_cases=flaky_cases,
+        flake_rate=flaky_cases / cases,
+        flaky=flaky,
+    )

@@ -22,8 +22,7 @@ from everdict.schemas.summaries import (
     Rollup,
     VerdictSummary,
 )
-from scorecards.rules.statistics.rates import Tallies, pass_rate
-from scorecards.rules.statistics.trials import summarize_trials
+from scorecards.rules.statistics.rates import Tallies, pass_rate, summarize_trials
 from scorecards.rules.verdicts.ladder import Ladder
 
 _MOST_LABELS = 50
