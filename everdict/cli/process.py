@@ -4,6 +4,7 @@ import gc
 import importlib
 import json
 import os
+import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from everdict.core.home import expose_apps
 from everdict.core.process import settle_memory
+from everdict.core.terminal import say
 
 if TYPE_CHECKING:
     from everdict.client import Client
@@ -44,13 +46,15 @@ def serve_parent() -> None:
 
 
 def manage(command: str, **options: object) -> None:
+    """Calls the function `module:name` once Django is set up, and prints the text that it returns."""
     import django
-    from django.core.management import call_command
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     _take_over_process()
     django.setup()
+    function = pkgutil.resolve_name(command)
     settle_memory()
     # A signal is how a server is asked to stop, so it is no failure.
-    with suppress(KeyboardInterrupt) if command in ("serve", "worker", "beat") else nullcontext():
-        call_command(command, **options)
+    with suppress(KeyboardInterrupt) if function.__name__ in ("serve", "worker", "beat") else nullcontext():
+        if report := function(**options):
+            say(report)

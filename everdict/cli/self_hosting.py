@@ -22,7 +22,13 @@ def start_runner(max_concurrent: int, capabilities: list[str]) -> None:
     for name in ("DATABASE_URL", "REDIS_URL"):
         os.environ.pop(f"EVERDICT_{name}", None)
         os.environ.pop(f"EVERDICT_{name}_FILE", None)
-    manage("runner", url=url, token=token, max_concurrent=max_concurrent, capabilities=capabilities)
+    manage(
+        "scorecards.commands.runner:runner",
+        url=url,
+        token=token,
+        max_concurrent=max_concurrent,
+        capabilities=capabilities,
+    )
 
 
 def _is_encrypted_or_local(url: str) -> bool:

@@ -112,19 +112,19 @@ class JudgeWork(Work):
         model_limits = [ModelLimit(key=key) for key in self._pauses if key]
         ModelLimit.objects.bulk_create(model_limits, ignore_conflicts=True)
 
-    def _books(self, ledger: Ledger) -> JudgmentLedger:
+    def _judgments(self, ledger: Ledger) -> JudgmentLedger:
         return JudgmentLedger(ledger, self._scoring)
 
     def start(self, claim: JudgeClaim) -> Judging:
         return Judging(self._runners[claim.judge], claim)
 
     def held(self, ledger: Ledger) -> set[str | None]:
-        return self._books(ledger).held(self._worker)
+        return self._judgments(ledger).held(self._worker)
 
     def hand_in(
         self, ledger: Ledger, results: list[Judged], unstarted: list[JudgeClaim], interrupted: list[JudgeClaim]
     ) -> None:
-        judgments = self._books(ledger)
+        judgments = self._judgments(ledger)
         judgments.commit(results)
         judgments.give_back(unstarted + interrupted)
         judge = next((r.claim.judge for r in results if any(call.unpriced for call in r.judgment.calls)), None)
@@ -145,12 +145,12 @@ class JudgeWork(Work):
         return any(pause.until > time.monotonic() for pause in self._pauses.values())
 
     def renew(self, ledger: Ledger, leases: list[str]) -> None:
-        self._books(ledger).renew(leases)
+        self._judgments(ledger).renew(leases)
 
     def claim(self, ledger: Ledger, count: int, in_hand: set[str]) -> list[JudgeClaim]:
         if self._unpriced or ledger.spending.out_of_money(self._budget):
             return []
-        if claims := self._books(ledger).claim(count, self._worker):
+        if claims := self._judgments(ledger).claim(count, self._worker):
             self._claimed_at = time.monotonic()
         return claims
 
@@ -158,7 +158,9 @@ class JudgeWork(Work):
         if ledger.spending.out_of_money(self._budget):
             return False
         streaming = time.monotonic() - self._claimed_at < _LINGER_SEC
-        return self._books(ledger).has_pending() or (streaming and ledger.trials.filter(state__in=Trial.OPEN).exists())
+        return self._judgments(ledger).has_pending() or (
+            streaming and ledger.trials.filter(state__in=Trial.OPEN).exists()
+        )
 
     def close(self) -> None:
         for runner in self._runners.values():

@@ -84,7 +84,7 @@ def _failed_on(claims: list[Claim]) -> dict[int, set[str]]:
 
 
 @contextmanager
-def _books(scorecard_id: str) -> Iterator[Ledger | None]:
+def _runners_ledger(scorecard_id: str) -> Iterator[Ledger | None]:
     with open_ledger(scorecard_id, Scorecard.RUNNING) as ledger:
         if ledger:
             ledger.lease_sec *= _TIMES_A_WORKERS_LEASE
@@ -115,7 +115,7 @@ def _open_scorecards(caller: Caller) -> list[Scorecard]:
 def _lease_from(card: Scorecard, runner_id: str, count: int) -> list[LeasedJob]:
     work, policy = RunnerWork(card, runner_id), card.policy
     assert policy
-    with _books(card.id) as ledger:
+    with _runners_ledger(card.id) as ledger:
         claims = work.claim(ledger, count, set()) if ledger and not ledger.paused else []
     # Where results are sent is none of a runner's business.
     plan = card.orchestration.model_copy(update={"webhook": None, "trace_sink": None})
@@ -153,7 +153,7 @@ def heartbeat(caller: Caller, request: Heartbeat) -> list[str]:
     Runner.objects.filter(pk=caller.subject).update(seen_at=timezone.now())
     mine, kept = _held_by(caller).filter(lease__in=request.jobs), set[str | None]()
     for scorecard_id in set(mine.values_list("scorecard_id", flat=True)):
-        with _books(scorecard_id) as ledger:
+        with _runners_ledger(scorecard_id) as ledger:
             if ledger and not ledger.paused:
                 mine.filter(scorecard_id=scorecard_id).update(due_at=ledger.lease_end)
                 kept.update(mine.filter(scorecard_id=scorecard_id).values_list("lease", flat=True))
@@ -172,7 +172,7 @@ def hand_in(caller: Caller, job_id: str, result: JobResult | None) -> bool:
     if result:
         _vet(work.context, EvalCase.model_validate_json(trial.case.document), result)
         result.evidence.provenance = provenance_of(trial.worker or "")
-    with _books(card.id) as ledger:
+    with _runners_ledger(card.id) as ledger:
         if ledger is None or not (claims := ledger.claims(_held_by(caller).filter(pk=trial.pk, lease=job_id))):
             return False
         if result:

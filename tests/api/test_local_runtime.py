@@ -2,13 +2,12 @@
 
 import pytest
 import uvicorn
-from django.core.management import call_command
 
 from everdict.errors import Forbidden
 from everdict.pages.sessions import one_time_link
 from everdict.workspaces.members import ensure_workspace
 from everdict.workspaces.outbound_policy import configured_policy
-from scorecards.management.commands import serve
+from scorecards.commands import serve
 from tests.support.evals import an_eval
 
 
@@ -19,7 +18,7 @@ def start_server(idle_api, settings, monkeypatch):
     monkeypatch.setattr(serve, "workers_in_process", serve.nullcontext)
     # The command changes these, and this way they are put back afterwards.
     settings.ALLOW_LOCAL_RUNTIME, settings.LOCAL_RUNTIME_NEEDS_ONE_WORKSPACE = True, False
-    return lambda: call_command("serve", port=0)
+    return lambda: serve.serve("127.0.0.1", port=0)
 
 
 def test_a_second_workspace_turns_it_off_while_the_server_runs(start_server, idle_api, client):

@@ -2,12 +2,12 @@ from datetime import timedelta
 
 import pytest
 from django.core.files.storage import default_storage
-from django.core.management import call_command
 from django.utils import timezone
 
 from everdict.errors import BadRequest, Conflict, Forbidden
 from everdict.models import Blob, Case, Entry
 from ingest.models import ReceivedSpan, Trajectory
+from scorecards.commands.upkeep import prune
 from scorecards.models import DiscardedObject, Label, OutboxEntry, Run, Scorecard, Step, Trial
 from scorecards.operations import backlog, chores, deletion
 from tests.ingest import kit
@@ -111,16 +111,16 @@ def test_retention_deletes_nothing_by_default_and_then_only_what_nothing_needs(a
 
     chores._prune_a_while()
     with pytest.raises(BadRequest, match="All is kept"):
-        call_command("prune")
+        prune(dry_run=False)
     settings.KEEP_DAYS = dict.fromkeys(settings.KEEP_DAYS, 30)
-    assert call_command("prune", dry_run=True) == "Would delete 1 scorecard, 1 trace, 1 inline version, 2 uploads."
-    assert call_command("prune") == "Deleted 1 scorecard, 1 trace, 1 inline version, 2 uploads."
+    assert prune(dry_run=True) == "Would delete 1 scorecard, 1 trace, 1 inline version, 2 uploads."
+    assert prune(dry_run=False) == "Deleted 1 scorecard, 1 trace, 1 inline version, 2 uploads."
 
     assert set(Scorecard.objects.values_list("pk", flat=True)) == set(cards[1:])
     assert set(ReceivedSpan.objects.values_list("trajectory__key", flat=True)) == {"bb" * 16}
     kept = {digest for digest, key in keys.items() if default_storage.exists(key)}
     assert kept == {*blobs[1:], scheduled["blob"], asked_for["blob"]} == {blob.sha256 for blob in Blob.objects.all()}
-    assert call_command("prune") == "Deleted nothing."
+    assert prune(dry_run=False) == "Deleted nothing."
 
 
 def test_a_failure_half_way_deletes_nothing(api, monkeypatch):
@@ -140,5 +140,5 @@ def test_a_dry_run_counts_what_only_other_deletions_set_free(api, settings):
     Scorecard.objects.update(settled_at=LONG_AGO, updated_at=LONG_AGO)
     Entry.objects.update(created_at=LONG_AGO)
     settings.KEEP_DAYS = dict.fromkeys(settings.KEEP_DAYS, 30)
-    assert call_command("prune", dry_run=True) == "Would delete 4 scorecards, 2 inline versions."
-    assert call_command("prune") == "Deleted 4 scorecards, 2 inline versions."
+    assert prune(dry_run=True) == "Would delete 4 scorecards, 2 inline versions."
+    assert prune(dry_run=False) == "Deleted 4 scorecards, 2 inline versions."

@@ -1,10 +1,10 @@
 from datetime import timedelta
 
 import pytest
-from django.core.management import call_command
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
+from everdict.cli.administering import rotate_secrets
 from everdict.errors import BadRequest, Conflict
 from everdict.workspaces.keys import caller_for_key, export_token
 from everdict.workspaces.secrets import sandbox_secrets
@@ -65,12 +65,12 @@ def test_rotating_the_key_loses_no_secret_token_or_running_agent(idle_api, setti
     settings.SECRET_KEY = "another made-up key, and a long one"
     assert troubles() == {"secrets": "broken"}
     with pytest.raises(Conflict, match="team/TOKEN"):
-        call_command("rotate_secrets")
+        rotate_secrets()
     settings.SECRET_KEY_FALLBACKS = [old]
     assert troubles() == {"secrets": "warning"}
     assert caller_for_key(token).workspace == "team"
     assert seal in TrialContext(Scorecard.objects.get()).secrets_seals
-    assert call_command("rotate_secrets").startswith("Encrypted 1 secret again.")
+    assert rotate_secrets().startswith("Encrypted 1 secret again.")
     settings.SECRET_KEY_FALLBACKS = []
     assert troubles() == {}
     assert sandbox_secrets("team", ["TOKEN"]) == {"TOKEN": "made-up"}

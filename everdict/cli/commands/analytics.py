@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from everdict.cli.commands.options import Id, Json, or_latest
+from everdict.cli.process import open_client
 from everdict.errors import BadRequest
 
 app = typer.Typer()
@@ -137,7 +138,6 @@ def export(
 @app.command()
 def report(scorecard_id: Id, html: Annotated[Path, Option(metavar="FILE", help="Where to write it.")]) -> None:
     """Write a scorecard as one HTML file that needs no server, for a CI artifact."""
-    from everdict.cli.process import open_client
     from everdict.client.api import scorecard_path
 
     with open_client() as client:

@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from everdict.cli.commands.options import Json, Role, Workspace
+from everdict.cli.process import manage, open_client
 from everdict.core.terminal import say
 from everdict.errors import BadRequest
 
@@ -15,7 +16,6 @@ app = typer.Typer()
 @app.command()
 def mcp() -> None:
     """Serve the API as MCP tools on standard input and output, for a coding agent to drive."""
-    from everdict.cli.process import open_client
     from everdict.mcp.server import serve
 
     with open_client(workers=True) as client:
@@ -30,19 +30,13 @@ app.add_typer(users, name="users")
 AliveFile = Annotated[Path | None, Option(metavar="FILE", help="Touch it every few seconds while at work, for probes.")]
 
 
-def _manage(command: str, **options: object) -> None:
-    from everdict.cli.process import manage
-
-    manage(command, **options)
-
-
 @app.command()
 def serve(
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
     """Serve the API, the dashboard and the admin. Without Redis it runs the trials too."""
-    _manage("serve", host=host, port=port)
+    manage("scorecards.commands.serve:serve", host=host, port=port)
 
 
 @app.command()
@@ -52,19 +46,19 @@ def worker(
     alive_file: AliveFile = None,
 ) -> None:
     """Run a fleet's worker."""
-    _manage("worker", queues=queues, concurrency=concurrency, alive_file=alive_file)
+    manage("scorecards.commands.worker:worker", queues=queues, concurrency=concurrency, alive_file=alive_file)
 
 
 @app.command()
 def beat(alive_file: AliveFile = None) -> None:
     """Run a fleet's clock, which drives recovery, the outbox, schedules and retention."""
-    _manage("beat", alive_file=alive_file)
+    manage("scorecards.commands.worker:beat", alive_file=alive_file)
 
 
 @app.command()
 def migrate() -> None:
     """Create or upgrade the database."""
-    _manage("upgrade")
+    manage("everdict.cli.administering:migrate")
 
 
 @app.command()
@@ -74,19 +68,19 @@ def doctor(as_json: Json = False) -> None:
         raise BadRequest(
             "doctor checks this machine, not EVERDICT_URL. Run it on the server's, or unset that variable."
         )
-    _manage("doctor", as_json=as_json)
+    manage("scorecards.commands.upkeep:doctor", as_json=as_json)
 
 
 @app.command()
 def prune(dry_run: Annotated[bool, Option("--dry-run", help="Count it, and delete nothing.")] = False) -> None:
     """Delete now what is older than the EVERDICT_KEEP_*_DAYS settings allow."""
-    _manage("prune", dry_run=dry_run)
+    manage("scorecards.commands.upkeep:prune", dry_run=dry_run)
 
 
 @app.command()
 def rotate_secrets() -> None:
     """Encrypt stored secrets again, from EVERDICT_SECRET_KEY_FALLBACK to EVERDICT_SECRET_KEY."""
-    _manage("rotate_secrets")
+    manage("everdict.cli.administering:rotate_secrets")
 
 
 @keys.command("create")
@@ -96,7 +90,7 @@ def create_key(
     label: Annotated[str, Option(help="What the key is for.")] = "",
 ) -> None:
     """Make an API key and print it. It is shown only this once."""
-    _manage("create_key", workspace=workspace, role=role, label=label)
+    manage("everdict.cli.administering:new_key", workspace=workspace, role=role, label=label)
 
 
 @users.command("create")
@@ -107,7 +101,7 @@ def create_user(
     operator: Annotated[bool, Option("--operator", help="May use /admin/, over every workspace.")] = False,
 ) -> None:
     """Make a user. The password is asked for, or read from standard input."""
-    _manage("create_user", username=username, workspace=workspace, role=role, operator=operator)
+    manage("everdict.cli.administering:new_user", username=username, workspace=workspace, role=role, operator=operator)
 
 
 runners = typer.Typer(help="A workspace's self-hosted runners.", no_args_is_help=True)
@@ -128,8 +122,6 @@ def runner(
 @runners.command()
 def pair(label: Annotated[str, Argument(help="An eval asks for it with `runtime: self:LABEL`.")]) -> None:
     """Make a runner's token and print it. It is shown only this once."""
-    from everdict.cli.process import open_client
-
     with open_client() as client:
         say(client.request("POST", "/runners", {"label": label})["token"])
 
@@ -146,8 +138,6 @@ def list_runners() -> None:
 def revoke(label: str) -> None:
     """Revoke a runner's token."""
     from urllib.parse import quote
-
-    from everdict.cli.process import open_client
 
     with open_client() as client:
         client.request("DELETE", f"/runners/{quote(label, safe='')}")

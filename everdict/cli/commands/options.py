@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from everdict.cli.process import open_client
 from everdict.core import limits
 from everdict.core.terminal import warn
 from everdict.errors import BadRequest, NotFound
@@ -35,7 +36,6 @@ def or_latest(context: typer.Context, name: str | None) -> str | None:
             f"On a server the newest scorecard may be someone else's, so `{context.command.name}` needs an id and "
             "not `latest`. `everdict list` shows them."
         )
-    from everdict.cli.process import open_client
 
     with open_client() as client:
         if card := next(client.scorecards(1), None):

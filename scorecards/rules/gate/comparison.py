@@ -97,7 +97,7 @@ class Comparison:
             "grading_plan": self._case_confound("grading_plan", "graders"),
             "judge_set": self._judge_confound(),
             "harness_model": _model_confound(self.baseline, self.candidate),
-            "execution_world": _world_confound(self.baseline, self.candidate),
+            "execution_world": _platform_confound(self.baseline, self.candidate),
         }
         if any(side.user for side in self.sides.values()):
             found["simulated_user"] = _user_confound(self.baseline, self.candidate)
@@ -262,7 +262,7 @@ def _user_confound(baseline: Side, candidate: Side) -> Confound | None:
     return Confound(axis="simulated_user", detail="Only one side had a simulated user.")
 
 
-def _world_confound(baseline: Side, candidate: Side) -> Confound | None:
+def _platform_confound(baseline: Side, candidate: Side) -> Confound | None:
     if baseline.ingested and candidate.ingested:
         return None
     if not baseline.platforms or not candidate.platforms:
