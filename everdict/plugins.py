@@ -108,7 +108,14 @@ _GRADERS = {
     "swe-bench": "swe_bench:SweBench",
     "dom-contains": "pages:DomContains",
     "url-matches": "pages:UrlMatches",
-    "text-check": "text_checks:TextCheck",
+    "text-check": "checks.text:TextCheck",
+    "word-count": "checks.text:WordCount",
+    "json-check": "checks.structure:JsonCheck",
+    "tool-args": "checks.structure:ToolArgs",
+    "similarity": "checks.similarity:Similarity",
+    "retrieval": "checks.retrieval:Retrieval",
+    "weighted": "checks.combined:Weighted",
+    "todo": "checks.combined:Todo",
 }
 _HARNESSES = {
     "command": "command:CommandHarness",

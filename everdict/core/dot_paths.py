@@ -8,13 +8,13 @@ _HOP = re.compile(r"\[(-?[0-9]{1,9})\]|([^.\[\]]+)")
 _INDEX = re.compile(r"-?[0-9]{1,9}")
 
 
-def value_at(value: Any, path: str, opened: Callable[[Any], Any] = lambda value: value) -> Any:
-    """Returns None if the path leads nowhere. `opened` is applied to each value before the path goes into it."""
+def value_at(value: Any, path: str, opened: Callable[[Any], Any] = lambda value: value, absent: Any = None) -> Any:
+    """Returns `absent` if the path leads nowhere. `opened` is applied to each value before the path goes into it."""
     for index, key in _HOP.findall(path):
         value = opened(value)
         if type(value) is list and _INDEX.fullmatch(index or key):
             number = int(index or key)
-            value = value[number] if -len(value) <= number < len(value) else None
+            value = value[number] if -len(value) <= number < len(value) else absent
         else:
-            value = value.get(key) if type(value) is dict and key else None
+            value = value.get(key, absent) if type(value) is dict and key else absent
     return value

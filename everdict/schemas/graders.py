@@ -11,11 +11,14 @@ TextCheckType = Literal[
     "icontains",
     "contains-any",
     "contains-all",
+    "contains-none",
     "icontains-any",
     "icontains-all",
+    "icontains-none",
     "starts-with",
     "regex",
     "is-json",
+    "is-refusal",
 ]
 
 

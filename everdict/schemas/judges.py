@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 from everdict.core.digests import content_digest, short
 from everdict.core.metric_names import judge_metric
 from everdict.schemas.base import Name, RelativePath, Seconds, Shape, Text
+from everdict.schemas.completions import DotPath
 from everdict.schemas.harnesses import Environment, HarnessSpec
 from everdict.schemas.model_specs import ModelRef, ModelSpec, Provider, Words
 from everdict.schemas.registry import NewVersion, Ref
@@ -80,6 +81,19 @@ RubricChoice = Annotated[
     Annotated[Words, Tag("<text>")] | Annotated[Ref, Tag("<named>")] | Annotated[RubricSpec, Tag("<inline>")],
     Discriminator(_form),
 ]
+
+
+class DocumentSource(Shape):
+    """Where to find the documents that the agent retrieved."""
+
+    field: DotPath | None = Field(default=None, description="A path in an answer that is JSON.")
+    tool: Text | None = Field(default=None, min_length=1, description="The tool whose results they are.")
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if (self.field is None) == (self.tool is None):
+            raise ValueError("give either 'field' or 'tool'")
+        return self
 
 
 class Requirement(Shape):

@@ -1,7 +1,8 @@
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from everdict.core.documents import with_numbers
 from everdict.schemas.base import Name, Shape
 
 Authority = Literal["ground_truth", "objective", "judge", "observational"]
@@ -33,6 +34,12 @@ class GraderSpec(Shape):
     authority: Authority | None = None
     direction: Direction | None = None
     metrics: list[MetricDeclaration] = []
+
+    @field_validator("config")
+    @classmethod
+    def _schema_has_numbers(cls, config: dict[str, Any]) -> dict[str, Any]:
+        """A value such as 0.50 is read as text, to keep its spelling, but a JSON Schema needs the number."""
+        return config | {key: with_numbers(config[key]) for key in ("schema", "checks") if key in config}
 
 
 class Score(Shape):

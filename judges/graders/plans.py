@@ -73,7 +73,8 @@ class _Gone(Grader):
 
 
 def _compares_with_expected(spec: GraderSpec) -> bool:
-    return spec.id == "answer-match" and "expect" not in spec.config
+    own_answer = {"answer-match": "expect", "similarity": "reference"}.get(spec.id)
+    return own_answer is not None and own_answer not in spec.config
 
 
 def grading_digest(sealed: Orchestration, of_case_graders: str) -> str:

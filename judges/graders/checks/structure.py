@@ -1,0 +1,123 @@
+"""Checks of JSON: an answer's, and the arguments of a tool call."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from everdict.core.dot_paths import value_at
+from everdict.schemas.cases import EvalCase
+from everdict.schemas.completions import DotPath
+from everdict.schemas.scores import Score
+from judges.graders.base import CannotMeasure, GradeContext
+from judges.graders.checks.base import AnswerCheck, Check
+from judges.graders.checks.json_values import MISSING, json_value, json_within, same_value, shown
+from judges.graders.checks.schemas import JsonSchema, schema_breach
+from judges.graders.traces import calls_of, require_all_steps, require_tool_name
+
+
+class JsonCheck(AnswerCheck):
+    kind = "json-check"
+    default_metric = "json_check"
+
+    json_schema: JsonSchema | None = Field(default=None, alias="schema")
+    fields: dict[DotPath, Any] = Field(default={}, description="The value that each path must have.")
+    equals: Any = Field(default=None, description="The whole value, with its keys in any order.")
+    within: bool = Field(default=False, description="An object may stand among other text, as in a code fence.")
+
+    def grade_text(self, text: str, context: GradeContext) -> list[Score]:
+        values = self._values_in(text)
+        breaches = [" ".join(self._breaches(value)) for value in values]
+        holds = "" in breaches
+        detail = {"extracted": text}
+        if holds and self.negated:
+            detail["problem"] = "The answer has JSON that it must not have."
+        elif not holds and not self.negated:
+            detail["problem"] = breaches[-1] if breaches else self._why_no_json(text)
+        return self.pass_or_fail(holds != self.negated, detail)
+
+    def _values_in(self, text: str) -> list[Any]:
+        if not self.within:
+            value = json_value(text)
+            return [] if value is MISSING else [value]
+        values = []
+        for value in json_within(text):
+            # A list such as [1] is more often a citation than JSON.
+            objects = [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+            if isinstance(value, dict) or objects or self.json_schema or self.equals is not None:
+                values += [*objects, value]
+        return values
+
+    def _breaches(self, value: Any) -> Iterator[str]:
+        if self.equals is not None and not same_value(self.equals, value):
+            yield f"It is not {shown(self.equals)}."
+        yield from _breaches(value, self.json_schema, self.fields)
+
+    def _why_no_json(self, text: str) -> str:
+        if self.within:
+            return "The answer holds no JSON object."
+        if any(isinstance(value, dict) for value in json_within(text)):
+            return "The answer has other text around its JSON. To allow that, set within: true."
+        return "The answer is not JSON."
+
+
+class ToolArgs(Check):
+    kind = "tool-args"
+    default_metric = "tool_args"
+
+    tool: str = Field(min_length=1)
+    args: dict[DotPath, Any] = Field(default={}, description="The value that each path must have.")
+    json_schema: JsonSchema | None = Field(default=None, alias="schema")
+    calls: Literal["every", "any"] = Field(default="every", description="Which of the tool's calls must fit.")
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.args and self.json_schema is None:
+            raise ValueError("give 'args' or 'schema'. To check only that the tool was called, use trace-check")
+        return self
+
+    @property
+    def is_trace_check(self) -> bool:
+        return True
+
+    def check(self, case: EvalCase) -> None:
+        require_tool_name(self.tool, self.kind)
+
+    def grade(self, context: GradeContext) -> list[Score]:
+        arguments = [_opened(call.args) for call in calls_of(self.tool, context.run.trace)]
+        breaches = [" ".join(_breaches(one, self.json_schema, self.args)) for one in arguments if one is not None]
+        # A call that was seen is a fact even in a trace with parts missing.
+        if self.calls == "every" and any(breaches):
+            return self._failed(breaches)
+        if self.calls == "any" and "" in breaches and not context.run.failure:
+            return self.pass_or_fail(True, None)
+        require_all_steps(context)
+        if not arguments:
+            return self.pass_or_fail(False, f"It never called {self.tool}.")
+        if None in arguments:
+            raise CannotMeasure("missing_evidence", f"The trace has a call of {self.tool} without its arguments.")
+        return self.pass_or_fail(True, None) if "" in breaches else self._failed(breaches)
+
+    def _failed(self, breaches: list[str]) -> list[Score]:
+        problem = f"In a call of {self.tool}: {next(filter(None, breaches))}"
+        if "" in breaches:
+            problem += " Another call fits. If one is enough, set calls: any."
+        return self.pass_or_fail(False, problem)
+
+
+def _opened(args: Any) -> Any:
+    """OpenAI's APIs give the arguments as JSON text."""
+    if isinstance(args, str) and (value := json_value(args)) is not MISSING:
+        return value
+    return args
+
+
+def _breaches(value: Any, schema: dict[str, Any] | None, fields: dict[str, Any]) -> Iterator[str]:
+    if schema and (breach := schema_breach(schema, value)):
+        yield breach
+    for path, expected in fields.items():
+        actual = value[path] if isinstance(value, dict) and path in value else value_at(value, path, absent=MISSING)
+        if actual is MISSING:
+            yield f"{path} is missing."
+        elif not same_value(expected, actual):
+            yield f"{path} is {shown(actual)}, not {shown(expected)}."
