@@ -16,6 +16,7 @@ from judges.kinds.code import CodeJudge
 from judges.kinds.harness import HarnessJudge
 from judges.masking import Redactor
 from judges.prompts.assembly import preview, shows_the_run
+from judges.prompts.built_in import evidence_for
 from judges.sealing import load_secrets
 from runners.failures import Interrupted, TrialError
 
@@ -77,8 +78,8 @@ class JudgeRunner:
     def _ready(self, evidence: JudgeEvidence, view: Preview) -> Judge:
         if isinstance(self._judge, CannotMeasure):
             raise CannotMeasure(self._judge.reason, self._judge.detail)
-        if evidence.problem:
-            raise CannotMeasure("missing_evidence", evidence.problem)
+        if problem := evidence_for(self.sealed.spec, evidence).problem:
+            raise CannotMeasure("missing_evidence", problem)
         if view.requirements and view.requirements.missing:
             raise CannotMeasure("missing_evidence", " ".join(view.requirements.warnings))
         if not shows_the_run(view):
@@ -100,6 +101,7 @@ def _build(sealed: SealedJudge, secrets: dict[str, str], open_sandbox: OpenSandb
     if sealed.spec.kind != "model":
         return (CodeJudge if sealed.spec.kind == "code" else HarnessJudge)(sealed, secrets, open_sandbox, permit)
     # Only an eval that calls a model pays for loading the HTTP stack.
+    from judges.kinds.embedding import EmbeddingJudge
     from judges.kinds.model import ModelJudge
 
-    return ModelJudge(sealed, secrets, permit)
+    return (EmbeddingJudge if sealed.spec.builtin == "similarity" else ModelJudge)(sealed, secrets, permit)

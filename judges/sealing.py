@@ -23,6 +23,7 @@ from everdict.schemas.registry import Ref
 from everdict.workspaces.access import Caller
 from everdict.workspaces.secrets import sandbox_secrets
 from judges import store
+from judges.prompts import built_in
 from judges.prompts.template import Instructions, placeholders
 from judges.store import api_key, model_environment, seal_model
 from runners.commands.placeholders import names_in
@@ -85,12 +86,15 @@ def _closure(workspace: str, ref: Ref, spec: JudgeSpec) -> SealedJudge:
     )
     if spec.provider and sealed.model and sealed.model.spec.provider != spec.provider:
         raise BadRequest(f"The judge says provider: {spec.provider}, but its model says {sealed.model.spec.provider}.")
+    if spec.builtin == "similarity" and sealed.model and sealed.model.spec.provider != "openai":
+        raise BadRequest("similarity needs an endpoint with OpenAI's embeddings API: provider: openai.")
     if sealed.harness:
         _check_agent(sealed.harness)
     if spec.kind == "code":
         _check_program(spec)
     else:
         Instructions.of(sealed).check()
+        built_in.check_texts(spec)
     _refuse_unused_settings(spec, Instructions.of(sealed).template)
     return sealed
 
@@ -117,7 +121,8 @@ def _rubric(workspace: str, spec: JudgeSpec) -> SealedRubric | None:
     if isinstance(spec.rubric, Ref):
         entry = entries.resolve(workspace, store.RUBRIC, spec.rubric)
         return SealedRubric(ref=entry.ref, digest=entry.digest, spec=RubricSpec.model_validate_json(entry.document))
-    rubric = RubricSpec(text=spec.rubric) if isinstance(spec.rubric, str) else spec.rubric
+    written = built_in.RUBRICS.get(spec.builtin or "", spec.rubric)
+    rubric = RubricSpec(text=written) if isinstance(written, str) else written
     return SealedRubric(digest=content_digest(rubric), spec=rubric) if rubric else None
 
 

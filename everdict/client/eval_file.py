@@ -14,6 +14,7 @@ from everdict.schemas.base import parse
 from everdict.schemas.cases import InlineDataset
 from everdict.schemas.harnesses import InlineHarness
 from everdict.schemas.judges import JudgeChoice
+from everdict.schemas.scores import configs_in
 from everdict.schemas.scoring import ScoreRequest
 from everdict.schemas.submissions import Submission
 
@@ -128,6 +129,9 @@ def _attach_grader_files(document: dict[str, Any], local: LocalFiles) -> list[Pa
     graders = [grader for owner in (document, *cases) for grader in _items(owner, "graders")]
     if any(":" in str(grader.get("id")) for grader in graders):
         document.setdefault("root", os.path.abspath(local.folder))
+    for grader in graders:
+        if grader.get("id") in ("json-check", "tool-args", "weighted"):
+            attached += _attach_schemas(_part(grader, "config"), local)
     for config in [*(_part(grader, "config") for grader in graders), *_items(document, "judges")]:
         names = _names(config.get("files"))
         inline = config.get("files", {}) if names is None else {}
@@ -140,6 +144,16 @@ def _attach_grader_files(document: dict[str, Any], local: LocalFiles) -> list[Pa
             local.sent.update(found.values())
         attached += [path.resolve() for path in found.values()]
     return attached
+
+
+def _attach_schemas(config: dict[str, Any], local: LocalFiles) -> list[Path]:
+    paths = []
+    for part in configs_in(config):
+        if isinstance(name := part.get("schema"), str):
+            paths.append(local.existing(name, "schema"))
+            part["schema"] = read_document(paths[-1])
+    local.sent.update(paths)
+    return [path.resolve() for path in paths]
 
 
 def _attach_harness_files(document: dict[str, Any], local: LocalFiles, private: set[Path]) -> None:

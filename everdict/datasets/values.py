@@ -14,7 +14,7 @@ _STRUCTURED = {"milestones": list, "vars": dict, "placement": dict, "resources":
 _SETTINGS = {*_STRUCTURED, "env", "fixtures"}
 # Whoever writes one of these expects a check. As a var it would check nothing, and the case would pass.
 _USE_GRADERS = "Write the checks as 'graders'."
-_USE_JUDGES = "Put the judge in the eval's 'judges', where its rubric may use {{vars.COLUMN}}."
+_USE_JUDGES = "Put the judge in the eval's 'judges', where it may have 'cases' and its rubric may use {{vars.COLUMN}}."
 _CHECKS = dict.fromkeys(("grader", "asserts", "assertions", "evaluators", "scorers"), _USE_GRADERS)
 _KEYS_OF_A_CHECK = {"id", "type", "kind", "rubric"}
 _NOT_INLINE = _CHECKS | {"timeout": "Write it as 'timeoutSec'."}

@@ -8,12 +8,14 @@ from pydantic.alias_generators import to_camel
 from everdict.core.digests import content_digest, short
 from everdict.core.metric_names import judge_metric
 from everdict.schemas.base import Name, RelativePath, Seconds, Shape, Text
+from everdict.schemas.cases import EvalCase
 from everdict.schemas.completions import DotPath
 from everdict.schemas.harnesses import Environment, HarnessSpec
 from everdict.schemas.model_specs import ModelRef, ModelSpec, Provider, Words
 from everdict.schemas.registry import NewVersion, Ref
 
 JudgeKind = Literal["model", "code", "harness"]
+BuiltIn = Literal["correctness", "faithfulness", "relevance", "refusal", "no-refusal", "similarity"]
 
 
 def _no_colon(name: str) -> str:
@@ -115,7 +117,26 @@ class Requirement(Shape):
         return f"{self.kind} {self.name or self.role or ''}".strip()
 
 
-_PROMPTED = {"rubric", "criteria", "prompt_template", "inputs", "max_evidence_chars"}
+ContextChoice = Annotated[
+    Annotated[Words, Tag("<text>")] | Annotated[DocumentSource, Tag("<inline>")],
+    Discriminator(lambda value: "<inline>" if isinstance(value, dict | DocumentSource) else "<text>"),
+]
+
+
+class JudgedCases(Shape):
+    """A case is judged if it has one of these ids, or one of these tags."""
+
+    ids: list[Text] = []
+    tags: list[Text] = []
+
+    @model_validator(mode="after")
+    def _names_some(self) -> Self:
+        if not (self.ids or self.tags):
+            raise ValueError("give 'ids' or 'tags'")
+        return self
+
+
+_PROMPTED = {"builtin", "reference", "context", "rubric", "criteria", "prompt_template", "inputs", "max_evidence_chars"}
 _KEYS_BY_KIND = {
     "model": _PROMPTED | {"model", "provider"},
     "harness": _PROMPTED | {"harness", "runtime", "timeout_sec"},
@@ -130,7 +151,11 @@ class JudgeSpec(Shape):
     required: bool = Field(default=False, description="Its failure fails the trial, whatever decides otherwise.")
     description: Text | None = None
     tags: list[Text] = []
+    cases: JudgedCases | None = Field(default=None, description="Default: every case.")
 
+    builtin: BuiltIn | None = Field(default=None, description="In place of a rubric.")
+    reference: Words | None = Field(default=None, description="For correctness and similarity. Default: `expected`.")
+    context: ContextChoice | None = Field(default=None, description="For faithfulness. Default: what was retrieved.")
     rubric: RubricChoice | None = None
     criteria: Criteria = []
     prompt_template: Words | None = None
@@ -161,12 +186,42 @@ class JudgeSpec(Shape):
                 raise ValueError("'entrypoint' must be one of 'files', or be in the 'image'")
         elif getattr(self, self.kind) is None:
             raise ValueError(f"a {self.kind} judge needs {self.kind!r}")
-        elif not (self.rubric or self.criteria or self.prompt_template):
-            raise ValueError("say what to judge by, with 'rubric', 'criteria' or 'promptTemplate'")
+        elif not (self.builtin or self.rubric or self.criteria or self.prompt_template):
+            raise ValueError("say what to judge by, with 'builtin', 'rubric', 'criteria' or 'promptTemplate'")
         return self
 
+    @model_validator(mode="after")
+    def _fits_its_built_in(self) -> Self:
+        if self.reference and self.builtin not in ("correctness", "similarity"):
+            raise ValueError("'reference' goes with builtin: correctness or similarity")
+        if self.context and self.builtin != "faithfulness":
+            raise ValueError("'context' goes with builtin: faithfulness")
+        if self.builtin and (self.rubric or self.prompt_template):
+            raise ValueError("a built-in judge has its own rubric and prompt. Add 'criteria', or leave out 'builtin'")
+        if self.builtin == "similarity" and (self.kind != "model" or self.criteria or self.inputs != ["trace"]):
+            raise ValueError("similarity needs an embedding model, and takes no 'criteria' or 'inputs'")
+        return self
 
-class InlineJudge(JudgeSpec):
+    def applies_to(self, case: EvalCase) -> bool:
+        return self.cases is None or case.id in self.cases.ids or any(tag in self.cases.tags for tag in case.tags)
+
+
+class WrittenJudge(JudgeSpec):
+    """A built-in judge takes one line. It is a check, so it is required unless it says otherwise."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_built_in_defaults(cls, written: Any) -> Any:
+        if not (isinstance(written, dict) and written.get("builtin")):
+            return written
+        defaults = {"id": written["builtin"], "kind": "model", "required": True}
+        if written["builtin"] == "similarity":
+            # Only OpenAI's API has embeddings.
+            defaults["provider"] = "openai"
+        return defaults | written
+
+
+class InlineJudge(WrittenJudge):
     id: MetricPart
 
 
@@ -174,7 +229,7 @@ class JudgeRegistration(InlineJudge):
     version: NewVersion
 
 
-class DraftJudge(JudgeSpec):
+class DraftJudge(WrittenJudge):
     """A judge to preview or try, which is not registered."""
 
     id: MetricPart = "draft"

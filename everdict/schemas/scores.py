@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
@@ -28,6 +29,15 @@ class MetricDeclaration(Shape):
     direction: Direction | None = None
 
 
+def configs_in(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yields a grader's config, and those of the checks that it weighs."""
+    yield config
+    parts = config.get("checks")
+    for part in parts if isinstance(parts, list) else ():
+        if isinstance(part, dict) and isinstance(part.get("config"), dict):
+            yield from configs_in(part["config"])
+
+
 class GraderSpec(Shape):
     id: Name
     config: dict[str, Any] = {}
@@ -39,7 +49,10 @@ class GraderSpec(Shape):
     @classmethod
     def _schema_has_numbers(cls, config: dict[str, Any]) -> dict[str, Any]:
         """A value such as 0.50 is read as text, to keep its spelling, but a JSON Schema needs the number."""
-        return config | {key: with_numbers(config[key]) for key in ("schema", "checks") if key in config}
+        for part in configs_in(config):
+            if "schema" in part:
+                part["schema"] = with_numbers(part["schema"])
+        return config
 
 
 class Score(Shape):

@@ -55,7 +55,8 @@ def filled_for(spec: GraderSpec, case: EvalCase) -> GraderSpec:
     config = dict(spec.config)
     for key, value in spec.config.items():
         if key not in _FILLED_WHEN_GRADING:
-            config[key] = _fill_value(key, value, case)
+            is_a_pattern = key == "value" and spec.config.get("type") == "regex"
+            config[key] = _fill_value("pattern" if is_a_pattern else key, value, case)
     return spec.model_copy(update={"config": config})
 
 

@@ -11,7 +11,7 @@ from everdict.schemas.judgments import Coverage, Cut, Preview
 from everdict.schemas.trace import TraceEvent, dialogue_of
 from judges.evidence import NO_SCREENSHOT, JudgeEvidence, assess, required_events, screenshot_of
 from judges.graders.columns import case_value
-from judges.prompts import wording
+from judges.prompts import built_in, wording
 from judges.prompts.template import BUILT_IN, OF_THE_CASE, OF_THE_JUDGE, Instructions, fill, placeholders
 
 _SPARED = ("task", "expected", "conversation", "final_answer", "response", "required_evidence")
@@ -64,16 +64,21 @@ def shorten_lines(text: str, most: int) -> str:
 
 
 def preview(sealed: SealedJudge, evidence: JudgeEvidence) -> Preview:
+    evidence = built_in.evidence_for(sealed.spec, evidence)
     asked = Instructions.of(sealed, evidence.case)
     whole = _texts(sealed, evidence, point_back=asked.template is None and sealed.spec.kind != "code")
     if sealed.spec.kind == "code":
         sizes = {name: Coverage(present=True, chars=len(text), truncated=False) for name, text in whole.items()}
         view = Preview(kind="code", prompt="", context=_context(evidence), evidence=sizes, cuts=[], warnings=[])
+    elif sealed.spec.builtin == "similarity":
+        view = _to_embed(evidence)
     else:
         view = _prompted(sealed, evidence, asked, whole)
     view.evidence = {
         name: Coverage(present=False, chars=0, truncated=False) for name in _ALWAYS_REPORTED
     } | view.evidence
+    if not sealed.spec.applies_to(evidence.case):
+        view.warnings.append("This case is not among the judge's cases, so a scorecard would not judge it.")
     if evidence.problem:
         view.warnings.append(f"This run would be unmeasured. {evidence.problem}")
     if evidence.answer_cut:
@@ -82,6 +87,14 @@ def preview(sealed: SealedJudge, evidence: JudgeEvidence) -> Preview:
         view.requirements = assess(sealed.spec.requires, evidence)
         view.warnings += view.requirements.warnings
     return view
+
+
+def _to_embed(evidence: JudgeEvidence) -> Preview:
+    """The prompt is a JSON list of the answer and each reference."""
+    answer = (evidence.answer or "").strip()
+    references = [text for text in map(as_text, evidence.case.acceptable_answers) if text.strip()]
+    sizes = {"final_answer": Coverage(present=evidence.answer is not None, chars=len(answer), truncated=False)}
+    return Preview(kind="model", prompt=as_text([answer, *references]), evidence=sizes, cuts=[], warnings=[])
 
 
 def shows_the_run(view: Preview) -> bool:

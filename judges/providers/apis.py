@@ -1,5 +1,6 @@
 """What the providers' APIs have in common."""
 
+import json
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -35,6 +36,7 @@ class Answer(NamedTuple):
     cached_tokens: int = 0
     output_tokens: int | None = None
     usd: float | None = None
+    vectors: tuple[list[float], ...] = ()
 
 
 class Api(ABC):
@@ -123,6 +125,21 @@ class ChatCompletions(Api):
             output_tokens=output_with_reasoning(prompt, completion, total),
             usd=cost if isinstance(cost, int | float) and 0 <= cost < 1e6 else None,
         )
+
+
+class Embeddings(Api):
+    """A question's prompt is a JSON list of the texts."""
+
+    path = "/embeddings"
+
+    def body(self, question: Question, without: frozenset[str]) -> dict[str, Any]:
+        return {"model": self.spec.model, "input": json.loads(question.prompt)}
+
+    def answer(self, body: Any) -> Answer:
+        items = sorted(body["data"], key=lambda item: item.get("index", 0))
+        vectors = tuple([float(number) for number in item["embedding"]] for item in items)
+        tokens = count(mapping(body.get("usage")).get("prompt_tokens"))
+        return Answer("", input_tokens=tokens, output_tokens=0, vectors=vectors)
 
 
 _VERSION = "2026-10-21"

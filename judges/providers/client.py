@@ -61,9 +61,9 @@ class _Failed(Exception):
 class ModelClient:
     """Thread-safe."""
 
-    def __init__(self, spec: ModelSpec, key: str | None, permit: Permit) -> None:
+    def __init__(self, spec: ModelSpec, key: str | None, permit: Permit, api: Api | None = None) -> None:
         self._spec = spec
-        self._api = _APIS[spec.provider](spec)
+        self._api = api or _APIS[spec.provider](spec)
         self._url = self._api.url
         self._has_key = key is not None
         self._permit = permit
@@ -88,6 +88,9 @@ class ModelClient:
     def _was_cut(self, question: Question, answer: Answer, calls: list[JudgeCall], stop: threading.Event) -> bool:
         # The providers' own endpoints refuse a prompt that is too long.
         if self._spec.is_official or answer.input_tokens is None:
+            return False
+        # The signs of a cut prompt are those of chat endpoints.
+        if answer.vectors:
             return False
         if cut_prompts.is_far_too_few(answer.input_tokens, question.whole_text):
             return True

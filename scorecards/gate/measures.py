@@ -150,6 +150,7 @@ class _Edit:
     """These are the parts of a case that changed, and which graders and judges read them."""
 
     def __init__(self, old: EvalCase, new: EvalCase) -> None:
+        self._old, self._new = old, new
         self._answer_key = any(getattr(old, name) != getattr(new, name) for name in _ANSWER_KEY)
         columns = _changed_columns(old, new)
         self._placeholders = [f"vars.{name}" for name in columns]
@@ -169,6 +170,10 @@ class _Edit:
     def reaches_judge(self, judge: SealedJudge) -> bool:
         if self._answer_key or not self._words:
             return self._answer_key
+        if judge.spec.cases and judge.spec.applies_to(self._old) != judge.spec.applies_to(self._new):
+            return True
+        if judge.spec.builtin == "faithfulness" and any("context" in name for name in self._placeholders):
+            return True
         text = canonical_json(judge)
         if judge.spec.kind == "model":
             return any(name in text for name in self._placeholders)

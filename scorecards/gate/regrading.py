@@ -127,7 +127,7 @@ class Regrader:
     def _judge(self, case_id: str, plan: Regrading, trial: StoredTrial, outcome: str) -> list[Score]:
         scores = []
         for judge in plan.judges:
-            if not is_judged(judge, trial.findings.failure, outcome):
+            if not (judge.spec.applies_to(plan.case) and is_judged(judge, trial.findings.failure, outcome)):
                 continue
             given = [
                 score for score in self._judged.get((case_id, trial.number), ()) if score.grader_id == judge.metric

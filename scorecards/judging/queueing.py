@@ -1,10 +1,12 @@
 """This module seals a scorecard's judges with the places where they run, and decides which runs they judge."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
 from everdict.errors import BadRequest
+from everdict.models import Entry
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.judges import JudgeChoice, SealedJudge
 from everdict.schemas.results import Failure, Findings
@@ -12,7 +14,9 @@ from everdict.schemas.runners import is_self_hosted
 from everdict.schemas.runtimes import RuntimeSpec
 from everdict.schemas.scorecards import Orchestration
 from everdict.storage.database import insert_rows
+from everdict.storage.paging import scan
 from everdict.workspaces.access import Caller
+from judges.prompts import built_in
 from judges.prompts.template import Instructions
 from judges.sealing import seal_judge
 from runners.runtimes.base import HTTP
@@ -66,17 +70,36 @@ def seal_panel(caller: Caller, choices: Sequence[JudgeChoice], plan: Orchestrati
     return Panel(judges=judges, selected=ids, hosts={id: host for id, host in hosts.items() if host})
 
 
-def require_judged_values(panel: Panel, cases: Iterable[EvalCase]) -> None:
-    """Refuses a case that lacks a value for a rubric. The cases are read only if a rubric has placeholders."""
-    asked = {judge.id: Instructions.of(judge) for judge in panel.judges}
-    if not any(instructions.double_braces for instructions in asked.values()):
+def require_judged_values(panel: Panel, dataset: Entry, cases: Iterable[EvalCase]) -> None:
+    """Refuses a case that lacks a value for a judge. The cases are read only if a judge takes values from them."""
+    for judge in panel.judges:
+        _require_named_cases(judge, dataset)
+    asked = [(judge, Instructions.of(judge)) for judge in panel.judges]
+    if not any(judge.spec.builtin or instructions.double_braces for judge, instructions in asked):
         return
     for case in cases:
-        for judge_id, instructions in asked.items():
+        for judge, instructions in asked:
+            if not judge.spec.applies_to(case):
+                continue
             try:
                 instructions.check_case(case)
+                built_in.check_case(judge.spec, case)
             except BadRequest as error:
-                raise BadRequest(f"In the judge {judge_id!r}: {error.message}") from None
+                raise BadRequest(f"In the judge {judge.id!r}: {error.message}") from None
+
+
+def _require_named_cases(judge: SealedJudge, dataset: Entry) -> None:
+    """A misspelt id or tag would leave its cases unjudged, and they would pass."""
+    if judge.spec.cases is None:
+        return
+    ids, tags = set(judge.spec.cases.ids), set(judge.spec.cases.tags)
+    for _, key, document in scan(dataset.cases.all(), "key", "document"):
+        ids.discard(key)
+        tags.difference_update(json.loads(document).get("tags", ()))
+        if not (ids or tags):
+            return
+    lacking = f"id {min(ids)!r}" if ids else f"tag {min(tags)!r}"
+    raise BadRequest(f"In the judge {judge.id!r}: no case of the dataset has the {lacking}.")
 
 
 def is_judged(judge: SealedJudge, failure: Failure | None, outcome: str) -> bool:

@@ -9,6 +9,7 @@ from functools import partial
 from django.db.models import Q
 
 from everdict.schemas.cases import EvalCase
+from everdict.schemas.judgments import Judgment
 from everdict.schemas.results import Evidence
 from everdict.schemas.scorecards import ScorecardError
 from judges.evidence import JudgeEvidence, evidence_of
@@ -78,6 +79,8 @@ class Judging:
         claim, _this_thread.judging = self.claim, self
         try:
             evidence = stored_evidence(claim.case_document, claim.evidence, claim.number)
+            if not self._runner.sealed.spec.applies_to(evidence.case):
+                return Judged(claim, Judgment(scores=[]))
             return Judged(claim, self._runner.judge(evidence, self._stop))
         except Interrupted:
             return None

@@ -95,7 +95,8 @@ def rescore(caller: Caller, card: Scorecard, choices: Sequence[JudgeChoice]) -> 
     with transaction.atomic():
         panel = seal_panel(caller, choices, card.orchestration, image)
         documents = scan(card.trials.filter(number=card.first_trial), "case__document", at_once=200)
-        require_judged_values(panel, (EvalCase.model_validate_json(document) for _, document in documents))
+        cases = (EvalCase.model_validate_json(document) for _, document in documents)
+        require_judged_values(panel, card.dataset, cases)
     _start(caller, card, panel, lambda judge, scores: True)
 
 

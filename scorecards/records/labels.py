@@ -108,10 +108,15 @@ def _verdicts(scoring: RevisionScores, judge: SealedJudge) -> list[tuple[int, in
     def read() -> list[tuple[int, int, bool | None]]:
         rows = scoring.card.judgments.filter(scoring.counted, judge=judge.id)
         # A later revision's rows have greater keys, so each replaces its trial's earlier one.
-        newest = {
-            pk: (pk, case, _overall(Findings.model_validate_json(stored).scores, judge).passed if stored else None)
-            for _, pk, case, stored in scan(rows, "trial_id", "trial__case_id", "findings")
-        }
+        newest: dict[int, tuple[int, int, bool | None]] = {}
+        for _, pk, case, stored in scan(rows, "trial_id", "trial__case_id", "findings"):
+            if not stored:
+                newest[pk] = (pk, case, None)
+            elif scores := Findings.model_validate_json(stored).scores:
+                newest[pk] = (pk, case, _overall(scores, judge).passed)
+            else:
+                # The case is not among the judge's.
+                newest.pop(pk, None)
         return sorted(newest.values())
 
     if scoring.row.finished_at is None:

@@ -59,9 +59,12 @@ def _failure_of(scoring: RevisionScores, judge_id: str) -> str | None:
     judgments = scoring.card.judgments.filter(revision=scoring.row.revision, judge=judge_id)
     last = None
     for _, stored in scan(judgments, "findings"):
-        last = Findings.model_validate_json(stored)
-        if any(score.status == "measured" for score in last.scores):
+        findings = Findings.model_validate_json(stored)
+        if any(score.status == "measured" for score in findings.scores):
             return None
+        # A judgment with no scores is of a case that is not among the judge's.
+        if findings.scores:
+            last = findings
     if last is None:
         return None
     cause = " ".join(text.removeprefix("not measured: ") for _, text in reasons(last))

@@ -80,7 +80,7 @@ def seal(
     dataset = cases.dataset
     _require_critical_cases(request.critical_cases, dataset)
     panel = seal_panel(caller, request.judges, plan, agent.image)
-    require_judged_values(panel, (selected.case for selected in select_cases(dataset, cases.selection)))
+    require_judged_values(panel, dataset, (selected.case for selected in select_cases(dataset, cases.selection)))
     plan.judges = [Ref(id=judge.id, version=judge.version) for judge in panel.judges]
     plan.min_pass_rate, plan.grader_revisions = request.min_pass_rate, REVISIONS
     plan.prices = request.prices

@@ -42,11 +42,16 @@ JsonSchema = Annotated[Any, AfterValidator(_valid_schema)]
 def schema_breach(schema: dict[str, Any], value: Any) -> str | None:
     """Says how the value breaks the schema, if it does."""
     from jsonschema.exceptions import best_match
+    from referencing.exceptions import Unresolvable
 
     try:
         error = best_match(_validator(json.dumps(schema)).iter_errors(value))
+    except Unresolvable as unresolved:
+        raise CannotMeasure("grader_error", f"{unresolved.ref!r} is not in the schema, and is never fetched.") from None
     except RecursionError:
-        raise CannotMeasure("grader_error", "The schema refers to itself without end, or the JSON is too deep.") from None
+        raise CannotMeasure(
+            "grader_error", "The schema refers to itself without end, or the JSON is too deep."
+        ) from None
     return None if error is None else f"At {error.json_path}: {one_line(error.message, 300)}."
 
 

@@ -21,7 +21,9 @@ from judges.graders.checks.base import AnswerCheck
 # Chinese, Japanese and Thai put no spaces between words, so each character counts as one.
 _WORD = r"(?V1)[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+"
 # The Penn Treebank's tokens: marks and the ends of contractions stand alone, and so does the last full stop.
-_OWN_TOKEN = re.compile(r"""\.\.\.|--|[;@#$%&?!()\[\]{}<>"]|[:,](?!\d)|\.(?=[\])}>"']*$)|(?:n't|'(?:[smd]|ll|re|ve))\b""")
+_OWN_TOKEN = re.compile(
+    r"""\.\.\.|--|[;@#$%&?!()\[\]{}<>"]|[:,](?!\d)|\.(?=[\])}>"']*$)|(?:n't|'(?:[smd]|ll|re|ve))\b"""
+)
 _LONGEST_BLEU_GRAM = 4
 _NO_BLEU_OVERLAP = 1e-7
 # Comparing two texts in order takes time in proportion to this product of their lengths.
@@ -111,7 +113,9 @@ class Similarity(AnswerCheck):
     @classmethod
     def _has_no_model(cls, config: Any) -> Any:
         if isinstance(config, dict) and "model" in config:
-            raise ValueError("a grader calls no model. For embeddings, write judges: [{builtin: similarity, model: ...}]")
+            raise ValueError(
+                "a grader calls no model. For embeddings, write judges: [{builtin: similarity, model: ...}]"
+            )
         return config
 
     @model_validator(mode="after")

@@ -37,7 +37,9 @@ class TextCheck(AnswerCheck):
         elif not self._texts or not all(self._texts):
             raise ValueError(f"{self.type} needs a value that is not empty")
         elif isinstance(self.value, list) != self.type.endswith(("-any", "-all", "-none")):
-            raise ValueError("the value is a list for the types that end in -any, -all or -none, and text for the others")
+            raise ValueError(
+                "the value is a list for the types that end in -any, -all or -none, and text for the others"
+            )
         elif self.type == "regex":
             valid_pattern(self._texts[0])
         return self
@@ -45,6 +47,15 @@ class TextCheck(AnswerCheck):
     @property
     def _texts(self) -> list[str]:
         return [self.value] if isinstance(self.value, str) else self.value or []
+
+    def grade(self, context: GradeContext) -> list[Score]:
+        if self.negated != self.type.endswith("-none"):
+            # What must never be said must not be said in any turn of a conversation.
+            for reply in context.replies():
+                scores = self.grade_reply(reply, context)
+                if not scores[0].passed:
+                    return scores
+        return super().grade(context)
 
     def grade_text(self, text: str, context: GradeContext) -> list[Score]:
         name = f"not-{self.type}" if self.negated else self.type
