@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 import pytest
 from django.db import connection
 
-from scorecards.gate import promotion, stored
+from scorecards.gate import baselines, promotion, stored
 from scorecards.models.locks import kept_from_deletion
 from scorecards.records import labels
-from scorecards.submission import retry, submit
+from scorecards.submission import retry
 from tests.support import services
 from tests.support.evals import an_eval
 
@@ -22,7 +22,7 @@ def request_for(action, old, new):
         "gate": (stored, "/scorecards/gate", {"baseline": old, "candidate": new}),
         "gated": (stored, "/scorecards/gate", {"baseline": new, "candidate": old}),
         "promote": (promotion, "/baselines", {"scorecard": old}),
-        "submit": (submit, "/scorecards", GOOD | {"gate": {"baseline": old}}),
+        "submit": (baselines, "/scorecards", GOOD | {"gate": {"baseline": old}}),
         "retry": (retry, f"/scorecards/{old}/retry", {}),
         "label": (labels, f"/scorecards/{old}/labels", {"labels": [{"caseId": "c0", "pass": True}]}),
     }[action]
