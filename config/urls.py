@@ -10,6 +10,7 @@ import judges.api
 import runners.api
 import scorecards.api.analytics
 import scorecards.api.budgets
+import scorecards.api.cases
 import scorecards.api.gates
 import scorecards.api.operations
 import scorecards.api.runners
@@ -36,6 +37,7 @@ OPERATIONS = [
     *scorecards.pages.report.routes,
     *judges.api.routes,
     *everdict.api.datasets.routes,
+    *scorecards.api.cases.routes,
     *runners.api.routes,
     *everdict.api.blobs.routes,
     *everdict.api.workspaces.routes,

@@ -4,14 +4,15 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from everdict.cli.process import open_client
 from everdict.cli.viewing import print_document
 from everdict.core.terminal import Span, say, say_data, say_json, say_table
 from everdict.core.text import counted, one_line
-from everdict.errors import BadRequest
+from everdict.errors import BadRequest, listed
 from everdict.schemas.analytics import (
+    ExportFormat,
     FlakeEntry,
     FlakeIndex,
     Leaderboard,
@@ -208,10 +209,32 @@ _PRINTERS: dict[str, Callable[[Any], None]] = {
 }
 
 
-def export_results(scorecard_id: str, output: Path | None, file_format: Literal["csv", "jsonl"]) -> None:
+def _format_of(output: Path | None, *, as_dataset: bool) -> ExportFormat:
+    """A dataset is read by the end of its name, so that must be true."""
+    suffix = output.suffix.lower() if output else ".csv"
+    if not as_dataset:
+        return "jsonl" if suffix == ".jsonl" else "csv"
+    if suffix not in _DATASET_FORMATS:
+        raise BadRequest(f"The name of a dataset must end in {listed(_DATASET_FORMATS)}.")
+    return _DATASET_FORMATS[suffix]
+
+
+_DATASET_FORMATS: dict[str, ExportFormat] = {
+    ".csv": "csv",
+    ".jsonl": "jsonl",
+    ".json": "json",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+}
+
+
+def export_results(
+    scorecard_id: str, output: Path | None, chosen: ExportFormat | None, outcome: str | None, *, as_dataset: bool
+) -> None:
+    file_format = chosen or _format_of(output, as_dataset=as_dataset)
     # Nothing is written until all has arrived, so a refusal or a lost connection leaves no file that looks whole.
     with open_client() as client, tempfile.TemporaryFile() as spool:
-        client.export(scorecard_id, spool, file_format)
+        client.export(scorecard_id, spool, file_format, outcome=outcome, as_dataset=as_dataset)
         spool.seek(0)
         if output is None and file_format == "jsonl":
             for line in spool:

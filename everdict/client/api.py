@@ -14,13 +14,14 @@ from pydantic_core import from_json
 from everdict.client.eval_file import Eval
 from everdict.core import limits
 from everdict.errors import EverdictError, Unavailable, error_for
-from everdict.schemas.base import Shape, ShapeT
+from everdict.schemas.base import Shape, ShapeT, parse
 from everdict.schemas.calibration import NewLabel
 from everdict.schemas.diffs import ScorecardDiff
 from everdict.schemas.gate_decisions import GatePolicy
 from everdict.schemas.gate_records import BaselineRecord, GateRecord, ManifestReport
 from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.judgments import Preview
+from everdict.schemas.new_cases import AddedCase, NewCase
 from everdict.schemas.results import CaseResult, Outcome, TrialVerdict
 from everdict.schemas.scorecards import UNSETTLED, Plan, Progress, RunLogs, RunRecord, ScorecardRecord, ScorecardSummary
 from everdict.schemas.scoring import (
@@ -135,9 +136,23 @@ class Client:
         items = self.items(scorecard_path(scorecard_id, "verdicts"), most, outcome=outcome, caseId=case_id)
         return (_read(TrialVerdict, item) for item in items)
 
-    def export(self, scorecard_id: str, file: IO[bytes], file_format: Literal["csv", "jsonl"] = "csv") -> None:
-        """Writes every result of a settled scorecard, as it arrives."""
-        self.download(scorecard_path(scorecard_id, "export"), file, format=file_format)
+    def export(
+        self,
+        scorecard_id: str,
+        file: IO[bytes],
+        file_format: Literal["csv", "jsonl", "json", "yaml"] = "csv",
+        *,
+        outcome: str | None = None,
+        as_dataset: bool = False,
+    ) -> None:
+        """Writes the results of a settled scorecard as they arrive, or their cases as a dataset."""
+        query = {"format": file_format, "outcome": outcome, "asDataset": "true" if as_dataset else None}
+        self.download(scorecard_path(scorecard_id, "export"), file, **{key: one for key, one in query.items() if one})
+
+    def add_case(self, dataset: str, **request: Any) -> AddedCase:
+        """Makes a case of a `run_id`, or of a `trace_id` and its `source`, in a new version of a dataset."""
+        path = f"/datasets/{quote(dataset, safe='')}/cases"
+        return _read(AddedCase, self.request("POST", path, parse(NewCase, request)))
 
     def download(self, path: str, file: IO[bytes], **query: str) -> None:
         with self._reaching(), self._http.stream("GET", path, params=query) as reply:

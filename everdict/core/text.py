@@ -84,3 +84,12 @@ def rough_time(seconds: int) -> str:
     if seconds < 120:
         return f"{seconds} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+# What makes a spreadsheet take a cell for a formula. Some skip spaces first, and some read the full-width forms too.
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?\s*")
+
+
+def is_formula(cell: str) -> bool:
+    return cell.lstrip().startswith(_FORMULA_STARTS) and not _NEGATIVE_NUMBER.fullmatch(cell)

@@ -30,7 +30,7 @@ USUAL_NAMES = {
     "id": (("id",),),
     "tags": (("tags",),),
     "graders": (("graders",),),
-    "image": (),
+    "image": (("containerimage",),),
     "timeoutSec": (("timeoutsec",),),
 }
 TASK_NAMES = frozenset(name for group in USUAL_NAMES["task"] for name in group)

@@ -47,15 +47,19 @@ class TurnColumns:
         return turns
 
     def _from_numbered(self, row: dict[str, Any]) -> list[Turn]:
-        turns = []
+        turns, empty = [], None
         for number in sorted({*self._said, *self._expected}):
             said = cell_text(row[self._said[number]]) if number in self._said else ""
             column = self._expected.get(number)
             expected = expected_answer(row[column], column, in_table=isinstance(row, Cells)) if column else None
+            if said.strip() and empty is not None:
+                raise BadRequest(f"turn {empty} is empty, but turn {number} is not.")
             if said.strip():
                 turns.append({"content": said, "expected": expected})
             elif expected is not None:
                 raise BadRequest(f"the column {column!r} has an answer, but the user says nothing in turn {number}.")
+            else:
+                empty = number
         return turns
 
 

@@ -127,3 +127,13 @@ def version_rank(version: str, *, inline: bool, sequence: int) -> tuple[int, ...
     if found := _SEMVER.match(version):
         return (2, int(found[1]), int(found[2]), int(found[3]), not found[4], sequence)
     return (1, sequence)
+
+
+def next_version(workspace: str, kind: str, name: str) -> str:
+    """Returns a version that would be `latest`, and that no entry has had, not even a deleted one."""
+    taken = Entry.objects.filter(workspace_id=workspace, kind=kind, name=name).values_list("version", flat=True)
+    numbers = [tuple(map(int, found.groups()[:3])) for version in taken if (found := _SEMVER.match(version))]
+    if not numbers:
+        return "1.0.0"
+    major, minor, patch = max(numbers)
+    return f"{major}.{minor}.{patch + 1}"

@@ -9,6 +9,7 @@ from everdict.core import limits
 from everdict.schemas.base import Name, Shape, Text
 from everdict.schemas.gate_records import Period
 from everdict.schemas.registry import Ref
+from everdict.schemas.results import Outcome
 from everdict.schemas.scorecards import ScorecardStatus
 from everdict.schemas.scores import Direction
 from everdict.schemas.summaries import Interval, Outcomes
@@ -322,8 +323,16 @@ class Pivot(Shape):
     )
 
 
-ExportFormat = Literal["csv", "jsonl"]
+ExportFormat = Literal["csv", "jsonl", "json", "yaml"]
 
 
 class ExportQuery(Shape):
     format: ExportFormat = "csv"
+    outcome: Outcome | None = None
+    as_dataset: bool = Field(default=False, description="The cases of those results, each once, with no answers.")
+
+    @model_validator(mode="after")
+    def _format_fits(self) -> Self:
+        if self.format in ("json", "yaml") and not self.as_dataset:
+            raise ValueError(f"{self.format} is for a dataset. Results are written as csv or jsonl")
+        return self

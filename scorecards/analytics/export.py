@@ -2,51 +2,58 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterator
 from itertools import chain
 
+from everdict.core.text import is_formula
 from everdict.errors import Conflict
 from everdict.models import Case
-from everdict.schemas.analytics import ExportFormat
+from everdict.schemas.analytics import ExportQuery
 from everdict.schemas.cases import EvalCase
-from everdict.schemas.results import CaseResult
+from everdict.schemas.results import CaseResult, Outcome
 from everdict.schemas.scorecards import ResultFilter
 from everdict.schemas.trace import final_answer, first_task, usage_of
 from everdict.wording.explanations import in_one_line
+from scorecards.analytics.cases import export_cases
 from scorecards.models import Scorecard
 from scorecards.records.results import results_as_json, results_page
 
-MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
+MEDIA_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "jsonl": "application/jsonl",
+    "json": "application/json",
+    "yaml": "application/yaml",
+}
 _AT_ONCE = 200
 _COLUMNS = ("caseId", "trial", "outcome", "verdict", "task", "expected", "answer", "reason", "failureClass")
 _MORE_COLUMNS = ("failureCode", "tokens", "usd", "runId", "harness")
-# What makes a spreadsheet take a cell for a formula. Some skip spaces first, and some read the full-width forms too.
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?\s*")
 
 
-def export_results(card: Scorecard, file_format: ExportFormat) -> Iterator[bytes]:
+def export_results(card: Scorecard, query: ExportQuery) -> Iterator[bytes]:
     if card.rollup is None:
         raise Conflict("The scorecard is still at work, so a file would lack some results. Wait for it, or cancel it.")
-    if file_format == "jsonl":
-        return _json_lines(card)
+    if query.as_dataset:
+        return export_cases(card, query)
+    if query.format == "jsonl":
+        return _json_lines(card, query.outcome)
     metrics = [row.metric for row in card.rollup.summary or ()]
     heading = _lines([[*_COLUMNS, *_MORE_COLUMNS, *(f"score:{metric}" for metric in metrics)]])
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
-    return chain([b"\xef\xbb\xbf" + heading], (_lines(_rows(card, page, metrics)) for page in _pages(card)))
+    return chain(
+        [b"\xef\xbb\xbf" + heading], (_lines(_rows(card, page, metrics)) for page in _pages(card, query.outcome))
+    )
 
 
-def _json_lines(card: Scorecard) -> Iterator[bytes]:
-    query = ResultFilter(limit=_AT_ONCE, cursor="0")
+def _json_lines(card: Scorecard, outcome: Outcome | None) -> Iterator[bytes]:
+    query = ResultFilter(limit=_AT_ONCE, cursor="0", outcome=outcome)
     while query.cursor:
         lines, query.cursor = results_as_json(card, query)
         yield "\n".join([*lines, ""]).encode()
 
 
-def _pages(card: Scorecard) -> Iterator[list[CaseResult]]:
+def _pages(card: Scorecard, outcome: Outcome | None) -> Iterator[list[CaseResult]]:
     """Reads all at the revision that `card` was loaded with, though a scoring pass may end meanwhile."""
-    query = ResultFilter(limit=_AT_ONCE, cursor="0")
+    query = ResultFilter(limit=_AT_ONCE, cursor="0", outcome=outcome)
     while query.cursor:
         page = results_page(card, query)
         yield page.items
@@ -89,6 +96,6 @@ def _lines(rows: list[list[object]]) -> bytes:
 
 
 def _inert(cell: object) -> object:
-    if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) and not _NEGATIVE_NUMBER.fullmatch(cell):
+    if isinstance(cell, str) and is_formula(cell):
         return f"'{cell}"
     return cell

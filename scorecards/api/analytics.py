@@ -71,10 +71,10 @@ def get_workspace_ops_report(caller: Caller, query: Period) -> OpsReport:
     "GET", "/scorecards/{id}/export", needs=READ, no_tool="It is a file of any size. Use list_scorecard_results."
 )
 def export_scorecard_results(caller: Caller, id: str, query: ExportQuery) -> StreamingHttpResponse:
-    """Every result of a settled scorecard, as CSV or JSON Lines."""
+    """The results of a settled scorecard, as CSV or JSON Lines, or their cases as a dataset."""
     card = find_scorecard(caller, id)
     return StreamingHttpResponse(
-        export_results(card, query.format),
+        export_results(card, query),
         content_type=MEDIA_TYPES[query.format],
         headers={"Content-Disposition": f'attachment; filename="{card.id}.{query.format}"'},
     )

@@ -78,6 +78,7 @@ def test_conversations_that_open_alike_keep_their_ids_in_any_order():
         ({"turns": '["b", "c]'}, "not a valid list"),
         ({"turns": ["b"] * 200}, "at most 200 turns"),
         ({"turn 2": "", "turn 2 expected": "2"}, "says nothing in turn 2"),
+        ({"turn 2": "", "turn 3": "c"}, "turn 2 is empty"),
         ({"task": "", "turns": ["b"]}, "the task .* is empty"),
     ],
 )

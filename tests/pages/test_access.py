@@ -33,7 +33,7 @@ def test_a_viewer_can_change_nothing_and_another_workspace_sees_nothing(api, mem
     pair = {"baseline": cards[0]["id"], "candidate": card}
     # Enough for each form to get as far as its permission.
     fields = pair | {"pass": "true", "name": "KEY", "value": "v", "judge": "j", "decisionId": "d", "reason": "r"}
-    fields |= {"kind": "mlflow", "endpoint": "http://127.0.0.1:9", "id": "h", "from": "h"}
+    fields |= {"kind": "mlflow", "endpoint": "http://127.0.0.1:9", "id": "h", "from": "h", "dataset": "d", "runId": run}
     viewer, stranger = member(role="viewer"), member("others")
     before = [model.objects.count() for model in (Scorecard, Entry, Gate, Label, ApiKey, Secret)]
     for page in PAGES:

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import require
+from tests.ingest.kit import agent, export
 from tests.support.browser import Served, chromium, overflows, watched
 from tests.support.evals import an_eval, held_at
 from tests.support.mock_model import FAIL, MockModel
@@ -265,3 +266,30 @@ def test_the_harness_form_maps_a_span_with_a_click(served, page):
     [selector] = served.client.request("GET", "/harnesses/till/span-attr-mapping")["mapping"]["finalAnswer"]
     assert selector["key"] == "app.state"
     assert selector["path"] == "reply"
+
+
+def test_a_failed_conversation_and_a_trace_become_cases(served, page):
+    case = {"id": "chat", "task": "Hello", "turns": [HOSTILE], "expected": "Goodbye"}
+    card = served.client.scorecard(served.finished("/scorecards", an_eval(rows=[case])))
+    page.goto(f"/dashboard/runs/{card.case_runs[0].run_id}")
+    expect(page.locator(".said .text")).to_have_text(["Hello", "Hello", HOSTILE, HOSTILE])
+    expect(page.get_by_text("2 turns. The script came to its end.")).to_be_visible()
+    page.get_by_role("link", name="Add to a dataset").click()
+    expect(page.get_by_label("Expected answer")).to_have_value("Goodbye")
+    page.get_by_label("Expected answer").fill("Farewell")
+    page.get_by_label("Dataset").fill("regressions")
+    page.get_by_role("button", name="Add the case").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("regressions@1.0.0")
+
+    served.http.post("/v1/traces", json=export(agent("A wrong answer", trace="12" * 16))).raise_for_status()
+    page.goto(f"/dashboard/traces/view?trace={'12' * 16}")
+    page.get_by_role("link", name="Add to a dataset").click()
+    expect(page.locator(".said.assistant")).to_contain_text("A wrong answer")
+    page.get_by_label("Task").fill("Where is my parcel?")
+    page.get_by_label("Dataset").fill("regressions")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert not overflows(page)
+    page.get_by_role("button", name="Add the case").click()
+    expect(page.get_by_text("It has no expected answer.")).to_be_visible()
+    cases = served.client.items("/datasets/regressions/versions/latest/cases")
+    assert {one["task"]: one.get("expected") for one in cases} == {"Hello": "Farewell", "Where is my parcel?": None}

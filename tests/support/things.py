@@ -79,6 +79,7 @@ def requests_about_everything(api):
         "override_scorecard_gate": {"decisionId": gate["id"], "reason": "A test."},
         "remove_scorecard_judges": {"judges": ["mine"]},
         "restore_scoring_revision": {"revision": 1},
+        "add_dataset_case": {"runId": run},
         "label_run": {"pass": True},
         "label_scorecard_runs": {"labels": [{"runId": run, "pass": True}]},
     }

@@ -126,13 +126,17 @@ def export(
     scorecard_id: Id,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")] = None,
     file_format: Annotated[
-        Literal["csv", "jsonl"] | None, Option("--format", help="Default: jsonl if FILE ends so, else csv.")
+        Literal["csv", "jsonl", "json", "yaml"] | None, Option("--format", help="Default: as FILE ends, else csv.")
     ] = None,
+    outcome: Annotated[
+        Literal["passed", "failed", "unmeasured", "error", "cancelled"] | None, Option(help="Only these.")
+    ] = None,
+    as_dataset: Annotated[bool, Option("--as-dataset", help="Write their cases, as `run` reads them.")] = False,
 ) -> None:
-    """Write every result of a scorecard as CSV or JSON Lines."""
+    """Write the results of a scorecard as CSV or JSON Lines, or their cases as a dataset."""
     from everdict.cli.analytics import export_results
 
-    export_results(scorecard_id, output, file_format or ("jsonl" if output and output.suffix == ".jsonl" else "csv"))
+    export_results(scorecard_id, output, file_format, outcome, as_dataset=as_dataset)
 
 
 @app.command()

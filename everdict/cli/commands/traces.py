@@ -13,7 +13,7 @@ app = typer.Typer()
 def ingest(
     files: Annotated[list[Path] | None, Argument(metavar="[FILE]...", help="Trace files, or folders of them.")] = None,
     eval_file: Annotated[
-        Path | None, Option("--eval", metavar="EVAL", help="CaseFiles the dataset, the graders and the judges.")
+        Path | None, Option("--eval", metavar="EVAL", help="Supplies the dataset, the graders and the judges.")
     ] = None,
     source: Annotated[str | None, Option(metavar="NAME", help="Pull from this source in place of files.")] = None,
     hours: Annotated[float, Option(min=0.001, max=24 * 400, help="With --source: how far back to go.")] = 24,
@@ -34,3 +34,26 @@ def ingest(
     request, uploads = load_ingest(files or [], eval_file, hours, **more)
     running.add_ci_settings(request, baseline)
     running.follow(lambda client: client.ingest(request, uploads).id, output)
+
+
+@app.command()
+def add_case(
+    dataset: Annotated[str, Argument(metavar="DATASET", help="A registered dataset's id, or a new one.")],
+    run: Annotated[str | None, Option(metavar="RUN_ID", help="Make the case of this run.")] = None,
+    trace: Annotated[str | None, Option(metavar="TRACE_ID", help="Make the case of this trace.")] = None,
+    source: Annotated[str | None, Option(metavar="NAME", help="With --trace. Default: everdict's own.")] = None,
+    expected: Annotated[
+        str | None, Option(help="The right answer. Default: the case's own, never the agent's.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Add a run or a trace to a dataset, with its conversation."""
+    from everdict.cli.process import open_client
+    from everdict.core.terminal import say, say_json
+
+    with open_client() as client:
+        added = client.add_case(dataset, run_id=run, trace_id=trace, source=source, expected=expected)
+    if as_json:
+        say_json(added.to_json())
+    else:
+        say(added.notice)
