@@ -35,7 +35,8 @@ class TurnColumns:
         turns = self._from_numbered(row)
         for column in self.numbered:
             rest.pop(column, None)
-        if column := self._one_for_all:
+        if self._one_for_all:
+            column = self._one_for_all
             in_one = _in_cell(row[column], column)
             if in_one is None:
                 rest[column] = row[column]

@@ -155,9 +155,9 @@ class Ledger:
         outcomes = ((result.state, None, None, None, result.claim.trial_id) for result in final)
         update_rows(Trial, ["state", "lease", "worker", "due_at"], outcomes)
         self.spending.spend(agent_usd=sum(r.usd for r in results), agent_tokens=sum(r.tokens for r in results))
-        for used in filter(None, (result.user_usage for result in results)):
+        for usage in filter(None, (result.user_usage for result in results)):
             self.spending.spend(
-                user_usd=used.usd, user_tokens=used.total_tokens, user_unpriced=used.unpriced_calls or 0
+                user_usd=usage.usd, user_tokens=usage.total_tokens, user_unpriced=usage.unpriced_calls or 0
             )
 
     @cached_property
