@@ -119,6 +119,7 @@ _GRADERS = {
 }
 _HARNESSES = {
     "command": "command:CommandHarness",
+    "python": "python:PythonHarness",
     "oracle": "oracle:OracleHarness",
     "claude-code": "coding_agents:ClaudeCode",
     "codex": "coding_agents:Codex",

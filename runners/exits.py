@@ -12,14 +12,14 @@ from runners.job import Job
 from runners.sandboxes.base import COULD_NOT_START, Exit
 
 _NO_SCRIPT = re.compile(r"\S+: can't open file '(.+)': \[Errno 2\].*|\S*sh: 0: cannot open (.+): No such file")
-_TRY_AGAIN = 75
+TRY_AGAIN = 75
 _SHELL_SYNTAX = 2
 
 
 def failure_of(job: Job, command: CommandTemplate, ended: Exit) -> Failure | None:
     if not (ended.code or command.missed_a_program(ended.stderr)):
         return None
-    if ended.code == _TRY_AGAIN:
+    if ended.code == TRY_AGAIN:
         return failure("UPSTREAM_ERROR", "The agent exited with code 75, which asks to be tried again.", ended.stderr)
     if not ended.out_of_memory and (could_not_start(job, command, ended) or _no_script(job, ended)):
         return failure("HARNESS_RUN_FAILED", f"The command could not start (exit code {ended.code}).", ended.stderr)

@@ -19,7 +19,7 @@ from everdict.schemas.registry import UploadedFile
 from everdict.schemas.results import BrowserSnapshot, ExecutionManifest, Failure, RepoSnapshot
 from everdict.schemas.scorecards import Tracing
 from everdict.schemas.trace import TraceEvent
-from runners.sandboxes.base import Connection, File, Requirements, Sandbox
+from runners.sandboxes.base import Connection, File, Output, Requirements, Sandbox
 
 if TYPE_CHECKING:
     from everdict.outbound.http import Outbound
@@ -88,6 +88,12 @@ class Job:
     is_conversation: bool = False
     """The harness is run once a turn, and `case` then holds the messages so far."""
     turn: int = 1
+    sandbox_is_graded: bool = True
+    """A grader may look at what the agent leaves in the sandbox, so the agent must run in there."""
+    isolated: bool = False
+    """The agent must start in a process that has run no other trial."""
+    printed: Callable[[], Output] | None = None
+    """A harness sets this if its agent runs outside the sandbox. It returns what that has printed so far."""
 
     @property
     def contained(self) -> bool:

@@ -22,7 +22,7 @@ from everdict.errors import BadRequest, EverdictError, NotFound, listed
 from everdict.schemas.base import parse
 from everdict.schemas.budgets import Estimate
 from everdict.schemas.gate_records import GateChoice
-from everdict.schemas.scorecards import Progress, ScorecardRecord
+from everdict.schemas.scorecards import UNUSABLE, Progress, ScorecardRecord
 from everdict.schemas.submissions import CaseSelection, Submission
 
 if TYPE_CHECKING:
@@ -156,7 +156,8 @@ def follow(begin: Begin, output: Output, min_pass_rate: float | None = None) -> 
     with open_client(workers=True) as client:
         card = wait_for(client, begin(client))
         outcome = outcome_of(card, min_pass_rate)
-        print_scorecard(client, card, output.as_json)
+        if output.as_json or not (card.error and card.error.code == UNUSABLE):
+            print_scorecard(client, card, output.as_json)
         output.write_reports(client, card, outcome)
     if outcome.code != Exit.OK and (output.as_json or not (card.decision and outcome.reason == card.decision.summary)):
         warn(outcome.reason)

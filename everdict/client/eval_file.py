@@ -61,7 +61,8 @@ def load_eval(path: str | Path, **overrides: Any) -> Eval:
         raise BadRequest(f"{path} must be a mapping with 'dataset' and 'harness'. `everdict init` writes an example.")
     document |= {key: value for key, value in overrides.items() if value is not None}
     local = LocalFiles(path.absolute().parent)
-    if re.search(r"\{\{ *root *\}\}", text):
+    # A Python function's interpreter is looked for from the eval's folder.
+    if re.search(r"\{\{ *root *\}\}|\bpython['\"]? *:", text):
         document.setdefault("root", os.path.abspath(local.folder))
     try:
         # What holds the answers is kept out of the agent's files.
@@ -158,10 +159,15 @@ def _attach_schemas(config: dict[str, Any], local: LocalFiles) -> list[Path]:
 
 def _attach_harness_files(document: dict[str, Any], local: LocalFiles, private: set[Path]) -> None:
     harness = _part(document, "harness")
-    if patterns := _names(harness.get("files")):
-        found = {
-            n: path for pattern in patterns for n, path in local.matching(pattern, "harness.files", private).items()
-        }
+    patterns = _names(harness.get("files", []))
+    if patterns is None:
+        return
+    found = {n: path for pattern in patterns for n, path in local.matching(pattern, "harness.files", private).items()}
+    if isinstance(target := harness.get("python"), str):
+        from everdict.client.python_files import files_of_function
+
+        found |= files_of_function(target, local.folder, str(harness.get("interpreter", "")), private)
+    if found:
         harness["files"] = [local.upload(path, name) for name, path in found.items()]
 
 

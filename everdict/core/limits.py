@@ -35,6 +35,8 @@ TIMEOUT_SEC = 7 * 24 * 3600
 COMMAND_CHARS = 32 * KIB
 HARNESS_FILES = 10_000
 HARNESS_BYTES = 256 * MIB
+# A Python agent may take this long to import, or its time limit for a trial if that is longer.
+IMPORT_SEC = 60
 SERVICES = 16
 REPLY_BYTES = 16 * MIB
 DOM_CHARS = 4 * MIB

@@ -106,6 +106,14 @@ def _stays_inside(path: str) -> str:
     return "/".join(parts)
 
 
+def _names_a_function(target: str) -> str:
+    module, _, function = target.partition(":")
+    if module.endswith(".py") or not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
+        example = f"{module.removesuffix('.py').strip('./').replace('/', '.') or 'agent'}:{function or 'answer'}"
+        raise ValueError(f"should be MODULE:FUNCTION, such as {example if example != target else 'agent:answer'}")
+    return target
+
+
 def _not_a_flag(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number")
@@ -117,6 +125,7 @@ Name = Annotated[Text, Field(min_length=1, max_length=200), AfterValidator(_fits
 Command = Annotated[Text, Field(min_length=1, max_length=limits.COMMAND_CHARS)]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
 RelativePath = Annotated[Text, Field(max_length=1000), AfterValidator(_stays_inside)]
+PythonFunction = Annotated[Text, Field(max_length=200), AfterValidator(_names_a_function)]
 Count = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(_not_a_flag)]
 Positive = Annotated[int, Field(ge=1, le=2**31 - 1), BeforeValidator(_not_a_flag)]
 Seconds = Annotated[float, Field(gt=0, le=limits.TIMEOUT_SEC), BeforeValidator(_not_a_flag)]

@@ -4,7 +4,17 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from everdict.core import limits
 from everdict.core.documents import with_numbers
-from everdict.schemas.base import Command, KindConfig, Name, Positive, RelativePath, Shape, Text, VariableName
+from everdict.schemas.base import (
+    Command,
+    KindConfig,
+    Name,
+    Positive,
+    PythonFunction,
+    RelativePath,
+    Shape,
+    Text,
+    VariableName,
+)
 from everdict.schemas.completions import Completion, Correlate, DotPath, Route
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.registry import NewVersion, Ref, UploadedFile
@@ -101,9 +111,14 @@ _FOR_SERVICES = ("url", "api_key_secret", "services", "front_door")
 
 
 class HarnessSpec(Shape):
-    kind: Name = Field(default="command", description="command, oracle, claude-code, codex, service, or a plug-in's.")
+    kind: Name = Field(
+        default="command", description="command, python, oracle, claude-code, codex, service, or a plug-in's."
+    )
     config: KindConfig = None
     command: Text = Field(default="", max_length=limits.COMMAND_CHARS)
+    python: PythonFunction | None = Field(default=None, description="`MODULE:FUNCTION`, which makes the kind python.")
+    interpreter: Command | None = Field(default=None, description="Default: the active or the nearest environment.")
+    isolate: bool = Field(default=False, description="Gives each trial of a Python agent its own process and folder.")
     url: Text | None = Field(default=None, max_length=2000, description="Of an agent that is already running.")
     api_key_secret: VariableName | None = Field(default=None, description="Sent to the agent as a bearer token.")
     services: list[Service] = Field(default=[], max_length=limits.SERVICES)
@@ -119,6 +134,19 @@ class HarnessSpec(Shape):
     trace: TraceSpec = Field(default_factory=TraceSpec)
     replayable: bool = False
     description: Text | None = None
+
+    @model_validator(mode="after")
+    def _python_is_a_kind(self) -> Self:
+        if self.python is None:
+            if self.kind == "python" or self.interpreter or self.isolate:
+                raise ValueError("'interpreter', 'isolate' and kind: python need 'python', as in python: agent:answer")
+        elif self.command:
+            raise ValueError("give either 'python' or 'command'")
+        elif self.kind in ("command", "python"):
+            self.kind = "python"
+        else:
+            raise ValueError(f"'python' is not for kind: {self.kind}")
+        return self
 
     @model_validator(mode="after")
     def _settings_fit_the_kind(self) -> Self:

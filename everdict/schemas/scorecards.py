@@ -103,6 +103,7 @@ class Orchestration(Shape):
     webhook: Webhook | None = None
     budget: Budget | None = None
     root: str | None = None
+    isolate: bool | None = Field(default=None, description="No trial shares a process, as in a gate's extra trials.")
     secrets: list[str] = Field(default=[], description="The names of the secrets that its trials use.")
     decides: bool = Field(description="Something in it can give a verdict.")
 
@@ -150,6 +151,10 @@ class Manifest(Shape):
     judges: list[JudgeSeal] | None = Field(default=None, description="Those in force at the scoring revision.")
     cases: dict[str, str] | None = None
     grading_cases: dict[str, str] | None = None
+
+
+UNUSABLE = "FUNCTION_UNUSABLE"
+"""This is the code of a scorecard whose Python agent cannot be imported or called."""
 
 
 class ScorecardError(Shape):

@@ -1,12 +1,10 @@
 """Loads a grader that is not everdict's own, with a digest of the very code that was loaded."""
 
-import ast
 import hashlib
 import importlib
 import re
 import sys
 import threading
-from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from everdict.core.digests import content_digest
+from everdict.core.python_sources import source_files
 from everdict.errors import BadRequest, Forbidden
 from everdict.plugins import GRADERS
 from judges.graders.base import Grader
@@ -77,33 +76,7 @@ def _places_of(package: str) -> list[Path]:
 
 
 def _source_files(root: Path, module: str, package: str) -> dict[str, Path]:
-    """Returns the module and all that it imports from under `root`, by name. `package` may narrow that."""
-    files: dict[str, Path] = {}
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        top, stem = name.partition(".")[0], root.joinpath(*name.split("."))
-        if not name or name in files or top == "everdict" or package not in ("", top):
-            continue
-        path = next((path for path in (stem / "__init__.py", stem.with_suffix(".py")) if path.is_file()), None)
-        waiting.append(name.rpartition(".")[0])
-        if path:
-            files[name] = path
-            waiting += _imports_in(path, path.parent.relative_to(root).parts)
-    return files
-
-
-def _imports_in(path: Path, package: tuple[str, ...]) -> Iterator[str]:
-    try:
-        tree = ast.parse(path.read_bytes(), path)
-    except (SyntaxError, ValueError, OSError) as error:
-        raise BadRequest(f"The grader's file {path} cannot be read: {error}.") from None
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            start = package[: len(package) - node.level + 1] if node.level else ()
-            yield from (".".join(filter(None, (*start, node.module, alias.name))) for alias in node.names)
+    return {name: source.path for name, source in source_files([root], module, package).items()}
 
 
 def _forget_modules() -> None:

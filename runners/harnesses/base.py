@@ -60,3 +60,6 @@ class Harness(Configurable, ABC):
     @abstractmethod
     def run(self, job: Job, *, started: bool = False) -> AgentRun:
         """`started` is for an agent that another worker started."""
+
+    def close(self) -> None:
+        """Ends what it keeps between trials. A worker calls this once it has no more trials of the scorecard."""

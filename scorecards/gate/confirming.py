@@ -141,6 +141,8 @@ def _start_trials(gate: Gate, candidate: Scorecard, request: TrialRequest, step:
     """A step's requests run at the same time, and share the candidate's concurrency and what is left of its budget."""
     child, share = child_of(gate, candidate, request), request.runs / step.runs
     child.orchestration.concurrency = max(1, int(candidate.orchestration.concurrency * share))
+    # What one trial leaves in a Python agent's memory must not confirm another's failure.
+    child.orchestration.isolate = True
     child.orchestration.budget = candidate.orchestration.budget and Budget(
         runs=left.runs and max(request.runs, int(left.runs * share)), usd=left.usd and left.usd * share
     )

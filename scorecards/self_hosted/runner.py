@@ -20,6 +20,7 @@ from runners.runtimes.base import Runtime
 from runners.sandboxes import janitor
 from scorecards.queue.claims import Claim, Finished, abandoned
 from scorecards.self_hosted.leased_context import Downloads, LeasedContext
+from scorecards.self_hosted.open_harnesses import OpenHarnesses
 from scorecards.trials.attempt import Attempt
 
 logger = logging.getLogger(__name__)
@@ -66,6 +67,7 @@ class SelfHostedRunner:
         self._http, self._client, self._downloads = http, Client(http), Downloads(http)
         self._machine, self._runtimes, self._at_once, self._say = machine, runtimes, at_once, say
         self._held: dict[str, Held] = {}
+        self._harnesses = OpenHarnesses()
         self._threads: list[threading.Thread] = []
         self._room_made = threading.Event()
         self._lease_sec = 0.0
@@ -80,11 +82,13 @@ class SelfHostedRunner:
             while not stopping():
                 self._room_made.clear()
                 self._sync()
+                self._harnesses.close_unused([held.job.scorecard_id for held in list(self._held.values())])
                 self._room_made.wait(_BEAT_SEC)
         finally:
             self._stop_all()
             for thread in self._threads:
                 thread.join()
+            self._harnesses.close_unused([], linger_sec=0)
 
     def _sync(self) -> None:
         try:
@@ -137,6 +141,7 @@ class SelfHostedRunner:
             context = LeasedContext(held.job, self._runtimes.__getitem__, self._downloads.get)
         except (TrialError, EverdictError) as error:
             return abandoned(held.claim, failure("DRIVER_PROVISION_FAILED", str(error)))
+        context.harness = self._harnesses.shared(context.harness)
         held.attempt = Attempt(context, held.claim, lambda claim: True)
         return None if held.stopped.is_set() else held.attempt.run()
 

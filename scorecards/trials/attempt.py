@@ -25,7 +25,7 @@ from everdict.schemas.results import (
 )
 from everdict.schemas.scores import Score
 from judges.graders.base import GradeContext, Grader
-from judges.graders.catalog import run_grader
+from judges.graders.catalog import may_read_sandbox, run_grader
 from judges.graders.commands import SandboxGrader
 from judges.simulated_user import SimulatedUser
 from runners.conversation import converse
@@ -71,6 +71,7 @@ class Attempt:
         self._stop = threading.Event()
         self._to_undo = ExitStack()
         self._sandboxes: list[Sandbox] = []
+        self._running: Job | None = None
 
     def interrupt(self, *, leave_running: bool = False) -> None:
         """Any thread may call this. `leave_running` keeps a container for another worker to adopt."""
@@ -82,9 +83,9 @@ class Attempt:
 
     def output(self) -> Output:
         """Returns what the agent has printed so far, masked. Any thread may call this."""
-        return Output(
-            *map(self._context.masker.mask_unfinished, self._sandboxes[0].output() if self._sandboxes else ())
-        )
+        job = self._running
+        printed = (job.printed or job.sandbox.output)() if job else Output()
+        return Output(*map(self._context.masker.mask_unfinished, printed))
 
     def run(self) -> Finished | None:
         """Returns None if it was interrupted. The claim then has a checkpoint only if its sandbox still runs."""
@@ -144,7 +145,8 @@ class Attempt:
         context, harness = self._context, self._context.harness
         case = EvalCase.model_validate_json(self.claim.case_document)
         graders, fixture = context.graders(case), fixture_for(case)
-        job = self._job(case, context.requirements(case, graders))
+        job = self._running = self._job(case, context.requirements(case, graders))
+        job.sandbox_is_graded = any(map(may_read_sandbox, graders))
         saved, agent_started = self._adopt(job) if self.claim.checkpoint else (None, False)
         prepared: list[Any]
         if saved:
@@ -228,6 +230,7 @@ class Attempt:
             runtime=context.runtime,
             workspace=context.workspace,
             tracing=context.plan.tracing,
+            isolated=bool(context.plan.isolate),
             is_conversation=bool(case.turns or context.plan.user),
         )
 

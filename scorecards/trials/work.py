@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from django.db import connection
 
 from everdict.core.text import counted
-from everdict.schemas.scorecards import ScorecardError
+from everdict.schemas.scorecards import UNUSABLE, ScorecardError
 from everdict.storage.database import DATABASE_TROUBLE
 from runners.failures import failure
 from runners.sandboxes.base import Output
@@ -73,6 +73,8 @@ class TrialWork(Work):
         self._judges = RevisionScores(card, 1).judges if self._plan.judges else []
         self._judges_have_work = False
         self._unpriced: str | None = None
+        self._unusable: str | None = None
+        self._agent_has_run = False
         # A claim on an ingested trial holds its whole trace.
         self._most_at_once = 100 if self._plan.ingest else sys.maxsize
         self.metered = self._plan.budget is not None
@@ -109,6 +111,14 @@ class TrialWork(Work):
     def hand_in(
         self, ledger: Ledger, results: list[Finished], unstarted: list[Claim], interrupted: list[Claim]
     ) -> None:
+        self._agent_has_run |= any(result.graded for result in results)
+        if not self._agent_has_run:
+            # An agent that cannot be imported is one fault of the eval, and not an error of every trial.
+            for result in results:
+                if result.failure and result.failure.code == UNUSABLE:
+                    self._unusable = result.failure.message
+        if self._unusable:
+            return
         if self._placer:
             self._placer.review(ledger, results)
         wanted = []
@@ -184,7 +194,9 @@ class TrialWork(Work):
         return claims, min(room - len(claims), room if headroom is None else headroom)
 
     def claim(self, ledger: Ledger, count: int, in_hand: set[str]) -> list[Claim]:
-        claims, headroom = self._admit(ledger, 0 if self._unpriced else min(count, self._most_at_once), in_hand)
+        claims, headroom = self._admit(
+            ledger, 0 if self._unpriced or self._unusable else min(count, self._most_at_once), in_hand
+        )
         self.held_back = headroom == 0
         if headroom != ledger.headroom:
             ledger.changes["headroom"], self._let_through = headroom, ledger.headroom == 0 and bool(claims)
@@ -204,7 +216,9 @@ class TrialWork(Work):
         )
 
     def after_sync(self) -> None:
-        if message := self._unpriced:
+        if message := self._unusable:
+            endings.fail(self._scorecard_id, ScorecardError(code=UNUSABLE, message=message, phase="dispatch"))
+        elif message := self._unpriced:
             endings.fail(self._scorecard_id, ScorecardError(code="COST_UNKNOWN", message=message, phase="dispatch"))
         elif self._judges_have_work or self._let_through:
             has_work = {slots.JUDGES: self._judges_have_work, slots.CASES: self._let_through}
@@ -216,3 +230,7 @@ class TrialWork(Work):
 
     def tend(self, running: Sequence[Task]) -> None:
         self._logs.publish([task for task in running if isinstance(task, Attempt)])
+
+    def close(self) -> None:
+        if not self._plan.ingest:
+            self.context.harness.close()

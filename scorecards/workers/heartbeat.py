@@ -45,7 +45,9 @@ class Heartbeat:
             self.stop_agents()
             done.set()
             thread.join()
-            self._batchers = []
+            batchers, self._batchers = self._batchers, []
+            for batcher in batchers:
+                batcher.work.close()
 
     def stop_agents(self) -> None:
         """This is for a worker that is shutting down. Its trials go back, for another worker or a resume."""

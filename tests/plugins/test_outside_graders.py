@@ -91,7 +91,7 @@ def test_the_gate_gives_the_baseline_the_edited_grader(write, api, most, command
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("class Short(:", "checks.py cannot be read: invalid syntax"),
+        ("class Short(:", "SyntaxError: invalid syntax .checks.py, line 1"),
         ("import not_installed", "No module named 'not_installed'"),
         ("class Long: pass", "has no attribute 'Short'"),
         ("class Short: pass", "must be a subclass of everdict.plugins.Grader"),

@@ -1,0 +1,207 @@
+"""The Python harness calls a function of the user's: on warm workers, or in the trial's own sandbox if it must."""
+
+import threading
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from everdict.core import limits
+from everdict.errors import BadRequest
+from everdict.schemas.cases import EvalCase
+from everdict.schemas.harnesses import HarnessSpec, with_secrets
+from everdict.schemas.results import Failure
+from everdict.schemas.scorecards import UNUSABLE
+from everdict.schemas.trace import Error, Log, Message
+from runners.exits import TRY_AGAIN, how_it_ended
+from runners.failures import TrialError, failure
+from runners.harnesses.command import CommandHarness
+from runners.job import AgentRun, HarnessContext, Job
+from runners.python_workers import one_call
+from runners.python_workers.endings import Ending
+from runners.python_workers.pool import Caller, WorkerPool
+from runners.python_workers.program import Function, local_interpreter
+from runners.python_workers.template import Recipe
+from runners.sandboxes.base import COULD_NOT_START, Exit, File
+
+_OFFERED = ("vars", "params", "model", "messages", "case_id", "trial")
+
+
+class PythonHarness(CommandHarness):
+    def __init__(self, spec: HarnessSpec, context: HarnessContext | None = None) -> None:
+        super().__init__(spec.model_copy(update={"command": "python3"}), context)
+        assert spec.python
+        self.spec = spec
+        self._function = Function(spec.python, _OFFERED, "task", self._settings_to_take())
+        # Which values the function declares is known only once it is imported, and is checked then.
+        self.placeholders |= {"task", "messages", *spec.params}
+        if spec.model:
+            self.placeholders.add("model")
+        self._files: list[File] = []
+        self._pool: WorkerPool | None = None
+        self._opening = threading.Lock()
+        self._callers: dict[str, Caller] = {}
+
+    def _settings_to_take(self) -> dict[str, str]:
+        """What `setup` uses has an effect already, and so has a registered model, which sets variables."""
+        must_take = {}
+        if self.spec.params.keys() - self.placeholders:
+            must_take["params"] = "harness.params would change nothing"
+        if self.spec.model and "model" not in self.placeholders and self.context.model is None:
+            must_take["model"] = "harness.model would change nothing"
+        return must_take
+
+    def check(self, case: EvalCase) -> None:
+        if self.spec.replayable and not self.spec.image and not _holds_module(self.spec):
+            raise BadRequest(
+                f"harness.replayable: {self.spec.python} is not among the harness's files, so a replay would find "
+                "today's code and hide a regression."
+            )
+
+    def _needs_sandbox(self, job: Job) -> bool:
+        """A trace of the agent's own is tied to its trial by a file or by variables, and workers share both."""
+        has_own_trace = self.spec.trace.kind == "file" or bool(job.tracing and job.tracing.pulled)
+        has_environment = job.case.env is not None and job.case.env.kind != "prompt"
+        return job.contained or job.sandbox_is_graded or has_environment or has_own_trace or bool(self.spec.setup)
+
+    def install(self, job: Job, files: list[File]) -> None:
+        self._files = files
+        if self._needs_sandbox(job):
+            super().install(job, files)
+
+    def run(self, job: Job, *, started: bool = False) -> AgentRun:
+        if self._needs_sandbox(job):
+            return super().run(job, started=started)
+        pool = self._open(job)
+        caller = self._callers.get(job.run_id) or self._new_caller(job, pool)
+        caller.printed.clear()
+        ending = pool.call(caller, partial(self._request, job), job.timeout_sec)
+        if not job.is_conversation:
+            pool.release(caller)
+        return _run_of(job, ending, caller)
+
+    def _open(self, job: Job) -> WorkerPool:
+        with self._opening:
+            if self._pool is None:
+                interpreter = local_interpreter(self.spec.interpreter, job.root)
+                env = with_secrets(self.spec.env, job.secrets)
+                import_sec = max(job.timeout_sec, limits.IMPORT_SEC)
+                self._pool = WorkerPool(Recipe(self._function, interpreter, self._files, env, import_sec))
+            return self._pool
+
+    def _new_caller(self, job: Job, pool: WorkerPool) -> Caller:
+        """A conversation has a process to itself, since the agent may keep it in memory from turn to turn."""
+        caller = Caller(job.case.id, job.check, fresh=self.spec.isolate or job.isolated or job.is_conversation)
+        self._callers[job.run_id], job.printed = caller, caller.printed.output
+        job.at_end(lambda: pool.release(self._callers.pop(job.run_id)))
+        return caller
+
+    def close(self) -> None:
+        with self._opening:
+            pool, self._pool = self._pool, None
+        if pool:
+            pool.close()
+
+    def _request(self, job: Job, names: Sequence[str]) -> dict[str, Any]:
+        case = job.case
+        if "messages" not in names and len(case.messages) > 1 and job.turn == 1:
+            raise TrialError(UNUSABLE, f"{_sees_one_message(case)}: {self.spec.python} has no parameter `messages`.")
+        values = {"vars": case.vars, "params": self.spec.params, "model": self.spec.model}
+        offered: dict[str, Any] = values | {"messages": case.conversation, "case_id": case.id, "trial": job.trial}
+        given = {name: value for name, value in offered.items() if name in names and value is not None}
+        return {"values": given | {"task": case.prompt}}
+
+    def argv(self, job: Job) -> list[str]:
+        function = self._function
+        if len(job.case.messages) > 1 and job.turn == 1:
+            function = function._replace(must_take={**function.must_take, "messages": _sees_one_message(job.case)})
+        named = self.spec.interpreter
+        interpreter = (named or "python3") if job.contained else local_interpreter(named, job.root)
+        return one_call.command_for(job.sandbox, interpreter, function, self._request(job, _OFFERED))
+
+    def collect(self, job: Job, run: AgentRun, ended: Exit) -> bool:
+        try:
+            ending = one_call.ending_in(job.sandbox)
+        except TrialError as error:
+            run.answer, run.failure = None, error.failure
+            return True
+        if ending is None and ended.code in COULD_NOT_START:
+            run.failure = failure(UNUSABLE, f"The interpreter cannot run. {ended.stderr.strip()}")
+        elif ending is None:
+            run.failure = run.failure or _failure_of(Ending("exited"), job.timeout_sec, ended.stderr)
+        else:
+            run.failure = _failure_of(ending, job.timeout_sec, ended.stderr)
+            run.traced_ms = ending.ms
+        answer, run.answer_cut = _answer_of(ending)
+        run.answer, ran_well = answer, run.failure is None
+        super().collect(job, run, ended)
+        if ran_well and run.failure is None:
+            # What the function returned is its answer, whatever its own trace ends in.
+            run.answer = answer
+            _add_answer(run)
+        return True
+
+
+def _holds_module(spec: HarnessSpec) -> bool:
+    stem = (spec.python or "").partition(":")[0].replace(".", "/")
+    paths = {file.path.removeprefix("src/") for file in spec.files}
+    return not paths.isdisjoint((f"{stem}.py", f"{stem}/__init__.py"))
+
+
+def _sees_one_message(case: EvalCase) -> str:
+    return f"The case {case.id!r} is a conversation, and the agent would see only its newest message"
+
+
+def _answer_of(ending: Ending | None) -> tuple[str, bool]:
+    """Returns the answer, and whether only its end was kept."""
+    answer = (ending.text or ending.json or "") if ending else ""
+    return answer[-limits.STDOUT_BYTES :], len(answer) > limits.STDOUT_BYTES
+
+
+def _add_answer(run: AgentRun) -> None:
+    replies = [event.text for event in run.trace if event.kind == "message" and event.role == "assistant"]
+    if replies[-1:] != [run.answer]:
+        run.trace.append(Message(kind="message", t=run.duration_ms or 0, role="assistant", text=run.answer or ""))
+    if run.answer_cut:
+        run.truncated.append("stdout")
+
+
+def _run_of(job: Job, ending: Ending, caller: Caller) -> AgentRun:
+    answer, cut = _answer_of(ending)
+    elapsed_ms = job.timeout_sec * 1000 if ending.kind == "stopped" else ending.ms
+    run = AgentRun([Message(kind="message", role="user", text=job.case.prompt)], answer, cut, duration_ms=elapsed_ms)
+    stdout, stderr = caller.printed.output()
+    run.failure = _failure_of(ending, job.timeout_sec, stderr)
+    if stdout:
+        run.trace.append(Log(kind="log", t=elapsed_ms or 0, stream="stdout", text=stdout))
+    if log := _with_traceback(stderr, ending):
+        run.trace.append(Log(kind="log", t=elapsed_ms or 0, stream="stderr", text=log))
+    if caller.printed.tails["stderr"].cut:
+        run.truncated.append("stderr")
+    if run.failure:
+        run.trace.append(Error(kind="error", t=elapsed_ms or 0, message=run.failure.message))
+    else:
+        _add_answer(run)
+    return run
+
+
+def _with_traceback(stderr: str, ending: Ending) -> str:
+    if ending.kind == "died":
+        stderr = stderr.partition("Fatal Python error")[0]
+    return (stderr + ending.traceback)[-limits.STDERR_BYTES :]
+
+
+def _failure_of(ending: Ending, timeout_sec: float, stderr: str) -> Failure | None:
+    log = _with_traceback(stderr, ending)
+    match ending.kind:
+        case "returned":
+            return None
+        case "raised":
+            return failure("AGENT_EXITED", f"The agent raised {ending.error}", log)
+        case "stopped":
+            return failure("TIMEOUT", f"The agent timed out after {timeout_sec:g} s.", log)
+        case "unreadable":
+            return failure("ANSWER_MISSING", f"What the function returned is no answer: {ending.problem}.", log)
+    if ending.code == TRY_AGAIN:
+        return failure("UPSTREAM_ERROR", "The agent exited with code 75, which asks to be tried again.", log)
+    how = how_it_ended(Exit(ending.code, "", ""), timeout_sec)
+    return failure("AGENT_EXITED", f"The agent {how} before its function returned.", log)
