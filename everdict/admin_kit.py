@@ -22,6 +22,10 @@ class ReadOnlyAdmin(admin.ModelAdmin[Any]):
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
 
+    def has_operate_permission(self, request: HttpRequest) -> bool:
+        """Actions such as cancelling ask for `operate`, since `change` is refused to everyone."""
+        return request.user.has_perm(f"{self.opts.app_label}.change_{self.opts.model_name}")
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 

@@ -136,7 +136,8 @@ def export_traces(caller: Caller, upload: Iterator[bytes]) -> HttpResponse:
         body = _unpacked(upload)
         binary = not body or is_protobuf(body)
         spans = []
-        for span in otlp_protobuf.spans_in(io.BytesIO(body)) if binary else otlp.spans_of(json.loads(body)):
+        received = otlp_protobuf.spans_in(io.BytesIO(body)) if binary else otlp.spans_of(json.loads(body))
+        for span in received:
             spans.append(span)
             if len(spans) > limits.OTLP_SPANS:
                 raise TooLarge(f"The export is over the limit of {limits.OTLP_SPANS:,} spans. Send smaller batches.")

@@ -62,7 +62,8 @@ def fill_slots(draft: Draft, spans: list[Json], mapping: SpanAttrMapping) -> Non
 
 
 def _select(selector: Selector, spans: list[Json]) -> Any:
-    for attributes in spans if selector.pick == "first" else reversed(spans):
+    in_order = spans if selector.pick == "first" else reversed(spans)
+    for attributes in in_order:
         value = value_at(attributes.get(selector.key), selector.path or "", decoded)
         if value is not None:
             return value

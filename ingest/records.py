@@ -117,7 +117,8 @@ class Records:
                 continue
             record[key], start, inner = [], self._dropped + self._at, long_lists[key]
             for _ in self._members("]"):
-                for item in self._pieces(inner) if inner and self._peek() == "{" else self._items():
+                items = self._pieces(inner) if inner and self._peek() == "{" else self._items()
+                for item in items:
                     if record[key] and self._dropped + self._at - start > _PIECE_CHARS:
                         yield record
                         record, start, split = {**record, key: []}, self._dropped + self._at, True

@@ -43,7 +43,8 @@ _COLUMNS = ["key", "started_at", "document", "workspace_id", "origin", "sealed_a
 def receive(workspace: str, spans: Iterable[Span], *, of_run: bool = False) -> Counter[str]:
     """Returns how many spans were refused, by reason. A repeat is no refusal."""
     by_trace: dict[str, dict[str, Span]] = defaultdict(dict)
-    for span in spans if of_run else _masked(workspace, spans):
+    to_store = spans if of_run else _masked(workspace, spans)
+    for span in to_store:
         by_trace[span.trace_id].setdefault(span.span_id, span)
     refused: Counter[str] = Counter()
     # In order, so that two exports which share traces cannot deadlock.

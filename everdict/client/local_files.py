@@ -78,9 +78,11 @@ class LocalFiles:
     def _swept_up(self, pattern: Path) -> Iterator[Path]:
         home = Path(os.environ.get("EVERDICT_HOME") or ".everdict").resolve()
         is_folder = (self.folder / pattern).is_dir()
-        for match in [str(pattern)] if is_folder else glob.iglob(str(pattern), root_dir=self.folder, recursive=True):
+        matches = [str(pattern)] if is_folder else glob.iglob(str(pattern), root_dir=self.folder, recursive=True)
+        for match in matches:
             inside = glob.iglob(f"{glob.escape(match)}/**", root_dir=self.folder, recursive=True)
-            for name in inside if (self.folder / match).is_dir() else [match]:
+            names = inside if (self.folder / match).is_dir() else [match]
+            for name in names:
                 path = self.folder / name
                 unwanted = _NEVER_SWEPT_UP.difference(pattern.parts).intersection(Path(name).parts)
                 if path.is_file() and not unwanted and not path.resolve().is_relative_to(home):

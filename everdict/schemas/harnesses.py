@@ -150,7 +150,8 @@ class HarnessSpec(Shape):
 
     @model_validator(mode="after")
     def _settings_fit_the_kind(self) -> Self:
-        for name in ("command", "setup", "network") if self.kind == "service" else _FOR_SERVICES:
+        of_other_kinds = ("command", "setup", "network") if self.kind == "service" else _FOR_SERVICES
+        for name in of_other_kinds:
             field = HarnessSpec.model_fields[name]
             if getattr(self, name) != field.get_default(call_default_factory=True):
                 other = "is not for" if self.kind == "service" else "needs"

@@ -33,7 +33,9 @@ def configs_in(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yields a grader's config, and those of the checks that it weighs."""
     yield config
     parts = config.get("checks")
-    for part in parts if isinstance(parts, list) else ():
+    if not isinstance(parts, list):
+        return
+    for part in parts:
         if isinstance(part, dict) and isinstance(part.get("config"), dict):
             yield from configs_in(part["config"])
 

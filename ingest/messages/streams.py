@@ -93,7 +93,8 @@ class Stream:
                 self._stop, self.ended = choice["finish_reason"], True
 
     def _add_content(self, content: Any) -> None:
-        for part in content if type(content) is list else [content]:
+        parts = content if type(content) is list else [content]
+        for part in parts:
             if type(part) is not dict:
                 self._text.append(str(part))
             elif part.get("type") == "text":

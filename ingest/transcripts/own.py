@@ -4,13 +4,29 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from everdict.schemas.base import Shape, parse
 from everdict.schemas.trace import TraceEvent, final_answer
 from ingest.drafts import Draft, error_of
-from ingest.events import as_offsets, validated
 from ingest.records import Records
 from ingest.values import Json, first
 
+_CLOCK_MS = 1e11
 _SNAPSHOT_FIELDS = ("url", "dom", "domRef", "screenshot", "screenshotRef")
+
+
+class _Trace(Shape):
+    events: list[TraceEvent]
+
+
+def validated(items: Any, source: str) -> list[TraceEvent]:
+    """One bad event refuses the whole trace: without it, steps and cost would be undercounted."""
+    return parse(_Trace, {"events": items}, source).events
+
+
+def as_offsets(events: list[TraceEvent]) -> list[TraceEvent]:
+    """Agents write either clock times or offsets, and one trace may hold both."""
+    zero = min((event.t for event in events if event.t > _CLOCK_MS), default=0)
+    return [event.model_copy(update={"t": event.t - zero}) if event.t > _CLOCK_MS else event for event in events]
 
 
 def matches(record: Json) -> bool:
@@ -27,7 +43,8 @@ def read(records: Records) -> Iterator[Draft]:
             yield draft_of({"trace": list(group)}, records.name)
             continue
         for record in group:
-            for one in [{"trace": record}] if type(record) is list else record.get("traces", [record]):
+            traces = [{"trace": record}] if type(record) is list else record.get("traces", [record])
+            for one in traces:
                 yield draft_of(one, str(records))
 
 

@@ -123,9 +123,6 @@ class OutboxAdmin(ReadOnlyAdmin):
     search_fields = ["=scorecard__id"]
     actions = ["retry", "drop"]
 
-    def has_operate_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm("scorecards.change_outboxentry")
-
     @admin.action(description="Try again now", permissions=["operate"])
     def retry(self, request: HttpRequest, entries: QuerySet[OutboxEntry]) -> None:
         self.message_user(request, f"{retry_now(entries)} will be tried within seconds.")
@@ -161,9 +158,6 @@ class ScheduleAdmin(ReadOnlyAdmin):
 
     def settings(self, schedule: Schedule) -> str:
         return document(schedule.spec)
-
-    def has_operate_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm("scorecards.change_schedule")
 
     @admin.action(description="Pause", permissions=["operate"])
     def pause(self, request: HttpRequest, schedules: QuerySet[Schedule]) -> None:

@@ -99,9 +99,6 @@ class ScorecardAdmin(ReadOnlyAdmin):
     def came_from(self, card: Scorecard) -> str:
         return document(card.origin)
 
-    def has_operate_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm("scorecards.change_scorecard")
-
     @admin.action(description="Cancel", permissions=["operate"])
     def cancel(self, request: HttpRequest, cards: QuerySet[Scorecard]) -> None:
         self._to_each(request, cards, control.cancel, "cancelled")

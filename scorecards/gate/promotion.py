@@ -190,7 +190,7 @@ def why_no_top_up(card: Scorecard) -> str | None:
 def top_up(caller: Caller, source: Scorecard) -> Scorecard:
     """Starts a new scorecard that inherits every trial of `source` and runs the rest. It is gated as a promotion.
 
-    Gives a thin scorecard as many trials as the baseline that it replaces, so that evidence is never thinned.
+    It has as many trials as the baseline that it is to replace, so that evidence is never thinned.
     """
     require_comparable(source, "scorecard")
     baseline = find_baseline(caller, LATEST, source)

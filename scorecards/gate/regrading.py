@@ -1,7 +1,6 @@
 """This module grades stored trials again with another scorecard's measure, in memory, and changes no score."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from everdict.core.metric_names import LATENCY
 from everdict.schemas.cases import EvalCase
@@ -9,10 +8,9 @@ from everdict.schemas.results import Evidence, Findings
 from everdict.schemas.scorecards import Orchestration
 from everdict.schemas.scores import Score
 from everdict.schemas.trace import final_answer
-from judges.graders.base import GradeContext
-from judges.graders.catalog import run_grader
+from judges.graders.catalog import grade_without_sandbox
 from judges.graders.commands import SandboxGrader
-from runners.job import AgentRun, Job
+from runners.job import AgentRun
 from scorecards.gate.measures import Measure, Regrading, is_given_the_same, regrading
 from scorecards.gate.stored_trials import StoredCase, StoredTrial
 from scorecards.judging.queueing import is_judged
@@ -22,9 +20,6 @@ from scorecards.scores.revisions import not_judged
 
 Judged = Mapping[tuple[str, int], list[Score]]
 """This is what the target's judges said of the source's trials, by case and trial number."""
-
-# Graders that read only stored evidence use neither a harness nor a sandbox.
-_ABSENT: Any = None
 
 
 class Regrader:
@@ -114,15 +109,9 @@ class Regrader:
         return regraded if is_whole else None
 
     def _grade(self, plan: Regrading, trial: StoredTrial, evidence: str) -> list[Score]:
-        job = Job("", trial.number, plan.case, _ABSENT, _ABSENT, 0, None, {})
         run = _stored_run(Evidence.model_validate_json(evidence), trial, self._source.card.orchestration)
-        scores = []
-        for grader in plan.graders:
-            if isinstance(grader, SandboxGrader):
-                scores += grader.completed([grader.not_measured("unsupported", "The trial's sandbox is gone.")])
-            else:
-                scores += run_grader(grader, GradeContext(job, run))
-        return scores
+        why = "The trial's sandbox is gone."
+        return grade_without_sandbox(plan.graders, run, run_id="", trial=trial.number, case=plan.case, why=why)
 
     def _judge(self, case_id: str, plan: Regrading, trial: StoredTrial, outcome: str) -> list[Score]:
         scores = []

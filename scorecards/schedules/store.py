@@ -93,7 +93,7 @@ def disable(schedule_id: str, reason: str) -> Schedule | None:
 @transaction.atomic
 def delete_schedule(caller: Caller, schedule: Schedule) -> None:
     require_owner(caller, schedule)
-    for locked in Schedule.objects.select_for_update().filter(pk=schedule.pk):
+    if locked := Schedule.objects.select_for_update().filter(pk=schedule.pk).first():
         locked.delete()
 
 

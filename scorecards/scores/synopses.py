@@ -78,7 +78,7 @@ def backfill(workspace: str) -> tuple[int, int]:
     updated = 0
     for pk in list(settled.filter(synopsis=None).values_list("pk", flat=True)):
         with transaction.atomic():
-            for card in settled.select_for_update(no_key=True).filter(pk=pk):
+            if card := settled.select_for_update(no_key=True).filter(pk=pk).first():
                 record_synopsis(RevisionScores(card), card.rollup or Rollup())
                 updated += 1
     return settled.count(), updated

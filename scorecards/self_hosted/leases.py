@@ -201,7 +201,7 @@ def _vet(context: TrialContext, case: EvalCase, result: JobResult) -> None:
 
 def job_file(caller: Caller, job_id: str, sha256: str) -> IO[bytes]:
     """Opens only a file of the harness or the case that it holds."""
-    for trial in _held_by(caller).filter(lease=job_id):
+    if trial := _held_by(caller).filter(lease=job_id).first():
         card, named = trial.scorecard, json.dumps(sha256)
         for document, owner in ((card.harness.document, card.harness), (trial.case.document, card.dataset)):
             stored = Blob.objects.filter(workspace_id=owner.workspace_id, sha256=sha256)

@@ -17,13 +17,13 @@ from everdict.schemas.trace import Message
 from everdict.storage.database import DATABASE_TROUBLE
 from ingest.models import Trajectory
 from ingest.store import seal
-from judges.graders.base import GradeContext, Grader
-from judges.graders.catalog import run_grader
+from judges.graders.base import Grader
+from judges.graders.catalog import grade_without_sandbox
 from judges.graders.commands import SandboxGrader
 from judges.graders.traces import Cost, Latency, Steps
 from runners.failures import failure
 from runners.harnesses.traces import attach, collect
-from runners.job import AgentRun, Job
+from runners.job import AgentRun
 from scorecards.models import Run
 from scorecards.queue.claims import Claim, Finished, no_evidence, ungraded
 from scorecards.trials.context import TrialContext
@@ -145,17 +145,6 @@ class TraceAttempt:
         return Findings(scores=kept + self._grade(graders, run), failure=run.failure), evidence.model_copy(update=whole)
 
     def _grade(self, graders: list[Grader], run: AgentRun) -> list[Score]:
-        job = Job(self.claim.run_id, self.claim.number, self._case, _NO_HARNESS, _NO_SANDBOX, 0, None, {})
-        scores = []
-        for grader in graders:
-            if isinstance(grader, SandboxGrader):
-                why = "It needs the agent's sandbox, and a trace has none. Give the ingest other 'graders'."
-                scores += grader.completed([grader.not_measured("unsupported", why)])
-            else:
-                scores += run_grader(grader, GradeContext(job, run))
-        return scores
-
-
-# Graders that read only the trace use neither.
-_NO_HARNESS: Any = None
-_NO_SANDBOX: Any = None
+        why = "It needs the agent's sandbox, and a trace has none. Give the ingest other 'graders'."
+        claim = self.claim
+        return grade_without_sandbox(graders, run, run_id=claim.run_id, trial=claim.number, case=self._case, why=why)

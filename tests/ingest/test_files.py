@@ -179,6 +179,6 @@ def test_text_that_a_database_would_refuse_is_mended():
 
 
 def test_reading_files_needs_no_django_and_reading_events_needs_no_reader():
-    check = "import sys, ingest.events; assert 'ingest.drafts' not in sys.modules; import ingest.files;"
+    check = "import sys, ingest.transcripts.own; assert 'ingest.drafts' not in sys.modules; import ingest.files;"
     check += "assert not {'django', 'google.protobuf'} & sys.modules.keys()"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

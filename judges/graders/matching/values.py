@@ -118,7 +118,8 @@ def _plain_key(key: str) -> str:
 
 
 def _answer_key(keys: list[str], *, expects_object: bool) -> str | None:
-    for key in _ANSWER_KEYS if expects_object else _ANSWER_KEYS + _RESULT_KEYS:
+    wanted = _ANSWER_KEYS if expects_object else _ANSWER_KEYS + _RESULT_KEYS
+    for key in wanted:
         if key in keys:
             return key
     others = [key for key in keys if not _SIDE_KEY.search(key)]

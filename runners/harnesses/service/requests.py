@@ -136,7 +136,8 @@ def _names_in(template: Any) -> Iterator[str]:
     if isinstance(template, str):
         yield from PLACEHOLDER.findall(template)
     elif isinstance(template, dict | list):
-        for item in template.values() if isinstance(template, dict) else template:
+        items = template.values() if isinstance(template, dict) else template
+        for item in items:
             yield from _names_in(item)
 
 

@@ -21,7 +21,9 @@ class Load(NamedTuple):
 
 def load_of(resources: Resources | None, runtime: RuntimeSpec) -> Load:
     """A trial that sets no CPU limit counts as one core."""
-    return Load(1, (resources and resources.cpu) or 1, (resources and resources.memory_mb) or runtime.memory_mb)
+    if resources is None:
+        return Load(1, 1, runtime.memory_mb)
+    return Load(1, resources.cpu or 1, resources.memory_mb or runtime.memory_mb)
 
 
 def within_limits(load: Load, runtime: RuntimeSpec) -> bool:

@@ -18,10 +18,9 @@ from everdict.schemas.trace import Message, first_task
 from everdict.storage.blobs import find_blobs, open_blob
 from ingest.artifacts import with_artifacts
 from ingest.drafts import Written
-from ingest.events import as_offsets
 from ingest.files import read_written
 from ingest.store import seal_new
-from ingest.transcripts.own import ending_of
+from ingest.transcripts.own import as_offsets, ending_of
 from judges.graders.base import is_reserved
 from scorecards.rules.verdicts.policy import LADDER
 from scorecards.trials.trace_attempt import TraceLink

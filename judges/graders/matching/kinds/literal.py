@@ -43,7 +43,8 @@ class Literal(Kind):
         return None
 
     def compare(self, reply: Reply) -> Comparison:
-        for form in reply.bare_forms if reply.mark else filter(reply.may_be_bare, [reply.whole.strip("\r\n")]):
+        forms = reply.bare_forms if reply.mark else filter(reply.may_be_bare, [reply.whole.strip("\r\n")])
+        for form in forms:
             if self.is_written_as(form):
                 return Comparison(True, form)
         if reply.mark is None and _only_shows_a_sample(reply):
