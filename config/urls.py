@@ -12,12 +12,14 @@ import scorecards.api.analytics
 import scorecards.api.budgets
 import scorecards.api.cases
 import scorecards.api.gates
+import scorecards.api.matrices
 import scorecards.api.operations
 import scorecards.api.runners
 import scorecards.api.runs
 import scorecards.api.schedules
 import scorecards.api.scorecards
 import scorecards.api.scoring
+import scorecards.pages.matrices
 import scorecards.pages.report
 from everdict.api import views
 from everdict.api.openapi import openapi_view
@@ -25,6 +27,7 @@ from runners.api import front_door_callback
 
 OPERATIONS = [
     *scorecards.api.scorecards.routes,
+    *scorecards.api.matrices.routes,
     *scorecards.api.runs.routes,
     *scorecards.api.scoring.routes,
     *scorecards.api.gates.routes,
@@ -35,6 +38,7 @@ OPERATIONS = [
     *scorecards.api.operations.routes,
     *ingest.api.routes,
     *scorecards.pages.report.routes,
+    *scorecards.pages.matrices.routes,
     *judges.api.routes,
     *everdict.api.datasets.routes,
     *scorecards.api.cases.routes,

@@ -18,10 +18,9 @@ def openapi_view(operations: list[Operation]) -> Callable[[HttpRequest], JsonRes
 
 
 def openapi_document(operations: list[Operation]) -> dict[str, Any]:
-    used = [ErrorBody, *(shape for operation in operations for shape in (*operation.bodies, operation.types["return"]))]
-    shapes = dict.fromkeys(shape for shape in used if isinstance(shape, type) and issubclass(shape, Shape))
+    used = [ErrorBody, *(shape for operation in operations for shape in (*operation.bodies, *operation.replies))]
     references, definitions = models_json_schema(
-        [(shape, "validation") for shape in shapes], ref_template="#/components/schemas/{model}"
+        [(shape, "validation") for shape in dict.fromkeys(used)], ref_template="#/components/schemas/{model}"
     )
     content = {shape: {"application/json": {"schema": schema}} for (shape, _), schema in references.items()}
     paths: dict[str, dict[str, Any]] = defaultdict(dict)
@@ -41,8 +40,10 @@ def openapi_document(operations: list[Operation]) -> dict[str, Any]:
 
 def _describe(operation: Operation, content: dict[Any, Any]) -> dict[str, Any]:
     success: dict[str, Any] = {"description": "Done."}
-    if returned := operation.types["return"]:
-        success["content"] = content.get(returned, {operation.media_type: {}})
+    if operation.replies:
+        success["content"] = _any_of(operation.replies, content)
+    elif operation.types["return"]:
+        success["content"] = {operation.media_type: {}}
     described: dict[str, Any] = {
         "operationId": operation.name,
         "summary": operation.description,
@@ -56,12 +57,15 @@ def _describe(operation: Operation, content: dict[Any, Any]) -> dict[str, Any]:
     if operation.no_tool:
         described["x-no-tool"] = operation.no_tool
     if "body" in operation.types:
-        schemas = [content[shape]["application/json"]["schema"] for shape in operation.bodies]
-        schema = {"anyOf": schemas} if len(schemas) > 1 else schemas[0]
-        described["requestBody"] = {"required": True, "content": {"application/json": {"schema": schema}}}
+        described["requestBody"] = {"required": True, "content": _any_of(operation.bodies, content)}
     if "upload" in operation.types:
         described["requestBody"] = {"required": True, "content": {"application/octet-stream": {}}}
     return described
+
+
+def _any_of(shapes: list[type[Shape]], content: dict[Any, Any]) -> dict[str, Any]:
+    schemas = [content[shape]["application/json"]["schema"] for shape in shapes]
+    return {"application/json": {"schema": {"anyOf": schemas} if len(schemas) > 1 else schemas[0]}}
 
 
 def _parameters(operation: Operation) -> list[dict[str, Any]]:

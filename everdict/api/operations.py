@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from everdict.schemas.base import Shape
 
@@ -38,6 +38,11 @@ class Operation:
     @property
     def bodies(self) -> list[type[Shape]]:
         return [self.types["body"], *self.other_bodies.values()] if "body" in self.types else []
+
+    @property
+    def replies(self) -> list[type[Shape]]:
+        returned = get_args(self.types["return"]) or [self.types["return"]]
+        return [shape for shape in returned if isinstance(shape, type) and issubclass(shape, Shape)]
 
     def shape_of(self, body: object) -> type[Shape]:
         chosen = (shape for key, shape in self.other_bodies.items() if isinstance(body, dict) and key in body)

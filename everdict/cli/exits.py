@@ -33,3 +33,8 @@ def outcome_of(card: "ScorecardRecord", min_pass_rate: float | None = None) -> O
         return Outcome(Exit.BAD_INPUT, "Nothing in this eval can pass or fail a case, so --min-pass-rate cannot apply.")
     outcome = final_outcome(card, min_pass_rate)
     return Outcome(_CODES[outcome.result], outcome.reason or "")
+
+
+def worst_code(outcomes: list[Outcome]) -> Exit:
+    """A matrix passes only if every variant does, and a known failure says more than a doubt."""
+    return min((outcome.code for outcome in outcomes if outcome.code != Exit.OK), default=Exit.OK)

@@ -80,6 +80,8 @@ def record(eval_file: Path, force: str | None, as_json: bool, predecessor: str |
     parse(Promotion, {"scorecard": "new", "force": force})
     loaded = prepare(eval_file, None, None, overrides)
     body = loaded.body
+    if body.matrix:
+        raise BadRequest("A baseline is one variant of a matrix. Run the eval, and then: everdict baseline set ID")
     body.trials = overrides["trials"] or max(BASELINE_TRIALS, body.trials)
     # It needs something that can decide, has no bar to reach, and supersedes no pull request's run.
     body.min_pass_rate, body.origin.pr_number = 0, None

@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
@@ -22,20 +23,38 @@ from everdict.wording.explanations import in_one_line, reasons
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def write_junit(path: Path, client: Client, card: ScorecardRecord, outcome: Outcome) -> None:
+def write_junit(path: Path, client: Client, ended: list[tuple[ScorecardRecord, Outcome]]) -> None:
+    """Each scorecard is a suite. A matrix has several."""
     counts: Counter[str] = Counter()
     # The counts come first in the file, and a large scorecard's tests should not wait in memory for them.
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as tests, path.open("w", encoding="utf-8") as file:
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as suites, path.open("w", encoding="utf-8") as file:
+        for card, outcome in ended:
+            counts += _write_suite(suites, client, card, outcome)
+        file.write(f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites {_totals(counts)}>\n')
+        suites.seek(0)
+        shutil.copyfileobj(suites, file)
+        file.write("</testsuites>\n")
+
+
+def _write_suite(file: IO[str], client: Client, card: ScorecardRecord, outcome: Outcome) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    variant = f" [{card.origin.variant.name}]" if card.origin.variant else ""
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as tests:
         for test in _tests(client, card, outcome):
+            # A reporter would take tests with the same class and name for one.
+            test.attrib["classname"] += variant
             counts.update(["tests", *(child.tag for child in test)])
             tests.write(_NOT_XML.sub("\ufffd", tostring(test, encoding="unicode")) + "\n")
-        totals = f'tests="{counts["tests"]}" failures="{counts["failure"]}" errors="{counts["error"]}"'
-        name = quoteattr(f"{card.harness.id} on {card.dataset.id}")
-        file.write(f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites {totals}>\n')
-        file.write(f'<testsuite name={name} id="{card.id}" {totals} skipped="{counts["skipped"]}">\n')
+        name = _NOT_XML.sub("\ufffd", quoteattr(f"{card.harness.id}{variant} on {card.dataset.id}"))
+        file.write(f'<testsuite name={name} id="{card.id}" {_totals(counts)} skipped="{counts["skipped"]}">\n')
         tests.seek(0)
         shutil.copyfileobj(tests, file)
-        file.write("</testsuite>\n</testsuites>\n")
+        file.write("</testsuite>\n")
+    return counts
+
+
+def _totals(counts: Counter[str]) -> str:
+    return f'tests="{counts["tests"]}" failures="{counts["failure"]}" errors="{counts["error"]}"'
 
 
 def _tests(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[Element]:

@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from everdict.cli.decisions import a_failure
-from everdict.cli.exits import Exit, Outcome
+from everdict.cli.exits import Exit, Outcome, worst_code
 from everdict.cli.summary import result_with_task
 from everdict.client import Client
 from everdict.core.text import one_line
 from everdict.schemas.diffs import CaseRates
 from everdict.schemas.gate_records import GateRecord
+from everdict.schemas.matrices import MatrixRecord
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.wording.decisions import FIGURES_SHOWN, HEADLINES, main_reason, other_reasons
 from everdict.wording.explanations import in_one_line
 from everdict.wording.facts import facts
 from everdict.wording.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
+from everdict.wording.matrices import FRONTIER_MARK, size_in_words, table_notes, variant_rows
 
 _ROWS = 20
 _MARKS = {Exit.OK: "✅", Exit.BELOW_THE_BAR: "❌"}
@@ -26,6 +28,22 @@ _COMMAND = re.compile(r"(`(?:everdict |gate\.)[\w .-]+`)")
 
 def write_markdown(path: Path, client: Client, card: ScorecardRecord, outcome: Outcome) -> None:
     path.write_text("\n".join(_lines(client, card, outcome)) + "\n", encoding="utf-8")
+
+
+def write_matrix_markdown(path: Path, matrix: MatrixRecord, outcomes: list[Outcome]) -> None:
+    code = worst_code(outcomes)
+    lines = [f"## {_MARKS.get(code, '⚠️')} {_plain(size_in_words(matrix))}\n"]
+    for variant, outcome in zip(matrix.variants, outcomes, strict=True):
+        if outcome.code != Exit.OK:
+            lines.append(f"- {_plain(variant.name)}: {_prose(outcome.reason)}")
+    lines.append("\n| Variant | Pass rate | 95% interval | Against the best | Errors | Cost of a trial | Latency |")
+    lines.append("|---|--:|--:|---|--:|--:|--:|")
+    for row in variant_rows(matrix):
+        name = f"{row.variant.name} {FRONTIER_MARK}" if row.variant.frontier else row.variant.name
+        cells = (name, row.rate, row.interval, row.from_best, f"{row.errors:,}", row.cost, row.latency)
+        lines.append(f"| {' | '.join(map(_plain, cells))} |")
+    lines += [f"\n{note}" for note in table_notes(matrix)]
+    path.write_text("\n".join([*lines, f"\nMatrix `{matrix.id}`.\n"]), encoding="utf-8")
 
 
 def _plain(text: str, most: int = 200) -> str:

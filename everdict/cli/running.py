@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from everdict.cli.ci_origin import with_ci_origin
-from everdict.cli.exits import Exit, Outcome, outcome_of
+from everdict.cli.exits import Exit, Outcome, outcome_of, worst_code
+from everdict.cli.matrices import print_matrix
 from everdict.cli.process import open_client
 from everdict.cli.viewing import print_json, print_scorecard
 from everdict.client import Client, Eval, load_eval
@@ -22,6 +23,8 @@ from everdict.errors import BadRequest, EverdictError, NotFound, listed
 from everdict.schemas.base import parse
 from everdict.schemas.budgets import Estimate
 from everdict.schemas.gate_records import GateChoice
+from everdict.schemas.matrices import MatrixPlan, MatrixRecord
+from everdict.schemas.matrix_axes import is_matrix_id
 from everdict.schemas.scorecards import UNUSABLE, Progress, ScorecardRecord
 from everdict.schemas.submissions import CaseSelection, Submission
 
@@ -53,11 +56,23 @@ class Output:
         if self.junit:
             from everdict.cli.junit import write_junit
 
-            write_junit(self.junit, client, card, outcome)
+            write_junit(self.junit, client, [(card, outcome)])
         if self.markdown:
             from everdict.cli.markdown import write_markdown
 
             write_markdown(self.markdown, client, card, outcome)
+
+    def write_matrix_reports(self, client: Client, matrix: MatrixRecord, outcomes: list[Outcome]) -> None:
+        """`outcomes` holds one for each variant."""
+        if self.junit:
+            from everdict.cli.junit import write_junit
+
+            cards = [variant.scorecard for variant in matrix.variants]
+            write_junit(self.junit, client, list(zip(cards, outcomes, strict=True)))
+        if self.markdown:
+            from everdict.cli.markdown import write_matrix_markdown
+
+            write_matrix_markdown(self.markdown, matrix, outcomes)
 
 
 def add_ci_settings(request: "Submission | IngestOptions", baseline: str | None) -> None:
@@ -78,11 +93,13 @@ def prepare(eval_file: Path, limit: int | None, baseline: str | None, overrides:
 
 def show_plan(loaded: Eval, as_json: bool) -> None:
     with open_client() as client:
-        plan = client.plan(loaded)
+        answer = client.plan_matrix(loaded) if loaded.body.matrix else client.plan(loaded)
     if as_json:
         files = {"filesSent": _shown(loaded.sent), "filesIgnored": _shown(loaded.ignored)}
-        say_json(json.dumps(json.loads(plan.to_json()) | files))
+        say_json(json.dumps(json.loads(answer.to_json()) | files))
         return
+    variants = answer.variants if isinstance(answer, MatrixPlan) else []
+    plan = answer.variants[0].plan if isinstance(answer, MatrixPlan) else answer
     settings = plan.orchestration
     of_total = f" of {plan.subset.total:,}" if plan.subset else ""
     graders = "each case's own" if settings.graders is None else ", ".join(spec.id for spec in settings.graders)
@@ -91,7 +108,10 @@ def show_plan(loaded: Eval, as_json: bool) -> None:
     if settings.replaced_graders:
         graders += f", in place of the cases' own {', '.join(settings.replaced_graders)}"
     say(f"Dataset  {plan.dataset}, {counted(plan.cases, 'case')}{of_total}")
-    say(f"Harness  {plan.harness}, on {settings.runs_on}")
+    if not variants:
+        say(f"Harness  {plan.harness}, on {settings.runs_on}")
+    for variant in variants:
+        say(f"Variant  {variant.name}, on {variant.plan.orchestration.runs_on}")
     say(f"Graders  {graders or 'none'}" + ("" if settings.decides else " (nothing can pass or fail a case)"))
     if settings.judges:
         say(f"Judges   {', '.join(map(str, settings.judges))}")
@@ -101,8 +121,10 @@ def show_plan(loaded: Eval, as_json: bool) -> None:
         say("         " if number else "Sends    ", name)
     if loaded.ignored:
         say(f"Leaves   {counted(len(loaded.ignored), 'file')} that git ignores: {listed(_shown(loaded.ignored), 5)}")
-    say(f"Estimate {_forecast(plan.forecast)}")
-    say(f"Would run {counted(plan.requested, 'trial')}, {settings.concurrency} at a time. Nothing was run.")
+    if not variants:
+        say(f"Estimate {_forecast(plan.forecast)}")
+    trials = plan.requested * max(1, len(variants))
+    say(f"Would run {counted(trials, 'trial')}, {settings.concurrency} at a time. Nothing was run.")
 
 
 def _shown(paths: list[Path]) -> list[str]:
@@ -123,18 +145,23 @@ def _forecast(forecast: Estimate) -> str:
     return f"about {rough_time(expected.wall_seconds)}, {', '.join(costs)} (from {basis})"
 
 
+def start(client: Client, loaded: Eval) -> str:
+    return client.submit_matrix(loaded).id if loaded.body.matrix else client.submit(loaded).id
+
+
 def resume(client: Client, scorecard_id: str | None) -> str:
     if scorecard_id is None:
         unfinished = list(client.scorecards(100, unfinished=True))
         if not unfinished:
             raise NotFound("There is no unfinished scorecard to resume.")
-        scorecard_id = next((card for card in unfinished if card.interrupted), unfinished[0]).id
+        card = next((card for card in unfinished if card.interrupted), unfinished[0])
+        scorecard_id = card.origin.variant.matrix if card.origin.variant and not card.origin.retry_of else card.id
     client.resume(scorecard_id)
     return scorecard_id
 
 
 Begin = Callable[[Client], str]
-"""It starts a scorecard and returns its id."""
+"""It starts a scorecard or a matrix, and returns its id."""
 
 
 def detach(begin: Begin, output: Output, min_pass_rate: float | None) -> None:
@@ -154,7 +181,10 @@ def detach(begin: Begin, output: Output, min_pass_rate: float | None) -> None:
 
 def follow(begin: Begin, output: Output, min_pass_rate: float | None = None) -> None:
     with open_client(workers=True) as client:
-        card = wait_for(client, begin(client))
+        started = begin(client)
+        if is_matrix_id(started):
+            sys.exit(_follow_matrix(client, started, output, min_pass_rate))
+        card = wait_for(client, started)
         outcome = outcome_of(card, min_pass_rate)
         if output.as_json or not (card.error and card.error.code == UNUSABLE):
             print_scorecard(client, card, output.as_json)
@@ -164,7 +194,29 @@ def follow(begin: Begin, output: Output, min_pass_rate: float | None = None) -> 
     sys.exit(outcome.code)
 
 
+def _follow_matrix(client: Client, matrix_id: str, output: Output, min_pass_rate: float | None) -> Exit:
+    _watch(client, matrix_id)
+    for variant in client.matrix(matrix_id).variants:
+        _once_exported(client, variant.scorecard.id)
+    matrix = client.matrix(matrix_id)
+    outcomes = [outcome_of(variant.scorecard, min_pass_rate) for variant in matrix.variants]
+    if output.as_json:
+        print_json(client, matrix_id)
+    else:
+        print_matrix(client, matrix)
+    output.write_matrix_reports(client, matrix, outcomes)
+    for variant, outcome in zip(matrix.variants, outcomes, strict=True):
+        if outcome.code != Exit.OK:
+            warn(f"{variant.name}: {outcome.reason}")
+    return worst_code(outcomes)
+
+
 def wait_for(client: Client, scorecard_id: str) -> ScorecardRecord:
+    _watch(client, scorecard_id)
+    return _once_exported(client, scorecard_id)
+
+
+def _watch(client: Client, scorecard_id: str) -> None:
     try:
         with progress_display(scorecard_id) as show:
             client.wait(scorecard_id, show)
@@ -173,6 +225,9 @@ def wait_for(client: Client, scorecard_id: str) -> ScorecardRecord:
             client.pause(scorecard_id)
         warn(f"Interrupted. Finished trials are kept. To go on: everdict resume {scorecard_id}")
         sys.exit(Exit.INTERRUPTED)
+
+
+def _once_exported(client: Client, scorecard_id: str) -> ScorecardRecord:
     deadline = time.monotonic() + _EXPORT_PATIENCE_SEC
     while True:
         card = client.scorecard(scorecard_id, inline=0)
@@ -196,7 +251,7 @@ def _counts(progress: Progress) -> str:
 @contextmanager
 def progress_display(scorecard_id: str) -> Iterator[Callable[[Progress], None]]:
     """Shows progress on standard error: a bar on a terminal, and a line now and then in a log."""
-    warn(f"Running scorecard {scorecard_id}")
+    warn(f"Running {scorecard_id}" if is_matrix_id(scorecard_id) else f"Running scorecard {scorecard_id}")
     if not sys.stderr.isatty():
         yield _log_lines()
         return

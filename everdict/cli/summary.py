@@ -95,6 +95,8 @@ def _print_heading(card: ScorecardRecord) -> None:
         say((f"{counted(card.requested, 'trace')}{of_harness}, {size}{of_dataset}", "dim"))
     else:
         say((f"{card.harness} on {card.dataset}, {size}{repeats}", "dim"))
+    if variant := card.origin.variant:
+        say((f"{variant.name}, a variant of {variant.matrix}", "dim"))
 
 
 def _print_first(client: Client, card: ScorecardRecord, outcome: Outcome, total: int) -> None:

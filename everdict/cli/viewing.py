@@ -7,14 +7,17 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from everdict.cli.matrices import print_matrix
 from everdict.cli.process import open_client
 from everdict.cli.summary import LABELS, print_result, print_summary
 from everdict.client import Client
-from everdict.client.api import scorecard_path
+from everdict.client.api import path_of, scorecard_path
+from everdict.core import limits
 from everdict.core.terminal import Span, say, say_json, say_table, warn
 from everdict.core.text import one_line
 from everdict.errors import BadRequest, NotFound
 from everdict.schemas.base import Shape
+from everdict.schemas.matrix_axes import is_matrix_id
 from everdict.schemas.results import CaseResult, Outcome
 from everdict.schemas.scorecards import UNSETTLED, ScorecardRecord, ScorecardSummary
 from everdict.wording.explanations import in_one_line, percent
@@ -27,7 +30,7 @@ def print_document(document: Any) -> None:
 
 
 def print_json(client: Client, scorecard_id: str) -> None:
-    print_document(client.request("GET", scorecard_path(scorecard_id)))
+    print_document(client.request("GET", path_of(scorecard_id), inline=limits.INLINE_ITEMS))
 
 
 def print_scorecard(client: Client, card: ScorecardRecord, as_json: bool) -> None:
@@ -39,14 +42,23 @@ def print_scorecard(client: Client, card: ScorecardRecord, as_json: bool) -> Non
 
 def show(scorecard_id: str, as_json: bool) -> None:
     with open_client() as client:
-        if as_json:
-            print_json(client, scorecard_id)
-        else:
-            print_summary(client, client.scorecard(scorecard_id, inline=0))
+        print_by_id(client, scorecard_id, as_json)
+
+
+def print_by_id(client: Client, identifier: str, as_json: bool) -> None:
+    if as_json:
+        print_json(client, identifier)
+    elif is_matrix_id(identifier):
+        print_matrix(client, client.matrix(identifier))
+    else:
+        print_summary(client, client.scorecard(identifier, inline=0))
 
 
 def cancel(scorecard_id: str, as_json: bool) -> None:
     with open_client() as client:
+        if is_matrix_id(scorecard_id):
+            print_by_id(client, client.cancel_matrix(scorecard_id).id, as_json)
+            return
         scoring_pass = client.scorecard(scorecard_id, inline=0).scoring_pass
         card = client.cancel(scorecard_id)
         print_scorecard(client, card, as_json)
@@ -82,6 +94,8 @@ def _row(card: ScorecardSummary) -> list[Span]:
         status += ", biased"
     started = f"{card.created_at.astimezone():%m-%d %H:%M}"
     harness, dataset = one_line(card.harness.id, 24), one_line(card.dataset.id, 24)
+    if card.origin.variant:
+        harness += f" ({one_line(card.origin.variant.name, 50)})"
     return [card.id, started, harness, dataset, status, rate, interval, errors]
 
 

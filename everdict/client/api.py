@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from everdict.client.eval_file import Eval
 from everdict.core import limits
-from everdict.errors import EverdictError, Unavailable, error_for
+from everdict.errors import BadRequest, EverdictError, Unavailable, error_for
 from everdict.schemas.base import Shape, ShapeT, parse
 from everdict.schemas.calibration import NewLabel
 from everdict.schemas.diffs import ScorecardDiff
@@ -21,6 +21,8 @@ from everdict.schemas.gate_decisions import GatePolicy
 from everdict.schemas.gate_records import BaselineRecord, GateRecord, ManifestReport
 from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.judgments import Preview
+from everdict.schemas.matrices import CaseChoice, MatrixCase, MatrixPlan, MatrixRecord
+from everdict.schemas.matrix_axes import is_matrix_id
 from everdict.schemas.new_cases import AddedCase, NewCase
 from everdict.schemas.results import CaseResult, Outcome, TrialVerdict
 from everdict.schemas.scorecards import UNSETTLED, Plan, Progress, RunLogs, RunRecord, ScorecardRecord, ScorecardSummary
@@ -88,10 +90,28 @@ class Client:
         return islice(every(), most)
 
     def submit(self, submission: Eval | Submission, *, idempotency_key: str | None = None) -> ScorecardRecord:
-        return _read(ScorecardRecord, self._start("/scorecards", self._uploaded(submission), idempotency_key))
+        body = self._uploaded(submission, matrix=False)
+        return _read(ScorecardRecord, self._start("/scorecards", body, idempotency_key))
 
     def plan(self, submission: Eval | Submission) -> Plan:
-        return _read(Plan, self.request("POST", "/scorecards/plan", self._uploaded(submission)))
+        return _read(Plan, self.request("POST", "/scorecards/plan", self._uploaded(submission, matrix=False)))
+
+    def submit_matrix(self, submission: Eval | Submission, *, idempotency_key: str | None = None) -> MatrixRecord:
+        """Starts an eval that has a `matrix`. `wait`, `pause` and `resume` take its id as they take a scorecard's."""
+        body = self._uploaded(submission, matrix=True)
+        return _read(MatrixRecord, self._start("/scorecards", body, idempotency_key))
+
+    def plan_matrix(self, submission: Eval | Submission) -> MatrixPlan:
+        return _read(MatrixPlan, self.request("POST", "/scorecards/plan", self._uploaded(submission, matrix=True)))
+
+    def matrix(self, matrix_id: str) -> MatrixRecord:
+        return _read(MatrixRecord, self.request("GET", matrix_path(matrix_id)))
+
+    def matrix_cases(self, matrix_id: str, show: CaseChoice = "differing") -> Iterator[MatrixCase]:
+        return (_read(MatrixCase, item) for item in self.items(matrix_path(matrix_id, "cases"), show=show))
+
+    def cancel_matrix(self, matrix_id: str) -> MatrixRecord:
+        return _read(MatrixRecord, self.request("POST", matrix_path(matrix_id, "cancel")))
 
     def submit_experiment(self, experiment: Experiment) -> ScorecardRecord:
         return _read(ScorecardRecord, self._start("/groups", experiment))
@@ -165,10 +185,10 @@ class Client:
         return _read(ScorecardRecord, self.request("POST", scorecard_path(scorecard_id, "cancel")))
 
     def pause(self, scorecard_id: str) -> Progress:
-        return _read(Progress, self.request("POST", scorecard_path(scorecard_id, "pause")))
+        return _read(Progress, self.request("POST", path_of(scorecard_id, "pause")))
 
     def resume(self, scorecard_id: str) -> Progress:
-        return _read(Progress, self.request("POST", scorecard_path(scorecard_id, "resume")))
+        return _read(Progress, self.request("POST", path_of(scorecard_id, "resume")))
 
     def retry(self, scorecard_id: str, only: str | None = None) -> ScorecardRecord:
         path = scorecard_path(scorecard_id, "retry")
@@ -233,7 +253,7 @@ class Client:
         while True:
             due = time.monotonic() - estimated > _ETA_EVERY_SEC
             try:
-                progress = _read(Progress, self.request("GET", scorecard_path(scorecard_id, "progress"), eta=due))
+                progress = _read(Progress, self.request("GET", path_of(scorecard_id, "progress"), eta=due))
             except Unavailable:
                 if time.monotonic() - answered > _PATIENCE_SEC:
                     raise
@@ -265,11 +285,16 @@ class Client:
         self._send("PUT", f"/blobs/{digest}", content=content)
         return digest
 
-    def _uploaded(self, submission: Eval | Submission) -> Submission:
-        if isinstance(submission, Submission):
-            return submission
-        self.upload(submission.files)
-        return submission.body
+    def _uploaded(self, submission: Eval | Submission, *, matrix: bool) -> Submission:
+        """`matrix` says which kind of reply the caller is going to read."""
+        body = submission.body if isinstance(submission, Eval) else submission
+        if body.matrix and not matrix:
+            raise BadRequest("This eval has a 'matrix', so it takes `submit_matrix` and `plan_matrix`.")
+        if matrix and not body.matrix:
+            raise BadRequest("This eval has no 'matrix', so it takes `submit` and `plan`.")
+        if isinstance(submission, Eval):
+            self.upload(submission.files)
+        return body
 
     def _start(self, path: str, body: Shape, idempotency_key: str | None = None) -> Any:
         headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
@@ -307,6 +332,15 @@ class Client:
 
 def scorecard_path(scorecard_id: str, *rest: str) -> str:
     return "/".join(["/scorecards", quote(scorecard_id, safe=""), *rest])
+
+
+def matrix_path(matrix_id: str, *rest: str) -> str:
+    return "/".join(["/matrices", quote(matrix_id, safe=""), *rest])
+
+
+def path_of(identifier: str, *rest: str) -> str:
+    """Returns the path of a scorecard or of a matrix, for the routes that both have."""
+    return matrix_path(identifier, *rest) if is_matrix_id(identifier) else scorecard_path(identifier, *rest)
 
 
 def _read(shape: type[ShapeT], data: Any) -> ShapeT:

@@ -14,6 +14,7 @@ from everdict.schemas.base import parse
 from everdict.schemas.cases import InlineDataset
 from everdict.schemas.harnesses import InlineHarness
 from everdict.schemas.judges import JudgeChoice
+from everdict.schemas.matrix_axes import with_whole_harnesses
 from everdict.schemas.scores import configs_in
 from everdict.schemas.scoring import ScoreRequest
 from everdict.schemas.submissions import Submission
@@ -67,23 +68,39 @@ def load_eval(path: str | Path, **overrides: Any) -> Eval:
     try:
         # What holds the answers is kept out of the agent's files.
         private = {path.resolve(), *attach_grading_files(document, local)}
-        _attach_harness_files(document, local, private)
+        document = _with_whole_harnesses(document)
+        for harness in _items(_part(document, "matrix"), "harness") or [_part(document, "harness")]:
+            _attach_harness_files({"harness": harness}, local, private)
         body = parse(Submission, document)
-        _require_files_sent(body, local)
+        for written in _harnesses_of(body):
+            _require_files_sent(body, written, local)
     except OSError as error:
         raise BadRequest(f"{path}: cannot read {error.filename}: {error.strerror}.") from None
     except BadRequest as error:
         raise BadRequest(f"{path}: {error.message}", error.data) from None
     unnamed_dataset = isinstance(body.dataset, InlineDataset) and not body.dataset.id
-    unnamed_harness = isinstance(body.harness, InlineHarness) and "id" not in body.harness.model_fields_set
-    if unnamed_dataset or unnamed_harness:
+    unnamed_harnesses = [written for written in _harnesses_of(body) if "id" not in written.model_fields_set]
+    if unnamed_dataset or unnamed_harnesses:
         # Ids that come from the names of files repeat from one folder to the next.
         body.origin.folder = body.origin.folder or folder_of(path)
-    if unnamed_harness:
-        body.harness.id = path.stem
+    for written in unnamed_harnesses:
+        written.id = path.stem
     if isinstance(body.dataset, InlineDataset) and body.dataset.cases is not None:
         body.dataset.id = body.dataset.id or path.stem
     return Eval(body, local.uploads, sorted(local.sent), sorted(local.ignored - local.sent))
+
+
+def _with_whole_harnesses(document: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return dict(with_whole_harnesses(document))
+    except ValueError as error:
+        raise BadRequest(f"{error}.") from None
+
+
+def _harnesses_of(body: Submission) -> list[InlineHarness]:
+    """Returns those that the eval writes out, its matrix's included."""
+    every = [body.harness, *(body.matrix or {}).get("harness", [])]
+    return [harness for harness in every if isinstance(harness, InlineHarness)]
 
 
 def _part(document: Any, key: str) -> dict[str, Any]:
@@ -171,10 +188,7 @@ def _attach_harness_files(document: dict[str, Any], local: LocalFiles, private: 
         harness["files"] = [local.upload(path, name) for name, path in found.items()]
 
 
-def _require_files_sent(body: Submission, local: LocalFiles) -> None:
-    harness = body.harness
-    if not isinstance(harness, InlineHarness):
-        return
+def _require_files_sent(body: Submission, harness: InlineHarness, local: LocalFiles) -> None:
     sent = {file.path for file in harness.files}
     commands = [*harness.setup, harness.command, *(service.command or "" for service in harness.services)]
     local.require_sent("\n".join(commands), sent, "The harness's command", "harness.files")

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from everdict.client import Client
-from everdict.client.api import scorecard_path
+from everdict.client.api import path_of
 from everdict.errors import Forbidden, NotFound, suggest
 from everdict.mcp.replies import fitted
 from everdict.mcp.routes import RouteTool, can_be_a_tool
@@ -52,7 +52,7 @@ class Toolbox:
         tools += [
             OwnTool(
                 "wait_for_scorecard",
-                "Wait until a scorecard has ended or `seconds` have passed, and return its progress.",
+                "Wait until a scorecard or a matrix has ended or `seconds` have passed, and return its progress.",
                 "scorecards:read",
                 shapes.compact(_Wait.model_json_schema()),
                 _wait,
@@ -86,7 +86,7 @@ def _wait(client: Client, arguments: dict[str, Any]) -> str:
     wait, started = parse(_Wait, arguments), time.monotonic()
     while True:
         waited = time.monotonic() - started
-        progress = client.request("GET", scorecard_path(wait.id, "progress"), eta=waited >= wait.seconds)
+        progress = client.request("GET", path_of(wait.id, "progress"), eta=waited >= wait.seconds)
         if progress["status"] not in UNSETTLED or progress["interrupted"] or waited >= wait.seconds:
             return fitted(progress)
         time.sleep(min(0.05 + waited / 10, 1))

@@ -183,6 +183,7 @@ class Pins(Shape):
 
     image: Image | None = None
     model: Text | None = None
+    params: dict[VariableName, Text] | None = Field(default=None, description="Added to the harness's own.")
     services: dict[ServiceName, Image] | None = Field(default=None, description="Images, by service.")
 
 
@@ -193,6 +194,20 @@ class HarnessRef(Ref):
 class InlineHarness(HarnessSpec):
     id: Name = "harness"
     pins: Pins | None = None
+
+
+def is_reference(value: Any) -> bool:
+    """Whether it names something registered, and does not write it out."""
+    return value.keys() <= {"id", "version", "pins"} if isinstance(value, dict) else isinstance(value, Ref)
+
+
+def named_or_inline(value: Any) -> str:
+    return "<named>" if is_reference(value) else "<inline>"
+
+
+HarnessChoice = Annotated[
+    Annotated[HarnessRef, Tag("<named>")] | Annotated[InlineHarness, Tag("<inline>")], Discriminator(named_or_inline)
+]
 
 
 class HarnessRegistration(HarnessSpec):

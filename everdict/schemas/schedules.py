@@ -56,6 +56,8 @@ class ScheduleSpec(Shape):
     def _one_gate(self) -> Self:
         if self.watch and self.run_template.gate:
             raise ValueError("a watch is the gate: move the settings of runTemplate.gate into watch")
+        if isinstance(self.run_template, Submission) and self.run_template.matrix:
+            raise ValueError("a schedule follows one agent, so runTemplate takes no 'matrix'. Give each its own")
         return self
 
 

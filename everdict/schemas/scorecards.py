@@ -14,6 +14,7 @@ from everdict.schemas.gate_records import GateRecord, SubmittedGate
 from everdict.schemas.harnesses import Pins
 from everdict.schemas.judges import SealedModel, SealedPart
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.matrix_axes import Variant
 from everdict.schemas.model_specs import ModelPrices
 from everdict.schemas.platforms import ExportedCase, SourceSpec, TraceSinkRecord
 from everdict.schemas.policy import PolicyResolution, PolicyStamp, VerdictPolicy
@@ -36,6 +37,7 @@ Phase = Literal["dispatch", "judges", "offload", "persist"]
 class Origin(CallerOrigin):
     source: str
     pin_overrides: Pins | None = None
+    variant: Variant | None = Field(default=None, description="Present if a matrix started it.")
     schedule_id: str | None = None
     retry_of: str | None = None
     rerun: bool | None = Field(default=None, description="It took the settings of `retryOf`, and none of its results.")

@@ -9,8 +9,9 @@ from everdict.schemas.base import Name, Positive, Seconds, Shape, Text, Variable
 from everdict.schemas.cases import InlineDataset
 from everdict.schemas.conversations import UserSpec
 from everdict.schemas.gate_records import GateChoice
-from everdict.schemas.harnesses import HarnessRef, InlineHarness
+from everdict.schemas.harnesses import HarnessChoice, named_or_inline
 from everdict.schemas.judges import JudgeChoice
+from everdict.schemas.matrix_axes import Axes, with_whole_harnesses
 from everdict.schemas.model_specs import ModelPrices
 from everdict.schemas.platforms import SinkSpec
 from everdict.schemas.policy import CriticalCase
@@ -18,17 +19,8 @@ from everdict.schemas.registry import Ref
 from everdict.schemas.runtimes import RuntimeSpec
 from everdict.schemas.scores import GraderSpec
 
-
-def named_or_inline(value: Any) -> str:
-    named = value.keys() <= {"id", "version", "pins"} if isinstance(value, dict) else isinstance(value, Ref)
-    return "<named>" if named else "<inline>"
-
-
 DatasetChoice = Annotated[
     Annotated[Ref, Tag("<named>")] | Annotated[InlineDataset, Tag("<inline>")], Discriminator(named_or_inline)
-]
-HarnessChoice = Annotated[
-    Annotated[HarnessRef, Tag("<named>")] | Annotated[InlineHarness, Tag("<inline>")], Discriminator(named_or_inline)
 ]
 RuntimeChoice = Annotated[
     Annotated[Name, Tag("<named>")] | Annotated[RuntimeSpec, Tag("<inline>")],
@@ -133,6 +125,15 @@ class Submission(Grading, BatchOptions):
     """An eval: the body of `POST /scorecards`."""
 
     dataset: DatasetChoice
+    matrix: Axes | None = Field(
+        default=None,
+        description="Lists of values for `model`, `params.NAME` or `harness`. Each combination gets a scorecard.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _harnesses_of_matrix(cls, document: Any) -> Any:
+        return with_whole_harnesses(document)
 
 
 class AdHocTask(Shape):

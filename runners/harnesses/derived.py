@@ -88,7 +88,7 @@ def _stored_instance(harness: Entry) -> HarnessInstance | None:
 
 
 def _images(pins: dict[str, Any]) -> list[str]:
-    slots = [pin for slot, pin in pins.items() if slot != "model"]
+    slots = [pin for slot, pin in pins.items() if slot in ("image", "services")]
     return [image for pin in slots for image in (pin.values() if isinstance(pin, dict) else [pin])]
 
 

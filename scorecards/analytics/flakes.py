@@ -13,10 +13,8 @@ from everdict.schemas.registry import Ref
 from everdict.workspaces.access import Caller
 from scorecards.analytics.history import Row
 from scorecards.analytics.scope import select
+from scorecards.analytics.tallies import TALLY
 from scorecards.models import Synopsis
-
-# This layout is the one that `synopses.TALLY` packs.
-_TALLY = np.dtype([("case", "<i8"), ("passes", "<u4"), ("failures", "<u4")])
 
 
 class _Flake(NamedTuple):
@@ -37,7 +35,7 @@ class _Totals:
         self.failed_in: Any = 2**31 - 1
 
     def add(self, age: int, packed: bytes | memoryview) -> None:
-        tallies = np.frombuffer(packed, _TALLY)
+        tallies = np.frombuffer(packed, TALLY)
         self.cases = tallies["case"]
         self.passes = self.passes + tallies["passes"]
         self.failures = self.failures + tallies["failures"]

@@ -5,6 +5,7 @@ from everdict.core import limits
 from everdict.core.disk import disk_watch
 from everdict.schemas.base import Page, PageQuery
 from everdict.schemas.ingests import Pull, Push
+from everdict.schemas.matrices import MatrixPlan, MatrixRecord
 from everdict.schemas.results import CaseResult, TrialVerdict
 from everdict.schemas.scorecards import (
     InlineQuery,
@@ -21,6 +22,7 @@ from everdict.schemas.scorecards import (
 )
 from everdict.schemas.submissions import Experiment, Rerun, Submission
 from everdict.workspaces.access import Caller
+from scorecards.analytics.matrices import find_variants, matrix_record
 from scorecards.lifecycle import control
 from scorecards.records import scorecards as reading
 from scorecards.records.analysis import open_analysis
@@ -29,6 +31,7 @@ from scorecards.records.scorecards import progress, record_of
 from scorecards.scores.lookup import find_scorecard
 from scorecards.submission import submit
 from scorecards.submission.from_traces.submit import ingest
+from scorecards.submission.matrices import plan_matrix, submit_matrix
 from scorecards.submission.rerun import rerun
 from scorecards.submission.retry import retry
 
@@ -37,15 +40,17 @@ READ, RUN = "scorecards:read", "scorecards:run"
 
 
 @routes.add("POST", "/scorecards", needs=RUN, status=202)
-def run_scorecard(caller: Caller, body: Submission, idempotency_key: str | None) -> ScorecardRecord:
-    """Run a dataset against a harness. The reply comes at once; follow the scorecard's progress until it ends."""
+def run_scorecard(caller: Caller, body: Submission, idempotency_key: str | None) -> ScorecardRecord | MatrixRecord:
+    """Run a dataset against a harness, or a `matrix` of them. The reply comes at once; then follow its progress."""
+    if body.matrix:
+        return matrix_record(find_variants(caller, submit_matrix(caller, body, idempotency_key)))
     return record_of(submit.submit(caller, body, idempotency_key=idempotency_key), 0)
 
 
 @routes.add("POST", "/scorecards/plan", needs=RUN)
-def plan_scorecard(caller: Caller, body: Submission) -> Plan:
+def plan_scorecard(caller: Caller, body: Submission) -> Plan | MatrixPlan:
     """Check a submission and say what it would run. Nothing is stored."""
-    return submit.plan(caller, body)
+    return plan_matrix(caller, body) if body.matrix else submit.plan(caller, body)
 
 
 @routes.add("POST", "/groups", needs=RUN, status=202)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from django.db.models import Sum
+
 from everdict.schemas.budgets import WorkspaceLimits, WorkspaceUsage
 from everdict.schemas.submissions import Budget
 from everdict.storage.database import add_to_row
 from scorecards.budgets import metering
-from scorecards.models import Meter
+from scorecards.models import Matrix, Meter, Scorecard
 
 _WorkspaceBudget = tuple[WorkspaceLimits, WorkspaceUsage]
 
@@ -17,6 +19,7 @@ class Spending:
     scorecard_id: str
     workspace_id: str
     revision: int
+    matrix_id: str | None
     runs_started: int
     spent_usd: float
     unpriced: int
@@ -48,6 +51,15 @@ class Spending:
         self.update_meter()
         return limits, metering.usage_of_workspace(self.workspace_id)
 
+    def of_eval(self) -> tuple[int, float]:
+        """Returns the runs and the dollars that count against the eval's budget, which a matrix's variants share."""
+        if self.matrix_id is None:
+            return self.runs_started, self.spent_usd
+        Matrix.lock(self.matrix_id)
+        others = Scorecard.spenders_of(self.matrix_id).exclude(pk=self.scorecard_id)
+        spent = others.aggregate(runs=Sum("runs_started", default=0), usd=Sum("spent_usd", default=0))
+        return self.runs_started + spent["runs"], self.spent_usd + spent["usd"]
+
     def workspace_shortage(self) -> str | None:
         shared = self._workspace_budget()
         return shared and metering.reached(*shared, running_agents=True)
@@ -57,7 +69,7 @@ class Spending:
         return not self.revision and self._has_spent(budget, self._workspace_budget())
 
     def _has_spent(self, budget: Budget | None, shared: _WorkspaceBudget | None) -> bool:
-        own = budget and budget.usd and round(self.spent_usd, 9) >= budget.usd
+        own = budget and budget.usd and round(self.of_eval()[1], 9) >= budget.usd
         return bool(own or (shared and metering.reached(*shared, running_agents=False)))
 
     def _runs_agents(self) -> bool:
@@ -70,7 +82,7 @@ class Spending:
         if not self.revision and self._has_spent(budget, shared):
             return 0
         if budget and budget.runs:
-            runs = min(runs, budget.runs - self.runs_started)
+            runs = min(runs, budget.runs - self.of_eval()[0])
         limits, usage = shared or (None, None)
         if limits and usage and limits.runs is not None and self._runs_agents():
             runs = min(runs, limits.runs - usage.runs)

@@ -105,8 +105,12 @@ def _unfinished(decision: GateDecision, candidate: Scorecard) -> GateDecision:
 
 def _budget_left(candidate: Scorecard, children: list[Scorecard]) -> _Left:
     budget, spenders = candidate.orchestration.budget or Budget(), [candidate, *children]
-    runs = budget.runs and budget.runs - sum(card.runs_started for card in spenders)
-    usd = budget.usd and round(budget.usd - sum(card.spent_usd for card in spenders), 9)
+    if candidate.matrix_id:
+        spenders = list(Scorecard.spenders_of(candidate.matrix_id))
+    # The gates of a matrix may all ask at once, so each gets an equal part of what is left.
+    gates = max(1, sum(card.gating for card in spenders))
+    runs = budget.runs and (budget.runs - sum(card.runs_started for card in spenders)) // gates
+    usd = budget.usd and round((budget.usd - sum(card.spent_usd for card in spenders)) / gates, 9)
     return _Left(runs, usd)
 
 

@@ -15,7 +15,7 @@ from everdict.schemas.ingests import TRACES
 from everdict.storage.paging import scan
 from everdict.workspaces.access import Caller
 from ingest.store import discard
-from scorecards.models import Baseline, DiscardedObject, Fire, Gate, Schedule, Scorecard
+from scorecards.models import Baseline, DiscardedObject, Fire, Gate, Matrix, Schedule, Scorecard
 from scorecards.records.gates import promotions_of
 
 logger = logging.getLogger(__name__)
@@ -80,6 +80,7 @@ def erase(scorecard_id: str) -> bool:
         discard_objects([f"analyses/{member.id}.json", *bundles])
         delete_in_batches(member.trials.all())
         member.delete()
+    Matrix.objects.filter(pk=card.matrix_id or "", scorecards=None).delete()
     # A retry shares these with the scorecard that it came from.
     kin = Scorecard.objects.filter(dataset_id=card.dataset_id)
     if (ingest := card.orchestration.ingest) and not kin.filter(orchestration__contains=ingest.store_prefix).exists():

@@ -82,9 +82,9 @@ def submit(page_request: PageRequest) -> HttpResponse:
         body["harness"] |= form.given("image")
     if selection := form.given("limit") | ({"tags": form.words("tags")} if form["tags"] else {}):
         body["cases"] = selection
-    return page_request.go(
-        "scorecard", page_request.call(run_scorecard, parse(Submission, body), form["once"] or None).id
-    )
+    request = parse(Submission, body)
+    started = page_request.call(run_scorecard, request, form["once"] or None)
+    return page_request.go("matrix" if request.matrix else "scorecard", started.id)
 
 
 def _labelled(page_request: PageRequest) -> dict[str, Any]:

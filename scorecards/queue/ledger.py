@@ -23,7 +23,17 @@ from scorecards.queue.claims import Claim, Finished, Place, Traits, abandoned
 
 # Work that takes its worker down every time must not go round for ever.
 MOST_LOST_LEASES = 5
-_LEDGER_COLUMNS = ("now", "workspace_id", "status", "owner_process", "paused", "gating", "headroom", "revision")
+_LEDGER_COLUMNS = (
+    "now",
+    "workspace_id",
+    "status",
+    "owner_process",
+    "paused",
+    "gating",
+    "headroom",
+    "revision",
+    "matrix_id",
+)
 _SPENDING_COLUMNS = ("runs_started", "spent_usd", "unpriced")
 _CLAIM_COLUMNS = ("pk", "lease", "case__key", "number", "retries_used", "source")
 
@@ -42,7 +52,7 @@ def open_ledger(
             return
         row = rows[0]
         spent = {column: row.pop(column) for column in _SPENDING_COLUMNS}
-        spending = Spending(scorecard_id, row["workspace_id"], row["revision"], **spent)
+        spending = Spending(scorecard_id, row["workspace_id"], row["revision"], row["matrix_id"], **spent)
         ledger = Ledger(scorecard_id, spending=spending, **row)
         yield ledger
         if changes := ledger.changes | spending.changes:
@@ -63,6 +73,7 @@ class Ledger:
     gating: bool
     headroom: int | None
     revision: int
+    matrix_id: str | None
     spending: Spending
     changes: dict[str, Any] = field(default_factory=dict)
     lease_sec: float = field(default_factory=lambda: settings.LEASE_SEC)

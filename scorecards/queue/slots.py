@@ -11,7 +11,9 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from everdict.core import limits
+from everdict.schemas.scorecards import UNSETTLED
 from scorecards.models import Judgment, Scorecard, Slot, Trial
+from scorecards.queue import sharing
 from scorecards.queue.ledger import Ledger, open_ledger
 
 logger = logging.getLogger(__name__)
@@ -60,6 +62,14 @@ def wake(scorecard_id: str, *, queues: Sequence[str] = (CASES, JUDGES), skip_loc
     send(chord(members, finalizer(scorecard_id)), scorecard_id)
 
 
+def hand_over(scorecard_id: str, queue: str) -> None:
+    """Offers the room that a slot of a matrix has left to the variants that have work."""
+    of_matrix = Scorecard.objects.filter(pk=scorecard_id, matrix__isnull=False)
+    for matrix_id, owner_process in of_matrix.values_list("matrix_id", "owner_process"):
+        for variant in sharing.variants_with_work(matrix_id, owner_process, judging=queue == JUDGES):
+            wake(variant, queues=[queue])
+
+
 def finalizer(scorecard_id: str) -> Any:
     return signature("scorecards.finalize", args=(scorecard_id,), immutable=True)
 
@@ -84,12 +94,22 @@ def _room(ledger: Ledger, queue: str) -> int:
     return max(1, ledger.headroom) if queue == CASES and ledger.headroom is not None else limits.CONCURRENCY
 
 
+def _within_share(ledger: Ledger, queue: str, free: list[Slot]) -> list[Slot]:
+    """In a matrix, a lost slot still counts as taken, so it may always go out again. An idle one needs room."""
+    idle = [slot for slot in free if slot.state == Slot.State.IDLE]
+    if not (idle and ledger.matrix_id and ledger.status in UNSETTLED):
+        return free
+    card = Scorecard.objects.only("orchestration", "matrix", "owner_process").get(pk=ledger.scorecard_id)
+    room = sharing.free_slots(card, queue, judging=queue == JUDGES)
+    return [slot for slot in free if slot.state != Slot.State.IDLE] + idle[:room]
+
+
 def _reissue(ledger: Ledger, queues: Sequence[str]) -> list[Slot]:
     free = Slot.objects.filter(Q(state=Slot.State.IDLE) | Q(due_at__lt=ledger.now), scorecard_id=ledger.scorecard_id)
     candidates = list(free.filter(queue__in=queues).select_for_update().order_by("pk"))
     slots: list[Slot] = []
     for queue in queues:
-        if of_queue := [slot for slot in candidates if slot.queue == queue]:
+        if of_queue := _within_share(ledger, queue, [slot for slot in candidates if slot.queue == queue]):
             slots += of_queue[: _waiting(ledger, queue, min(len(of_queue), _room(ledger, queue)))]
     # A slot that waits in a busy queue looks lost too, so each time it is given longer.
     for reissues in {slot.reissues for slot in slots}:

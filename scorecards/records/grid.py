@@ -69,15 +69,15 @@ def case_grid(
     # The ids of trials rise by case, so this many rows hold a page of cases and tell whether more follow.
     last_of = dict(trials.order_by("pk").values_list("case_id", "pk")[: size * repeats + 1])
     shown = list(last_of)[:size]
-    return Grid(_rows(card, shown), str(last_of[shown[-1]]) if len(last_of) > size else None)
+    return Grid(case_rows(card, shown), str(last_of[shown[-1]]) if len(last_of) > size else None)
 
 
 def case_row(card: Scorecard, case_id: str) -> CaseRow | None:
     case = Case.objects.filter(dataset_id=card.dataset_id, key=case_id)
-    return next(iter(_rows(card, list(case.values_list("pk", flat=True)))), None)
+    return next(iter(case_rows(card, list(case.values_list("pk", flat=True)))), None)
 
 
-def _rows(card: Scorecard, case_pks: list[int]) -> list[CaseRow]:
+def case_rows(card: Scorecard, case_pks: list[int]) -> list[CaseRow]:
     reader = ResultReader(card)
     columns = ("pk", "case__key", "number", "state", "lease", "receipt__run_id", "receipt__run__findings")
     trials = list(card.trials.filter(case_id__in=case_pks).order_by("case_id", "number").values_list(*columns))

@@ -33,10 +33,10 @@ def finalize(scorecard_id: str) -> bool:
             return False
         left = {"trial": unstarted.count(), "judgment": owed.count() if card.open_revision else 0}
         shortage = ledger.spending.workspace_shortage() if any(left.values()) else None
+        runs, usd = ledger.spending.of_eval()
         ledger.touch()
     if any(left.values()):
-        spending = ledger.spending
-        message = f"The budget ran out after {counted(spending.runs_started, 'run')} and ${spending.spent_usd:.4g}, "
+        message = f"The budget ran out after {counted(runs, 'run')} and ${usd:.4g}, "
         message += f"with {' and '.join(counted(count, what) for what, count in left.items() if count)} left."
         message += f" {shortage}" if shortage else ""
         return fail(scorecard_id, ScorecardError(code="BUDGET_EXCEEDED", message=message, phase="dispatch"))

@@ -36,17 +36,21 @@ class Built(NamedTuple):
 def submit(
     caller: Caller, request: Submission, *, kind: str = Scorecard.Kind.SCORECARD, idempotency_key: str | None = None
 ) -> Scorecard:
-    def build(staged: datasets.StagedDataset | None) -> Built:
-        card, case_keys, panel = create.build(caller, request, kind, staged)
-        return Built(card, ((pk, n, Trial.PENDING, None) for pk in case_keys for n in range(request.trials)), panel)
-
     return launch(
         caller,
         request,
         kind,
         idempotency_key,
-        lambda stack: partial(build, stack.enter_context(_staged(caller, request))),
+        lambda stack: partial(
+            build_scorecard, caller, request, kind, stack.enter_context(staged_dataset(caller, request))
+        ),
     )
+
+
+def build_scorecard(caller: Caller, request: Submission, kind: str, staged: datasets.StagedDataset | None) -> Built:
+    assert request.matrix is None, "A matrix is submitted one variant at a time."
+    card, case_keys, panel = create.build(caller, request, kind, staged)
+    return Built(card, ((pk, n, Trial.PENDING, None) for pk in case_keys for n in range(request.trials)), panel)
 
 
 def launch(
@@ -59,32 +63,39 @@ def launch(
     """`prepare` does the slow reading, under no lock. What it returns builds the scorecard, inside the transaction."""
     key = text_digest(idempotency_key) if idempotency_key else None
     request_digest = content_digest([kind, request]) if key else ""
-    if earlier := _earlier_submit(caller, key, request_digest):
+    if earlier := earlier_submit(caller, key, request_digest):
         return earlier
     try:
         with ExitStack() as stack:
             build = prepare(stack)
             stack.enter_context(transaction.atomic())
-            card, trials, panel = build()
+            built = build()
+            card = built.card
             card.idempotency_key, card.request_digest = key, request_digest
-            card.origin.schedule_id = caller.schedule_id
-            card.supersede_key = superseding.supersede_key(card)
-            baseline = _baseline(caller, request, card)
-            card.gating = baseline is not None
-            store(card, trials, panel)
-            if baseline and request.gate:
-                open_gate(card, baseline, request.gate)
-            if kind == Scorecard.Kind.RUN:
-                Run.objects.create(id=card.id, scorecard=card, status="queued", created_at=timezone.now())
-            superseded = superseding.supersede_older(card)
+            superseded = store_submitted(caller, request, built)
     except IntegrityError:
-        if earlier := _earlier_submit(caller, key, request_digest):
+        if earlier := earlier_submit(caller, key, request_digest):
             return earlier
         raise
     slots.wake(card.id)
     for older in superseded:
         endings.summarize_stopped(older)
     return card
+
+
+def store_submitted(caller: Caller, request: Grading, built: Built) -> list[str]:
+    """Stores a scorecard with its gate, in the caller's transaction. Returns the ids of those that it superseded."""
+    card, trials, panel = built
+    card.origin.schedule_id = caller.schedule_id
+    card.supersede_key = superseding.supersede_key(card)
+    baseline = _baseline(caller, request, card)
+    card.gating = baseline is not None
+    store(card, trials, panel)
+    if baseline and request.gate:
+        open_gate(card, baseline, request.gate)
+    if card.kind == Scorecard.Kind.RUN:
+        Run.objects.create(id=card.id, scorecard=card, status="queued", created_at=timezone.now())
+    return superseding.supersede_older(card)
 
 
 def submit_experiment(caller: Caller, request: Experiment, *, idempotency_key: str | None = None) -> Scorecard:
@@ -106,9 +117,14 @@ def submit_single_run(caller: Caller, request: SingleRun, *, idempotency_key: st
 
 
 def plan(caller: Caller, request: Submission) -> Plan:
+    with staged_dataset(caller, request) as staged:
+        return plan_staged(caller, request, staged)
+
+
+def plan_staged(caller: Caller, request: Submission, staged: datasets.StagedDataset | None) -> Plan:
     require_budget(caller.workspace, running_agents=True)
-    with _staged(caller, request) as staged, transaction.atomic():
-        card, *_ = create.build(caller, request, Scorecard.Kind.SCORECARD, staged)
+    with transaction.atomic():
+        card = build_scorecard(caller, request, Scorecard.Kind.SCORECARD, staged).card
         baseline = _baseline(caller, request, card)
         transaction.set_rollback(True)
     return Plan(
@@ -142,12 +158,12 @@ def _baseline(caller: Caller, request: Grading, card: Scorecard) -> Scorecard | 
     return baseline
 
 
-def _staged(caller: Caller, request: Submission) -> AbstractContextManager[datasets.StagedDataset | None]:
+def staged_dataset(caller: Caller, request: Submission) -> AbstractContextManager[datasets.StagedDataset | None]:
     inline = request.dataset if isinstance(request.dataset, InlineDataset) else None
     return datasets.staged(caller.workspace, inline) if inline else nullcontext()
 
 
-def _earlier_submit(caller: Caller, key: str | None, request_digest: str) -> Scorecard | None:
+def earlier_submit(caller: Caller, key: str | None, request_digest: str) -> Scorecard | None:
     earlier = Scorecard.objects.filter(workspace_id=caller.workspace, idempotency_key=key).first() if key else None
     if earlier and earlier.request_digest != request_digest:
         raise Conflict(f"This Idempotency-Key was already used for a different request ({earlier.id}).")

@@ -12,6 +12,8 @@ def supersede_key(card: Scorecard) -> str:
     if not (origin.repo and origin.pr_number):
         return ""
     which_eval = [card.kind, card.dataset.name, card.harness.name, origin.eval_file]
+    if origin.variant:
+        which_eval.append(origin.variant.name)
     return content_digest([origin.repo.casefold(), origin.pr_number, *which_eval])
 
 

@@ -24,7 +24,11 @@ def run_slot(
         return None
     connection.close()
     more = run_slice(scorecard_id, queue, slot_id, wanted_by_others)
-    return more if slots.end(slot_id, seq, more=more) else None
+    if not slots.end(slot_id, seq, more=more):
+        return None
+    if not more and not heartbeat.stopping:
+        slots.hand_over(scorecard_id, queue)
+    return more
 
 
 def run_slice(scorecard_id: str, queue: str, slot_id: int, wanted_by_others: Callable[[str], bool]) -> bool:

@@ -52,6 +52,8 @@ def requests_about_everything(api):
     create_user(username="ours", password="long and odd", operator=False, workspace="team", role="viewer")
     ids = dict.fromkeys([*registered, "workspace", "secrets", "members"], "ours")
     ids |= {"scorecards": card["id"], "groups": card["id"], "runs": run, "datasets": "words", "harnesses": "agent"}
+    ids["matrices"] = api.post("/scorecards", an_eval("echo {{model}}", matrix={"model": ["a"]}))["id"]
+    api.client.wait(ids["matrices"])
     ids["keys"] = str(api.post("/keys", {"label": "ours"})["id"])
     ids["runners"] = api.post("/runners", {"label": "ours"})["id"]
     ids["schedules"] = api.post("/schedules", {"name": "s", "cron": "0 0 1 1 *", "runTemplate": an_eval()})["id"]

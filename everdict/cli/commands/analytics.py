@@ -141,11 +141,11 @@ def export(
 
 @app.command()
 def report(scorecard_id: Id, html: Annotated[Path, Option(metavar="FILE", help="Where to write it.")]) -> None:
-    """Write a scorecard as one HTML file that needs no server, for a CI artifact."""
-    from everdict.client.api import scorecard_path
+    """Write a scorecard or a matrix as one HTML file that needs no server, for a CI artifact."""
+    from everdict.client.api import path_of
 
     with open_client() as client:
-        client.download(scorecard_path(scorecard_id, "report"), page := BytesIO())
+        client.download(path_of(scorecard_id, "report"), page := BytesIO())
     try:
         html.parent.mkdir(parents=True, exist_ok=True)
         html.write_bytes(page.getvalue())

@@ -53,9 +53,9 @@ def run(
     if dry_run:
         running.show_plan(loaded, as_json)
     elif detach:
-        running.detach(lambda client: client.submit(loaded).id, output, min_pass_rate)
+        running.detach(lambda client: running.start(client, loaded), output, min_pass_rate)
     else:
-        running.follow(lambda client: client.submit(loaded).id, output)
+        running.follow(lambda client: running.start(client, loaded), output)
 
 
 @app.command()
