@@ -43,10 +43,13 @@ _SPENT_QUOTA = re.compile(
     r"|(hit|reached) your [\w ]{0,30}(usage|session|weekly|credit) limit|hit your limit|usage limit reached",
     re.IGNORECASE,
 )
-_WRONG_SETUP = re.compile(
-    r"\b40[0-4]\b|unauthorized|api key|not logged in|authentication_failed|invalid_request|upgrade to plus"
-    r"|model_not_found|model\b.{0,200}\b(does not exist|not found|is not supported)|(unknown|invalid) model",
+_NO_ACCESS = re.compile(
+    r"unauthorized|api key|not logged in|authentication_failed|upgrade to plus"
+    r"|model_not_found|model\b.{0,200}\b(does not exist|not found)|(unknown|invalid) model",
     re.IGNORECASE,
+)
+_WRONG_SETUP = re.compile(
+    rf"{_NO_ACCESS.pattern}|\b40[0-4]\b|invalid_request|model\b.{{0,200}}\bis not supported", re.IGNORECASE
 )
 
 
@@ -207,6 +210,11 @@ def malformed(place: object, what: str, refusal: Callable[[str], Exception] = Ba
         raise refusal(f"{place}: not valid {what}: values are nested too deep.") from error
     except (ValueError, OverflowError) as error:
         raise refusal(f"{place}: not valid {what}: {str(error)[:300]}.") from error
+
+
+def denies_access(message: str) -> bool:
+    """Says whether a provider's error is about the key, the credit or the model's name, and not about the request."""
+    return bool(_SPENT_QUOTA.search(message) or _NO_ACCESS.search(message))
 
 
 def failure_from(message: str) -> Json:

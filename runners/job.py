@@ -23,6 +23,7 @@ from runners.sandboxes.base import Connection, File, Output, Requirements, Sandb
 
 if TYPE_CHECKING:
     from everdict.outbound.http import Outbound
+    from runners.gateway.callers import TrialGateway
 
 
 class CaseFiles(Protocol):
@@ -85,6 +86,8 @@ class Job:
     browser_url: str = ""
     workspace: str = ""
     tracing: Tracing | None = None
+    gateway: "TrialGateway | None" = None
+    """The agent reaches its models through this, if the harness uses the model gateway."""
     is_conversation: bool = False
     """The harness is run once a turn, and `case` then holds the messages so far."""
     turn: int = 1

@@ -119,7 +119,7 @@ class Outbound:
         except (KeyError, IndexError):
             network = GuardedNetwork(self._policy, self._tunnel)
         pool = httpcore2.ConnectionPool(
-            ssl_context=_ssl_context() if origin.startswith("https") else None,
+            ssl_context=ssl_context() if origin.startswith("https") else None,
             # HTTPS_PROXY hides the real address, so it is used only where any address would do.
             proxy=_proxy(origin) if self._policy.private and not self._policy.proxy else None,
             keepalive_expiry=_IDLE_SEC,
@@ -129,16 +129,22 @@ class Outbound:
 
 
 @cache
-def _ssl_context() -> ssl.SSLContext:
+def ssl_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def _proxy(origin: str) -> httpcore2.Proxy | None:
+def environment_proxy(origin: str) -> str | None:
     target = httpx2.URL(origin)
     url = getproxies().get("https") if target.scheme == "https" else None
     if not url or target.host in LOOPBACK_HOSTS or proxy_bypass(target.netloc.decode()):
         return None
-    proxy = httpx2.Proxy(url if "://" in url else f"http://{url}")
+    return url if "://" in url else f"http://{url}"
+
+
+def _proxy(origin: str) -> httpcore2.Proxy | None:
+    if (url := environment_proxy(origin)) is None:
+        return None
+    proxy = httpx2.Proxy(url)
     return httpcore2.Proxy(str(proxy.url), auth=proxy.raw_auth)
 
 

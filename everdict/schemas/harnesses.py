@@ -132,6 +132,7 @@ class HarnessSpec(Shape):
     resources: Resources | None = None
     network: Network | None = None
     trace: TraceSpec = Field(default_factory=TraceSpec)
+    gateway: bool | None = Field(default=None, description="Whether its model calls go through the model gateway.")
     replayable: bool = False
     description: Text | None = None
 
@@ -150,7 +151,7 @@ class HarnessSpec(Shape):
 
     @model_validator(mode="after")
     def _settings_fit_the_kind(self) -> Self:
-        of_other_kinds = ("command", "setup", "network") if self.kind == "service" else _FOR_SERVICES
+        of_other_kinds = ("command", "setup", "network", "gateway") if self.kind == "service" else _FOR_SERVICES
         for name in of_other_kinds:
             field = HarnessSpec.model_fields[name]
             if getattr(self, name) != field.get_default(call_default_factory=True):
@@ -166,6 +167,10 @@ class HarnessSpec(Shape):
     def is_chat(self) -> bool:
         """An endpoint that is compatible with OpenAI's chat completions."""
         return self.kind == "service" and self.model is not None and self.front_door.request.body_template is None
+
+    @property
+    def uses_gateway(self) -> bool:
+        return self.kind == "python" if self.gateway is None else self.gateway
 
     @property
     def tracing(self) -> TraceSpec:

@@ -29,6 +29,7 @@ class LeasedJob(Shape):
     policy: VerdictPolicy
     secrets: dict[str, str]
     repo_token: str | None = None
+    spent_usd: float | None = Field(default=None, description="By the scorecard so far, if a gateway keeps its budget.")
 
 
 class Lease(Shape):

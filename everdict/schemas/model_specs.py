@@ -9,7 +9,7 @@ from everdict.schemas.base import Name, Positive, Seconds, Shape, Text, Variable
 from everdict.schemas.registry import LATEST, NewVersion
 
 Provider = Literal["anthropic", "openai"]
-_OFFICIAL_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
+OFFICIAL_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 
 
 def _base_url(url: str) -> str:
@@ -83,11 +83,11 @@ class ModelSpec(Shape):
 
     @property
     def url(self) -> str:
-        return self.base_url or _OFFICIAL_URLS[self.provider]
+        return self.base_url or OFFICIAL_URLS[self.provider]
 
     @property
     def is_official(self) -> bool:
-        given, official = urlsplit(self.url), urlsplit(_OFFICIAL_URLS[self.provider])
+        given, official = urlsplit(self.url), urlsplit(OFFICIAL_URLS[self.provider])
         return given.scheme == official.scheme and given.netloc.lower().removesuffix(":443") == official.netloc
 
     @property

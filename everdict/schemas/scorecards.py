@@ -11,7 +11,7 @@ from everdict.schemas.budgets import Estimate
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.conversations import SealedUser
 from everdict.schemas.gate_records import GateRecord, SubmittedGate
-from everdict.schemas.harnesses import Pins
+from everdict.schemas.harnesses import Environment, Pins
 from everdict.schemas.judges import SealedModel, SealedPart
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.matrix_axes import Variant
@@ -19,7 +19,7 @@ from everdict.schemas.model_specs import ModelPrices
 from everdict.schemas.platforms import ExportedCase, SourceSpec, TraceSinkRecord
 from everdict.schemas.policy import PolicyResolution, PolicyStamp, VerdictPolicy
 from everdict.schemas.registry import Ref
-from everdict.schemas.results import CaseResult, Failure, FailureClass, Outcome
+from everdict.schemas.results import CaseResult, Evidence, Failure, FailureClass, Outcome
 from everdict.schemas.runners import Provenance, is_self_hosted
 from everdict.schemas.runtimes import PooledRuntime, RuntimeSpec
 from everdict.schemas.scores import GraderSpec
@@ -58,6 +58,12 @@ class Tracing(Shape):
     pulled: bool = False
     source: SourceSpec | None = None
     mapping: SpanAttrMapping | None = None
+
+
+class GatewayPlan(Shape):
+    """This is how a harness's model calls are forwarded, besides what its `env` says."""
+
+    env: Environment = Field(default={}, description="The usual keys and base URLs that were found at submit.")
 
 
 class Ingested(Shape):
@@ -100,6 +106,7 @@ class Orchestration(Shape):
     user: SealedUser | None = None
     min_pass_rate: float | None = None
     tracing: Tracing | None = None
+    gateway: GatewayPlan | None = Field(default=None, description="Present if model calls go through the gateway.")
     ingest: Ingested | None = Field(default=None, description="Present if no agent ran.")
     trace_sink: TraceSinkRecord | None = None
     webhook: Webhook | None = None
@@ -116,6 +123,15 @@ class Orchestration(Shape):
     @property
     def uses_case_graders(self) -> bool:
         return self.graders is None or self.case_graders == "add"
+
+    @property
+    def sees_model_calls(self) -> bool:
+        return self.tracing is not None or self.gateway is not None
+
+    def has_every_step(self, evidence: Evidence) -> bool:
+        """Says whether a stored trace shows that the agent called no other tools."""
+        seen_by_gateway = self.gateway is not None and any(event.kind == "llm_call" for event in evidence.trace)
+        return evidence.trace_sealed and (self.tracing is not None or seen_by_gateway)
 
     @property
     def self_hosted(self) -> bool:

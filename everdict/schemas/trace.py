@@ -7,6 +7,9 @@ from pydantic import ConfigDict, Field, SerializeAsAny
 from everdict.schemas.base import Count, Shape, Text
 from everdict.schemas.model_specs import CallPrices
 
+MISSED_MODEL_CALL = "model.missed"
+"""This action says that a model was called in a way that the trace does not hold."""
+
 
 class Event(Shape):
     # `TraceEvent` uses each class's own serializer, so that must exist before any event does.
@@ -141,13 +144,14 @@ def final_answer(trace: list[TraceEvent]) -> str | None:
 
 def usage_of(trace: list[TraceEvent]) -> Usage | None:
     calls = [event for event in trace if event.kind == "llm_call"]
-    if not calls:
+    missed = sum(event.kind == "env_action" and event.action == MISSED_MODEL_CALL for event in trace)
+    if not (calls or missed):
         return None
     costs = [call.cost for call in calls if call.cost]
     prompt = sum(cost.input_tokens or 0 for cost in costs)
     completion = sum(cost.output_tokens or 0 for cost in costs)
     usd = sum(cost.usd or 0 for cost in costs)
-    unpriced = len(calls) - sum(cost.usd is not None for cost in costs)
+    unpriced = len(calls) + missed - sum(cost.usd is not None for cost in costs)
     tokens = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
     return Usage(**tokens, usd=usd, calls=len(calls), unpriced_calls=unpriced or None)
 

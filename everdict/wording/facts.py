@@ -88,7 +88,7 @@ def _cost(card: ScorecardRecord) -> str:
     total = f"${card.spent.usd:,.4f}"
     if unpriced := card.spent.unpriced:
         return f"at least {total}: it is unknown for {unpriced:,} of the runs and judges' calls"
-    traced = card.orchestration.tracing or card.orchestration.ingest
+    traced = card.orchestration.sees_model_calls or card.orchestration.ingest
     if card.orchestration.user:
         return f"{total} with the simulated user's" if traced else f"{total}; the agent reports none"
     return total if traced else f"{total} for judges; the agent reports none"

@@ -137,7 +137,7 @@ def _stored_run(evidence: Evidence, trial: StoredTrial, plan: Orchestration) -> 
     """Returns the agent's run as its graders saw it, but for its sandbox."""
     slots, snapshot = evidence.evidence, evidence.snapshot
     answer = slots.final_answer if slots and slots.final_answer is not None else final_answer(evidence.trace)
-    has_steps = evidence.trace_sealed and plan.tracing is not None
+    has_steps = plan.has_every_step(evidence)
     if plan.ingest:
         has_steps = not any(event.kind == "error" for event in evidence.trace)
     return AgentRun(

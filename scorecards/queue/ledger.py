@@ -16,6 +16,7 @@ from django.db.models.functions import Now
 from everdict.core.ids import new_id
 from everdict.core.text import counted
 from everdict.schemas.results import Failure
+from everdict.schemas.scorecards import Orchestration
 from everdict.storage.database import insert_rows, stored_time, update_rows
 from scorecards.budgets.spending import Spending
 from scorecards.models import Receipt, Run, Scorecard, Step, Trial
@@ -172,14 +173,19 @@ class Ledger:
             )
 
     @cached_property
-    def _agent_is_traced(self) -> bool:
-        plan = Scorecard.objects.only("orchestration").get(pk=self.scorecard_id).orchestration
-        return plan.tracing is not None and plan.ingest is None
+    def _plan(self) -> Orchestration:
+        return Scorecard.objects.only("orchestration").get(pk=self.scorecard_id).orchestration
+
+    def _lacks_cost(self, result: Finished) -> bool:
+        if result.cost_unknown or not (result.cut_short and result.failure):
+            return result.cost_unknown
+        if self._plan.gateway:
+            # The gateway knows what an agent has spent, unless the run's worker did not see it to the end.
+            return result.failure.code in ("LEASE_LOST", "INTERRUPTED", "CANCELLED")
+        return self._plan.tracing is not None and self._plan.ingest is None
 
     def _store_runs(self, results: Sequence[Finished]) -> None:
-        self.spending.spend(
-            agent_unpriced=sum(r.cost_unknown or (r.cut_short and self._agent_is_traced) for r in results)
-        )
+        self.spending.spend(agent_unpriced=sum(map(self._lacks_cost, results)))
         runs, starts, steps = [], [], []
         for result in results:
             claim, ended = result.claim, stored_time(result.finished_at)

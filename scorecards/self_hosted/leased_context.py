@@ -76,6 +76,8 @@ class LeasedContext(TrialContext):
     ) -> None:
         self._load_grading("", job.orchestration, job.policy, job.secrets)
         self._load_harness(job.scorecard_id, job.harness)
+        if self.gateway and self.gateway.allowance:
+            self.gateway.allowance.settle(job.spent_usd or 0)
         usual = self.needs(EvalCase.model_validate_json(job.case_document)).usual_runtime
         self.runtime = runtime_named(HTTP) if usual == HTTP else runtime_of(usual)
         self.case_files = LeasedCaseFiles(job, download)

@@ -26,6 +26,7 @@ from judges.store import registered_model, service_models
 from runners.harnesses import store as harnesses
 from runners.harnesses.binding import bound, sandbox_secret_names
 from runners.harnesses.catalog import needs_of_database
+from runners.harnesses.gateway_keys import gateway_secrets, held_secrets, seal_gateway
 from scorecards.models import Scorecard
 from scorecards.models.scoring import Panel
 from scorecards.submission.review import Review
@@ -51,7 +52,9 @@ def build(
     with_models = bound(spec, model, models)
     plan = _orchestration(request, review, model, with_models)
     plan.service_models = models
-    sandbox_secrets(caller.workspace, plan.secrets)
+    if with_models.uses_gateway:
+        plan.gateway = seal_gateway(caller.workspace, with_models, plan)
+    gateway_secrets(caller.workspace, with_models, plan, sandbox_secrets(caller.workspace, plan.secrets))
     in_containers = plan.runtime_spec is not None and not with_models.url
     plan.tracing = seal_tracing(caller.workspace, harness.name, spec.tracing, in_containers=in_containers)
     _require_workable(caller, request, with_models, plan)
@@ -78,8 +81,10 @@ def _require_workable(caller: Caller, request: Submission, spec: HarnessSpec, pl
         raise BadRequest(f"A self-hosted runner cannot run a harness that has {feature}.")
     if spec.services and (plan.oom_auto_boost or len(plan.pool or ()) > 1):
         raise BadRequest("A harness's services start once, so it takes one runtime, and no oomAutoBoost.")
-    if plan.budget and plan.budget.usd and not (plan.tracing or request.judges or plan.user):
-        raise BadRequest("budget.usd cannot be kept: this harness reports no cost. See harness.trace.")
+    if plan.budget and plan.budget.usd and not (plan.sees_model_calls or request.judges or plan.user):
+        raise BadRequest(
+            "budget.usd cannot be kept: this harness reports no cost. See harness.gateway and harness.trace."
+        )
     if plan.user:
         _require_room_for_the_user(plan.user.model.spec, plan)
 
@@ -117,6 +122,6 @@ def _orchestration(request: Submission, review: Review, model: SealedModel | Non
         root=request.root,
         model=model,
         user=review.user,
-        secrets=sorted(review.secrets | sandbox_secret_names(agent)),
+        secrets=sorted(review.secrets | (sandbox_secret_names(agent) - held_secrets(agent))),
         decides=review.grading.decides or bool(request.judges),
     )

@@ -17,6 +17,7 @@ from judges.simulated_user import check_case, seal_user
 from runners.commands.placeholders import FOR_GRADERS, PLACEHOLDER, require_values
 from runners.environments.base import requirements_of
 from runners.harnesses.catalog import harness_for
+from runners.harnesses.gateway_keys import held_secrets
 from runners.harnesses.replaying import require_self_contained
 from runners.sandboxes.base import Requirements
 from scorecards.placement.choosing import seal_placement
@@ -47,7 +48,8 @@ class Review:
         self._needs: dict[str, tuple[Needs, str]] = {}
         self.grading = GradingReview(caller, request, request.dataset)
         self.user = seal_user(caller.workspace, request.user) if request.user else None
-        self.secrets = secret_names(spec.env)
+        self._held_secrets = held_secrets(spec)
+        self.secrets = secret_names(spec.env) - self._held_secrets
         self._uses_sandbox = False
         self._placeholders = set(self._harness.placeholders)
         self._common_placeholders = self._admit(self.grading.plan.common or [])
@@ -92,7 +94,8 @@ class Review:
     def _admit_environment(self, case: EvalCase) -> None:
         env = case.env
         self._uses_sandbox |= env is not None and env.kind != "prompt"
-        self.secrets |= secret_names(case.variables) | secret_names(self._harness.variables(case))
+        self.secrets |= secret_names(case.variables)
+        self.secrets |= secret_names(self._harness.variables(case)) - self._held_secrets
         if env and env.kind == "harbor" and env.unsupported:
             raise BadRequest(
                 f"The task {case.id!r} cannot run here. It needs {'; '.join(env.unsupported)}. "

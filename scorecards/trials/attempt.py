@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import ConfigDict
@@ -32,6 +33,7 @@ from runners.conversation import converse
 from runners.environments.base import BROWSER_PORT, Fixture, needs_agents_processes
 from runners.environments.catalog import fixture_for
 from runners.failures import Interrupted, TrialError, failure
+from runners.harnesses.model_calls import require_a_model_call, run_agent
 from runners.job import AgentRun, Job
 from runners.sandboxes.absent import AbsentSandbox
 from runners.sandboxes.base import Output, Requirements, Sandbox
@@ -156,8 +158,8 @@ class Attempt:
             fixture.seed(job)
             self._execution = harness.install(job, context.files) or self._execution
             prepared, mark = [grader.prepare(job) for grader in graders], fixture.mark(job)
-            # The messages of a conversation are held by this worker alone, so another one starts it again.
-            if harness.adoptable and not job.is_conversation and (handle := job.sandbox.handle):
+            # A conversation's messages and a gateway's calls are held by this worker alone, so another starts again.
+            if harness.adoptable and not (job.is_conversation or job.gateway) and (handle := job.sandbox.handle):
                 saved = Checkpoint(
                     handle=handle,
                     execution=self._execution,
@@ -172,14 +174,18 @@ class Attempt:
         job.keeps_processes |= fixture.outlives_agent
         if job.is_conversation:
             user = SimulatedUser(context.user_model, job) if context.user_model else None
-            run = converse(job, harness.run, user)
+            run = converse(job, partial(run_agent, harness), user)
             self._conversation = run.conversation
         else:
-            run = harness.run(job, started=agent_started)
+            run = run_agent(harness, job, started=agent_started)
+        if job.gateway:
+            job.gateway.close()
+            require_a_model_call(job, run)
         context.prices.price_trace(run.trace)
         if run.kept_processes and not fixture.outlives_agent:
             self._execution.kept_processes = True
-        sealed = (run.failure is None or run.failure.fault == "agent") and (run.steps_collected or not job.tracing)
+        lacks_steps = not run.steps_collected and bool(job.tracing or run.gaps)
+        sealed = (run.failure is None or run.failure.fault == "agent") and not lacks_steps
         evidence = Evidence(trace=run.trace, trace_sealed=sealed, truncated=run.truncated or None)
         evidence.traced_ms = run.traced_ms
         if tracing := job.tracing:
@@ -212,6 +218,9 @@ class Attempt:
 
     def _job(self, case: EvalCase, requirements: Requirements) -> Job:
         context = self._context
+        gateway = context.gateway.for_trial() if context.gateway else None
+        if gateway:
+            self._to_undo.callback(gateway.close)
         return Job(
             run_id=self.claim.run_id,
             trial=self.claim.number,
@@ -231,6 +240,7 @@ class Attempt:
             workspace=context.workspace,
             tracing=context.plan.tracing,
             isolated=bool(context.plan.isolate),
+            gateway=gateway,
             is_conversation=bool(case.turns or context.plan.user),
         )
 

@@ -1,5 +1,6 @@
 from copy import copy
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.utils.crypto import salted_hmac
@@ -10,7 +11,8 @@ from everdict.pricing import PriceList
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.policy import VerdictPolicy
-from everdict.schemas.scorecards import IDENTITY_VERSION, Orchestration
+from everdict.schemas.scorecards import IDENTITY_VERSION, GatewayPlan, Orchestration
+from everdict.workspaces.outbound_policy import configured_policy
 from everdict.workspaces.secrets import sandbox_secrets
 from judges.graders.base import Grader
 from judges.graders.catalog import with_folders
@@ -19,8 +21,11 @@ from judges.sealing import load_secrets
 from judges.simulated_user import UserModel
 from judges.store import api_key
 from runners.environments.base import requirements_of
+from runners.gateway.allowance import Allowance
+from runners.gateway.upstreams import stand_ins, upstreams_in
 from runners.harnesses.binding import bound
 from runners.harnesses.catalog import harness_for
+from runners.harnesses.gateway_keys import gateway_secrets
 from runners.harnesses.service.callbacks import StoredCallbacks
 from runners.harnesses.store import load_files, request_secrets, resolved_spec
 from runners.job import CaseFiles, HarnessContext
@@ -33,6 +38,9 @@ from scorecards.placement.needs import Needs
 from scorecards.rules.verdicts.ladder import Ladder
 from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.masking import Masker
+
+if TYPE_CHECKING:
+    from runners.gateway.callers import Gateway
 
 # No `secretRef` can have this name, so the key is masked like any secret but reaches no sandbox.
 _KEY_OF_THE_USER = "the simulated user's key"
@@ -49,6 +57,8 @@ class TrialContext:
     Raises an EverdictError if this process cannot run the scorecard.
     """
 
+    gateway: "Gateway | None" = None
+
     def __init__(self, card: Scorecard) -> None:
         policy = card.policy
         if card.manifest.identity_version != IDENTITY_VERSION:
@@ -63,7 +73,7 @@ class TrialContext:
         if content_digest(spec) != card.manifest.harness.spec_digest:
             raise BadRequest(f"The harness {card.harness} is no longer what the scorecard sealed.")
         spec = bound(spec, plan.model, plan.service_models)
-        secrets |= request_secrets(card.workspace_id, spec)
+        secrets |= request_secrets(card.workspace_id, spec) | gateway_secrets(card.workspace_id, spec, plan, secrets)
         if plan.user and (key := api_key(card.workspace_id, plan.user.model.spec)):
             secrets[_KEY_OF_THE_USER] = key
         self._load_grading(card.workspace_id, plan, policy, secrets)
@@ -89,6 +99,21 @@ class TrialContext:
         model = self.plan.model.spec if self.plan.model else None
         self.harness = harness_for(
             bound_spec, HarnessContext(scorecard_id, self.secrets_seals[0], model, StoredCallbacks())
+        )
+        if self.plan.gateway:
+            self._load_gateway(bound_spec, self.plan.gateway)
+
+    def _load_gateway(self, bound_spec: HarnessSpec, sealed: GatewayPlan) -> None:
+        from runners.gateway.callers import Gateway
+
+        env, budget = sealed.env | bound_spec.env, self.plan.budget
+        self.gateway = Gateway(
+            upstreams_in(env, self.secrets),
+            stand_ins(env),
+            configured_policy(),
+            self.prices,
+            Allowance(budget.usd) if budget and budget.usd else None,
+            has_own_trace=self.plan.tracing is not None,
         )
 
     def _load_runtimes(self) -> None:

@@ -81,6 +81,7 @@ class TrialWork(Work):
         self._placer = _placer_for(self.context)
         self._noted: set[str] = set()
         self._let_through = False
+        self._allowance = self.context.gateway.allowance if self.context.gateway else None
 
     def start(self, claim: Claim) -> Task:
         if claim.source:
@@ -136,7 +137,9 @@ class TrialWork(Work):
         self._write_notes(ledger)
         if interrupted:
             ledger.requeue(interrupted, failure("INTERRUPTED", "The run was interrupted."))
-        if self._plan.tracing and not self._unpriced:
+        if self._allowance:
+            self._allowance.settle(ledger.spending.spent_usd, sum(result.usd for result in results))
+        if self._plan.sees_model_calls and not self._unpriced:
             self._unpriced = self._why_a_limit_cannot_be_kept(ledger, results)
         user_is_unpriced = any(result.user_usage and result.user_usage.unpriced_calls for result in results)
         if user_is_unpriced and (limit := dollar_limit(self._plan.budget, ledger.spending.workspace_limits)):
@@ -149,7 +152,10 @@ class TrialWork(Work):
         """A trace that is missing now and then stops only a scorecard with a budget of its own."""
         own = self._plan.budget and self._plan.budget.usd
         for result in results:
-            timed_out = result.cut_short and result.failure and result.failure.code == "TIMEOUT"
+            # A gateway knows what an agent had spent when its time ran out.
+            timed_out = (
+                not self._plan.gateway and result.cut_short and result.failure and result.failure.code == "TIMEOUT"
+            )
             unknown = (result.cost_unknown or timed_out) if own else (result.unpriced and not self._plan.ingest)
             if unknown and (limit := dollar_limit(self._plan.budget, ledger.spending.workspace_limits)):
                 case = result.claim.case_id
@@ -194,6 +200,11 @@ class TrialWork(Work):
         return claims, min(room - len(claims), room if headroom is None else headroom)
 
     def claim(self, ledger: Ledger, count: int, in_hand: set[str]) -> list[Claim]:
+        if self._allowance:
+            self._allowance.settle(ledger.spending.spent_usd)
+            if self._allowance.is_spent and in_hand:
+                # The trials in hand have spent the rest, which the ledger has yet to hear.
+                count = 0
         claims, headroom = self._admit(
             ledger, 0 if self._unpriced or self._unusable else min(count, self._most_at_once), in_hand
         )

@@ -143,6 +143,6 @@ def test_tls_checks_the_certificate_against_the_name(tmp_path, monkeypatch):
     server.socket = context.wrap_socket(server.socket, server_side=True)
     with server:
         assert "CERTIFICATE_VERIFY_FAILED" in failure(f"https://localhost:{server.server_port}").message
-        monkeypatch.setattr(http, "_ssl_context", lambda: ssl.create_default_context(cafile=certificate))
+        monkeypatch.setattr(http, "ssl_context", lambda: ssl.create_default_context(cafile=certificate))
         assert fetch(f"https://localhost:{server.server_port}").body == b"safe"
         assert "CERTIFICATE_VERIFY_FAILED" in failure(f"https://127.0.0.1:{server.server_port}").message

@@ -130,7 +130,7 @@ def stored_run(workspace: str, run_id: str) -> tuple[Trace, Snapshot] | None:
     evidence, trial = Evidence.model_validate_json(run.evidence), run.trial or run.scorecard.trials.get()
     case = EvalCase.model_validate_json(trial.case.document)
     # Without this, an agent whose steps nobody recorded would pass every check on the tools that it must not use.
-    has_steps = run.scorecard.orchestration.tracing is not None and evidence.trace_sealed
+    has_steps = run.scorecard.orchestration.has_every_step(evidence)
     trace = Trace(
         format=OWN_SOURCE,
         origin=run.id,
