@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from everdict.schemas.trace import ToolResult, TraceEvent
+from everdict.schemas.trace import ToolResult, TraceEvent, dialogue_of
 
 
 class Extent(NamedTuple):
@@ -59,6 +59,9 @@ def transcript_of(trace: list[TraceEvent], first: int = 0, extent: Extent = PAGE
             turns.append(Turn(event))
             if event.kind == "tool_call":
                 waiting[event.id].append(turns[-1])
+    if dialogue_of(trace):
+        # A command ends well in every turn but perhaps the last, and saying so would only break up the dialogue.
+        turns = [turn for turn in turns[:-1] if getattr(turn.event, "action", "") != "command.exit"] + turns[-1:]
     length = max((turn.event.t + turn.took_ms for turn in turns), default=0)
     calls = sum(turn.event.kind == "tool_call" for turn in turns)
     shown = turns[first : first + extent.turns]

@@ -6,6 +6,12 @@ import pytest
 
 from everdict.client import load_eval
 from everdict.errors import BadRequest
+from everdict.schemas.cases import EvalCase
+from everdict.schemas.harnesses import HarnessSpec
+from everdict.schemas.scorecards import Tracing
+from everdict.schemas.trace import ToolCall
+from runners.conversation import converse
+from runners.job import AgentRun, Job
 from tests.conversations.kit import COUNTING, conversation, dialogue, replies
 from tests.docs.kit import ROOT
 from tests.gating.test_regrading import changes, gated, promoted
@@ -139,3 +145,16 @@ def test_the_support_agent_example_passes(api):
     card = api.settled(api.client.submit(load_eval(ROOT / "examples/support-agent/eval.yaml")).id)
     assert card["casePass"] == {"pass": 4, "total": 4}
     assert len(dialogue(card["scorecard"]["results"][0])) == 6
+
+
+@pytest.mark.parametrize(("arrived", "calls", "ending"), [([1, 2], 2, "script"), ([1, 1], 1, "failure")])
+def test_spans_that_a_platform_returns_again_count_once_and_are_no_new_answer(arrived, calls, ending):
+    def run_turn(job):
+        spans = [ToolCall(kind="tool_call", name="search", span_id=str(n)) for n in range(arrived[job.turn - 1])]
+        return AgentRun(spans, "An answer")
+
+    case = EvalCase(id="a", task="one", turns=[{"content": "two"}])
+    tracing = Tracing(pulled=True, source={"kind": "otel", "endpoint": "http://127.0.0.1:9"})
+    run = converse(Job("", 0, case, HarnessSpec(command="true"), None, 9, None, {}, tracing=tracing), run_turn, None)
+    assert sum(event.kind == "tool_call" for event in run.trace) == calls
+    assert run.conversation.ended_by == ending

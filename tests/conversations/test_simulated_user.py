@@ -7,8 +7,10 @@ import pytest
 
 from everdict.errors import BadRequest
 from tests.conversations.kit import PRICES, a_user, conversation, dialogue, replies
+from tests.python_agents.kit import python_eval
 from tests.support.evals import an_eval
 from tests.support.mock_model import MockModel, Raw, Said
+from tests.support.services import until
 
 STOP = "Thanks. ###STOP###"
 MATCH = {"id": "answer-match", "config": {"mode": "contains"}}
@@ -138,3 +140,32 @@ def test_a_user_that_could_not_play_is_refused(idle_api, user, message):
     body = conversation(turns=["two"]) | {"user": {"model": model, "instructions": "Ask."} | user}
     with pytest.raises(BadRequest, match=message):
         idle_api.post("/scorecards", body)
+
+
+def test_a_python_agent_gets_the_messages_so_far(api):
+    source = """
+        def answer(task, messages):
+            return "+".join(message["content"] for message in messages)
+    """
+    case = {"task": "a", "expected": "a+a+two"}
+    with MockModel(one_more_message) as model:
+        assert api.only_result(python_eval(api, source, [case]) | a_user(model))["outcome"] == "passed"
+
+
+def test_a_resumed_conversation_starts_again_in_a_fresh_sandbox(api):
+    asked, released = threading.Event(), threading.Event()
+
+    def hang(request):
+        asked.set()
+        released.wait(60)
+        return STOP
+
+    with MockModel("two", hang, one_more_message) as model:
+        card = api.post("/scorecards", conversation() | a_user(model))["id"]
+        assert asked.wait(30)
+        api.client.pause(card)
+        until(lambda: "running" not in {run.status for run in api.client.runs(card)})
+        released.set()
+        api.client.resume(card)
+        [result] = api.settled(card)["scorecard"]["results"]
+    assert replies(result) == ["1 one", "2 two"]

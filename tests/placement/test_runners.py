@@ -9,6 +9,7 @@ from runners.failures import failure
 from scorecards.lifecycle import reconciler
 from scorecards.models import Receipt, Scorecard, Trial
 from scorecards.queue.claims import ungraded
+from tests.conversations.kit import a_user
 from tests.support.api import Api
 from tests.support.evals import an_eval, cases, held_at, starts
 from tests.support.mock_model import MockModel, Raw
@@ -118,6 +119,10 @@ def test_a_real_runner_runs_an_eval_and_stops_on_cancel(shell, tmp_path):
                 "eval.yaml", an_eval(rows=1, runtime="self") | {"harness": {"kind": "service", "url": agent.origin}}
             )
             assert user.json("run", "eval.yaml")["casePass"]["pass"] == 1
+        with MockModel("word0", "###STOP###") as model:
+            rows = [{"task": "Hello", "expected": "word0"}]
+            user.write("eval.yaml", an_eval(rows=rows, runtime="self") | a_user(model))
+            assert user.json("run", "eval.yaml")["conversations"]["turns"] == 2
         gate, mark = tmp_path / "gate", f"600.{port}"
         user.write("eval.yaml", an_eval(held_at(gate, 0, mark), 5, runtime="self:batcher"))
         held = user.run("run", "eval.yaml", "--detach").stdout.strip()
