@@ -12,6 +12,7 @@ import scorecards.api.analytics
 import scorecards.api.budgets
 import scorecards.api.cases
 import scorecards.api.gates
+import scorecards.api.groups
 import scorecards.api.matrices
 import scorecards.api.operations
 import scorecards.api.runners
@@ -28,6 +29,7 @@ from runners.api import front_door_callback
 OPERATIONS = [
     *scorecards.api.scorecards.routes,
     *scorecards.api.matrices.routes,
+    *scorecards.api.groups.routes,
     *scorecards.api.runs.routes,
     *scorecards.api.scoring.routes,
     *scorecards.api.gates.routes,

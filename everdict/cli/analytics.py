@@ -27,7 +27,7 @@ from everdict.schemas.analytics import (
     TrendPoint,
 )
 from everdict.schemas.summaries import Interval
-from everdict.wording.explanations import percent
+from everdict.wording.explanations import case_label, percent
 
 _DIFFERENCES = {"dataset": "datasets", "datasetVersion": "dataset versions", "cases": "cases", "grading": "grading"}
 _OTHER = {"datasetVersion": "another dataset version", "cases": "other cases", "grading": "other grading"}
@@ -89,7 +89,7 @@ def _flakes(index: FlakeIndex) -> None:
     _heading(index.scope, None)
     rows: list[list[Span]] = [
         [
-            one_line(entry.case_id, 50),
+            case_label(entry.case_id, entry.task, 50),
             *_agent(entry),
             entry.runtime or "-",
             f"{entry.passes:,} of {entry.observations:,}",

@@ -68,7 +68,7 @@ def _tests(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
     tasks = {case.case_id: case.task for case in named}
     for result in client.verdicts(card.id):
         excused = passed or (result.verdict is False and result.case_id in flaky)
-        yield _trial(card, result, tasks.get(result.case_id), excused=excused)
+        yield _trial(card, result, tasks.get(result.case_id) or result.task, excused=excused)
 
 
 def _overall(client: Client, card: ScorecardRecord, outcome: Outcome) -> Element:

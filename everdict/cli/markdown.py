@@ -6,17 +6,20 @@ from pathlib import Path
 
 from everdict.cli.decisions import a_failure
 from everdict.cli.exits import Exit, Outcome, worst_code
+from everdict.cli.groups import causes_of
 from everdict.cli.summary import result_with_task
 from everdict.client import Client
-from everdict.core.text import one_line
+from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates
 from everdict.schemas.gate_records import GateRecord
+from everdict.schemas.groups import Group
 from everdict.schemas.matrices import MatrixRecord
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.wording.decisions import FIGURES_SHOWN, HEADLINES, main_reason, other_reasons
 from everdict.wording.explanations import in_one_line
 from everdict.wording.facts import facts
 from everdict.wording.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
+from everdict.wording.groups import CAUSES_SHOWN, feature_name
 from everdict.wording.matrices import FRONTIER_MARK, size_in_words, table_notes, variant_rows
 
 _ROWS = 20
@@ -66,6 +69,8 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
     yield f"## {_MARKS.get(outcome.code, '⚠️')} {headline}: {_plain(card.harness.id)} on {_plain(card.dataset.id)}"
     if reason:
         yield f"\n{_prose(reason)}"
+    if card.outcomes:
+        yield from _causes(causes_of(client, card).groups)
     if decision:
         yield from _comparison(client, decision)
     elif card.outcomes and card.outcomes.failed:
@@ -82,6 +87,20 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
         yield f"\nScorecard `{card.id}`, against the baseline `{card.gate.baseline}`."
     else:
         yield f"\nScorecard `{card.id}`. It was compared with no baseline."
+
+
+def _causes(groups: list[Group]) -> Iterator[str]:
+    if not groups:
+        return
+    yield f"\n### Why {counted(sum(group.total for group in groups), 'trial')} did not pass"
+    yield "\n| Trials | Cause | Far more often with | Example |\n|--:|---|---|---|"
+    for group in groups[:CAUSES_SHOWN]:
+        name = _plain(group.name) + (" **(new)**" if group.in_baseline == 0 else "")
+        common = ", ".join(map(feature_name, group.concentrations or ()))
+        example = "".join(example.task or example.case_id for example in (group.examples or [])[:1])
+        yield f"| {group.total:,} | {name} | {_plain(common)} | {_plain(example, 100)} |"
+    if len(groups) > CAUSES_SHOWN:
+        yield f"\nAnd {counted(len(groups) - CAUSES_SHOWN, 'more cause')}."
 
 
 def _comparison(client: Client, decision: GateRecord) -> Iterator[str]:

@@ -3,14 +3,16 @@
 from itertools import islice
 
 from everdict.cli.decisions import print_decision, say_wrapped
+from everdict.cli.groups import causes_of, print_largest_causes, print_weakest_tags
 from everdict.client import Client
 from everdict.client.api import scorecard_path
 from everdict.core.terminal import Span, say, say_table
 from everdict.core.text import clip, counted, one_line
+from everdict.schemas.groups import Groups
 from everdict.schemas.results import CaseResult, Outcome, TrialVerdict
 from everdict.schemas.scorecards import Movement, ScorecardRecord
 from everdict.schemas.trace import dialogue_of
-from everdict.wording.explanations import reasons
+from everdict.wording.explanations import case_label, reasons
 from everdict.wording.facts import facts
 
 _SHOWN = 5
@@ -33,14 +35,17 @@ def print_summary(client: Client, card: ScorecardRecord) -> None:
         say((card.policy_resolution.reason or "", "yellow"))
         return
     missing = (outcomes.infra_failed, outcomes.unmeasured if card.orchestration.decides else 0)
+    causes = causes_of(client, card)
     # A gate tells failures that matter from those that do not.
-    _print_first(client, card, "failed", 0 if card.decision else outcomes.failed)
-    _print_first(client, card, "error", missing[0])
-    _print_first(client, card, "unmeasured", missing[1])
+    _print_first(client, card, causes, "failed", 0 if card.decision else outcomes.failed)
+    _print_first(client, card, causes, "error", missing[0])
+    _print_first(client, card, causes, "unmeasured", missing[1])
     say()
     say_table([[(label, "bold"), text] for label, text in facts(card)])
     if card.scoring and (moved := card.scoring[-1].moved):
         _print_movement(moved, card.scoring[-1].revision, card.orchestration.trials > 1)
+    print_weakest_tags(client, card, causes)
+    print_largest_causes(card, causes)
     for override in (gate.override for gate in card.gates if gate.override):
         say_wrapped(f"Overridden by {override.by} on {override.at.astimezone():%Y-%m-%d}: {override.reason}")
     if card.interrupted:
@@ -75,7 +80,7 @@ def _print_movement(moved: Movement, revision: int, repeats: bool) -> None:
     words = {True: "pass", False: "fail", None: "none"}
     for trial in sorted(moved.trials, key=lambda trial: (trial.before is None, trial.after is True))[: 2 * _SHOWN]:
         number = f" (trial {trial.trial})" if repeats else ""
-        say(f"  {words[trial.before]} → {words[trial.after]}  {one_line(trial.case_id, 80)}", number)
+        say(f"  {words[trial.before]} → {words[trial.after]}  {case_label(trial.case_id, trial.task, 80)}", number)
     if (more := sum(kinds.values()) - 2 * _SHOWN) > 0:
         say((f"  and {more:,} more (--json lists the first 200)", "dim"))
 
@@ -99,12 +104,17 @@ def _print_heading(card: ScorecardRecord) -> None:
         say((f"{variant.name}, a variant of {variant.matrix}", "dim"))
 
 
-def _print_first(client: Client, card: ScorecardRecord, outcome: Outcome, total: int) -> None:
-    """Prints one trial for each of the first cases. Errors that read the same are shown once."""
+def _print_first(client: Client, card: ScorecardRecord, causes: Groups, outcome: Outcome, total: int) -> None:
+    """Prints a trial of each of the largest causes, then the first cases. Errors that read alike are shown once."""
     if not total:
         return
     seen: set[object] = set()
-    for verdict in client.verdicts(card.id, min(_SHOWN * card.orchestration.trials, 100), outcome=outcome):
+    # The groups of a scorecard that is still at work are not stored, so its results cannot be listed by them.
+    largest = causes.groups[:_SHOWN] if card.verdict_summary else []
+    typical = [
+        verdict for group in largest for verdict in client.verdicts(card.id, 1, outcome=outcome, group=group.key)
+    ]
+    for verdict in [*typical, *client.verdicts(card.id, min(_SHOWN * card.orchestration.trials, 100), outcome=outcome)]:
         key = verdict.case_id if outcome == "failed" else tuple(reasons(verdict))
         if key not in seen and len(seen) < _SHOWN:
             seen.add(key)
@@ -123,9 +133,11 @@ def result_with_task(client: Client, scorecard_id: str, verdict: TrialVerdict) -
 
 def print_result(result: CaseResult, *, repeats: bool, whole: bool = False) -> None:
     trial = f" (trial {result.trial})" if repeats else ""
-    say(LABELS[result.outcome], " ", (one_line(result.case_id, 100), "bold"), trial)
+    say(LABELS[result.outcome], " ", (case_label(result.case_id, result.task, 100), "bold"), trial)
     messages = [event for event in result.trace if event.kind == "message"]
-    parts = [("task", event.text) for event in messages[:1] if event.role == "user"]
+    parts = [("id", result.case_id)] if result.task else []
+    if whole or not result.task:
+        parts += [("task", event.text) for event in messages[:1] if event.role == "user"]
     if whole and result.conversation:
         parts += [("user" if said.role == "user" else "agent", said.text) for said in dialogue_of(result.trace)[1:]]
     elif whole:

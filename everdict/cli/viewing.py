@@ -18,9 +18,9 @@ from everdict.core.text import one_line
 from everdict.errors import BadRequest, NotFound
 from everdict.schemas.base import Shape
 from everdict.schemas.matrix_axes import is_matrix_id
-from everdict.schemas.results import CaseResult, Outcome
+from everdict.schemas.results import CaseResult
 from everdict.schemas.scorecards import UNSETTLED, ScorecardRecord, ScorecardSummary
-from everdict.wording.explanations import in_one_line, percent
+from everdict.wording.explanations import case_label, in_one_line, percent
 
 _POLL_SEC = 1
 
@@ -99,19 +99,19 @@ def _row(card: ScorecardSummary) -> list[Span]:
     return [card.id, started, harness, dataset, status, rate, interval, errors]
 
 
-def results(scorecard_id: str, outcome: Outcome | None, case_id: str | None, as_json: bool) -> None:
+def results(scorecard_id: str, as_json: bool, case_id: str | None, **filters: Any) -> None:
     with open_client() as client:
         if as_json:
-            for item in client.items(scorecard_path(scorecard_id, "results"), outcome=outcome, caseId=case_id):
+            for item in client.items(scorecard_path(scorecard_id, "results"), caseId=case_id, **filters):
                 print_document(item)
             return
         repeats = client.scorecard(scorecard_id, inline=0).orchestration.trials > 1
         if case_id is not None:
-            _print_case(client.results(scorecard_id, outcome=outcome, case_id=case_id), case_id, repeats)
+            _print_case(client.results(scorecard_id, case_id=case_id, **filters), case_id, repeats)
             return
-        for result in client.verdicts(scorecard_id, outcome=outcome):
+        for result in client.verdicts(scorecard_id, **filters):
             label, style = LABELS[result.outcome]
-            name = one_line(result.case_id, 60) + (f" (trial {result.trial})" if repeats else "")
+            name = case_label(result.case_id, result.task, 60) + (f" (trial {result.trial})" if repeats else "")
             say((label.ljust(5), style), f" {name}  ", (one_line(in_one_line(result), 160), "dim"))
 
 

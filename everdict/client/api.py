@@ -19,6 +19,7 @@ from everdict.schemas.calibration import NewLabel
 from everdict.schemas.diffs import ScorecardDiff
 from everdict.schemas.gate_decisions import GatePolicy
 from everdict.schemas.gate_records import BaselineRecord, GateRecord, ManifestReport
+from everdict.schemas.groups import CAUSE, Groups
 from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.judgments import Preview
 from everdict.schemas.matrices import CaseChoice, MatrixCase, MatrixPlan, MatrixRecord
@@ -144,17 +145,42 @@ class Client:
         return _read(ScorecardRecord, self.request("GET", scorecard_path(scorecard_id), inline=inline))
 
     def results(
-        self, scorecard_id: str, most: int | None = None, *, outcome: Outcome | None = None, case_id: str | None = None
+        self,
+        scorecard_id: str,
+        most: int | None = None,
+        *,
+        outcome: Outcome | None = None,
+        case_id: str | None = None,
+        group: str | None = None,
+        search: str | None = None,
     ) -> Iterator[CaseResult]:
-        items = self.items(scorecard_path(scorecard_id, "results"), most, outcome=outcome, caseId=case_id)
+        items = self.items(
+            scorecard_path(scorecard_id, "results"), most, outcome=outcome, caseId=case_id, group=group, search=search
+        )
         return (_read(CaseResult, item) for item in items)
 
     def verdicts(
-        self, scorecard_id: str, most: int | None = None, *, outcome: Outcome | None = None, case_id: str | None = None
+        self,
+        scorecard_id: str,
+        most: int | None = None,
+        *,
+        outcome: Outcome | None = None,
+        case_id: str | None = None,
+        group: str | None = None,
+        search: str | None = None,
     ) -> Iterator[TrialVerdict]:
         """Yields the results without their traces and snapshots."""
-        items = self.items(scorecard_path(scorecard_id, "verdicts"), most, outcome=outcome, caseId=case_id)
+        items = self.items(
+            scorecard_path(scorecard_id, "verdicts"), most, outcome=outcome, caseId=case_id, group=group, search=search
+        )
         return (_read(TrialVerdict, item) for item in items)
+
+    def groups(
+        self, scorecard_id: str, by: str = CAUSE, *, baseline: str | None = None, case_ids: bool = True
+    ) -> Groups:
+        """Groups the trials by `cause`, `tag`, `expected` or `vars.COLUMN`. A baseline shows which causes are new."""
+        path = scorecard_path(scorecard_id, "groups")
+        return _read(Groups, self.request("GET", path, by=by, baseline=baseline, caseIds=case_ids))
 
     def export(
         self,

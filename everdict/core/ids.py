@@ -1,5 +1,8 @@
+import re
 import secrets
 import time
+
+_DERIVED = re.compile(r"[0-9a-f]{16}(-\d+)?")
 
 
 def new_id(length: int) -> str:
@@ -9,3 +12,8 @@ def new_id(length: int) -> str:
 
 def age_sec(identifier: str) -> float:
     return time.time() - int(identifier[:11], 16) / 1000
+
+
+def is_derived(case_id: str) -> bool:
+    """Says whether this looks like the id that a case gets from its task when its dataset gives it none."""
+    return _DERIVED.fullmatch(case_id) is not None

@@ -13,8 +13,10 @@ from django.db import transaction
 
 from everdict.core import limits
 from everdict.core.digests import SequenceDigest, canonical_json, content_digest, text_digest
+from everdict.core.ids import is_derived
 from everdict.datasets.cases import read_cases
 from everdict.datasets.files import file_rows, listed_rows
+from everdict.datasets.names import searchable_words
 from everdict.datasets.tables import Row
 from everdict.datasets.values import refuse_misplaced_keys
 from everdict.errors import BadRequest, TooLarge
@@ -30,7 +32,6 @@ from everdict.workspaces.access import Caller
 KIND = "dataset"
 AD_HOC = "_adhoc"
 _NAMED_CASE = re.compile(r"""\b([Tt]he case) ('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
-_DERIVED_ID = re.compile(r"[0-9a-f]{16}(-\d+)?")
 
 
 @dataclass
@@ -72,7 +73,7 @@ def _with_place(message: str, dataset: StagedDataset) -> str:
     where = dataset.place_of(case_id)
     if where is None:
         return message
-    if _DERIVED_ID.fullmatch(case_id):
+    if is_derived(case_id):
         message = message.removeprefix(f"{named[0]}: ").replace(named[0], named[1])
     return f"{where}: {message}"
 
@@ -138,6 +139,6 @@ def _harbor_cases(workspace: str, files: list[UploadedFile], allowed: Environmen
 def register_dataset(caller: Caller, name: str, version: str | None, dataset: StagedDataset) -> Entry:
     entry, created = entries.register(caller, KIND, name, version, dataset.document)
     if created:
-        columns = ["dataset_id", "key", "digest", "grading_digest", "document"]
-        insert_rows(Case, columns, ((entry.pk, *row) for row in dataset.rows()))
+        columns = ["dataset_id", "key", "digest", "grading_digest", "document", "words"]
+        insert_rows(Case, columns, ((entry.pk, *row, searchable_words(row[3])) for row in dataset.rows()))
     return entry

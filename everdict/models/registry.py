@@ -43,6 +43,7 @@ class Case(models.Model):
     digest = models.CharField(max_length=71, help_text="Of the case without its graders.")
     grading_digest = models.CharField(max_length=71, blank=True, help_text="Of its own graders, if it has any.")
     document = models.TextField()
+    words = models.TextField(null=True, help_text="Those of its id and its task, folded for search.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "key"], name="one_case_per_id")]

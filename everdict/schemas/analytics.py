@@ -163,6 +163,7 @@ class FlakeQuery(ScopeQuery):
 
 class FlakeEntry(Shape):
     case_id: str
+    task: str | None = Field(default=None, description="The start of the task, if the case's id was derived.")
     harness: Ref
     pinned_image: str | None = None
     model: str | None = None

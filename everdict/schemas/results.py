@@ -122,6 +122,7 @@ class EvidenceStatus(Shape):
 
 class ResultIdentity(Shape):
     case_id: str
+    task: str | None = Field(default=None, description="The start of the task, if the case's id was derived.")
     trial: int
     run_id: str
     harness: str

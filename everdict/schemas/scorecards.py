@@ -206,6 +206,7 @@ class JudgeUsage(Shape):
 
 class MovedVerdict(Shape):
     case_id: str
+    task: str | None = Field(default=None, description="The start of the task, if the case's id was derived.")
     trial: int
     before: bool | None = None
     after: bool | None = None
@@ -371,6 +372,8 @@ class RevisionQuery(Shape):
 
 class ResultFilter(PageQuery, RevisionQuery):
     outcome: Outcome | None = None
+    group: str | None = Field(default=None, max_length=100, description="The `key` of a cause or a slice.")
+    search: str | None = Field(default=None, max_length=1000, description="Words of the task or of the case's id.")
     case_id: str | None = None
     trial: int | None = Field(default=None, ge=0, lt=2**15)
 

@@ -64,6 +64,7 @@ class MetricSummary(Shape):
 
 class CaseTally(Shape):
     case_id: str
+    task: str | None = Field(default=None, description="The start of the task, if the case's id was derived.")
     passed: int
     trials: int
 

@@ -18,6 +18,7 @@ from pydantic_core import to_jsonable_python
 from everdict.core import metric_names, text
 from everdict.schemas.registry import Ref
 from everdict.wording import explanations
+from everdict.wording.groups import concentration_in_words
 
 register = template.Library()
 
@@ -192,3 +193,12 @@ def tab(context: template.Context, label: str, **changes: str | None) -> SafeStr
     current = all((request.GET.get(name) or None) == value for name, value in changes.items())
     link = '<a href="{}" aria-current="true">{}</a>' if current else '<a href="{}">{}</a>'
     return format_html(link, f"{request.path}?{urlencode(query)}".rstrip("?"), label)
+
+
+@register.filter
+def case_name(case_id: str, tasks: dict[str, str] | None) -> str:
+    """Takes the tasks of the cases whose ids were derived."""
+    return one_line(tasks[case_id]) if tasks and case_id in tasks else case_id
+
+
+register.filter("concentration", concentration_in_words)

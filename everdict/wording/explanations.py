@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from everdict.core.ids import is_derived
 from everdict.core.metric_names import LATENCY, metric_label
 from everdict.core.text import as_text, one_line
 from everdict.schemas.results import Findings, ResultIdentity
 from everdict.schemas.scores import Score
 from everdict.schemas.summaries import VerdictSummary
+from everdict.wording.exceptions import last_exception
 
 _MEASUREMENTS = ("usd", LATENCY, "tool_calls")
 
@@ -66,7 +68,13 @@ def _about(score: Score) -> Iterator[tuple[str, str]]:
 
 def in_one_line(findings: Findings) -> str:
     facts = reasons(_what_decided(findings))
-    return one_line("; ".join(f"{label}: {one_line(text, 120)}" for label, text in facts), 300)
+    return one_line("; ".join(f"{label}: {one_line(_gist(label, text), 120)}" for label, text in facts), 300)
+
+
+def _gist(label: str, text: str) -> str:
+    """A line has room for a traceback's exception, but not for its frames."""
+    raised = last_exception(text) if label in ("stderr", "output") else None
+    return str(raised) if raised else text
 
 
 def _what_decided(findings: Findings) -> Findings:
@@ -91,3 +99,8 @@ def rate_in_words(totals: VerdictSummary) -> str:
 def percent(rate: float) -> str:
     """Never rounds up to 100% or down to 0%, which would hide a failure or a pass."""
     return f"{rate if rate in (0, 1) else min(max(rate, 0.001), 0.999):.1%}"
+
+
+def case_label(case_id: str, task: str | None, most: int) -> str:
+    """An id that everdict derived means nothing to a reader, so the task stands in for it."""
+    return one_line(task if task and is_derived(case_id) else case_id, most)

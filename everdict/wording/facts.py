@@ -7,7 +7,7 @@ from everdict.errors import listed
 from everdict.schemas.conversations import ConversationSummary
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.schemas.summaries import CaseTally, MetricSummary, TrialSummary
-from everdict.wording.explanations import percent, rate_in_words
+from everdict.wording.explanations import case_label, percent, rate_in_words
 
 _SHOWN = 5
 
@@ -120,7 +120,9 @@ def _repeats(trials: TrialSummary) -> list[tuple[str, Span]]:
 
 
 def _cases(tallies: list[CaseTally]) -> str:
-    shown = ", ".join(f"{one_line(case.case_id, 40)} ({case.passed}/{case.trials})" for case in tallies[:_SHOWN])
+    shown = ", ".join(
+        f"{case_label(case.case_id, case.task, 40)} ({case.passed}/{case.trials})" for case in tallies[:_SHOWN]
+    )
     return f"{shown}, …" if len(tallies) > _SHOWN else shown
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from everdict.core.ids import is_derived
 from everdict.core.metric_names import LATENCY, metric_label, metric_value
 from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates, Delta, MetricDelta, NamedCase, ScorecardDiff, Unit
 from everdict.schemas.gate_decisions import GateEvidence
-from everdict.wording.explanations import percent
+from everdict.wording.explanations import case_label, percent
 
 FLAKY = "Only flaky"
 _METRIC_OF_UNIT = {"ms": LATENCY, "usd": "usd"}
@@ -78,8 +79,8 @@ def passes(case: CaseRates) -> tuple[str, str]:
 
 
 def task_and_id(case: NamedCase) -> str:
-    case_id = one_line(case.case_id, 40)
-    return f"{one_line(case.task, 70)} ({case_id})" if case.task else case_id
+    label = case_label(case.case_id, case.task, 70)
+    return f"{one_line(case.task, 70)} ({label})" if case.task and not is_derived(case.case_id) else label
 
 
 def _repeats(metric: MetricDelta, rate: Delta | None) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from everdict.datasets.names import tasks_for_names
 from everdict.models import Case
 from everdict.schemas.analytics import FlakeEntry, FlakeIndex, FlakeQuery
 from everdict.schemas.registry import Ref
@@ -69,20 +70,23 @@ def flake_index(caller: Caller, query: FlakeQuery) -> FlakeIndex:
         agents[row.agent, row.runtime].add(ages[pk], packed)
     every = (flake for totals in agents.values() for flake in totals.worst(query.limit, rows))
     worst = nsmallest(query.limit, every, key=lambda flake: flake.order)
-    names = dict(Case.objects.filter(pk__in={flake.case for flake in worst}).values_list("pk", "key"))
+    cases = Case.objects.filter(pk__in={flake.case for flake in worst})
+    names = dict(cases.values_list("pk", "key"))
+    tasks = tasks_for_names(cases, names.values())
     return FlakeIndex(
         scope=scope,
-        entries=[_entry(flake, names[flake.case]) for flake in worst],
+        entries=[_entry(flake, names[flake.case], tasks) for flake in worst],
         total=sum(totals.flaky for totals in agents.values()),
         observed_keys=sum(totals.observed for totals in agents.values()),
         scorecards=len(rows),
     )
 
 
-def _entry(flake: _Flake, case_id: str) -> FlakeEntry:
+def _entry(flake: _Flake, case_id: str, tasks: dict[str, str]) -> FlakeEntry:
     row = flake.failed_in
     return FlakeEntry(
         case_id=case_id,
+        task=tasks.get(case_id),
         harness=Ref(id=row.harness, version=row.harness_version),
         pinned_image=row.pinned_image,
         model=row.model,

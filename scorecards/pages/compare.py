@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from django.http import HttpResponse
 
+from everdict.datasets.names import tasks_for_names
 from everdict.errors import BadRequest, Conflict, NoBaseline
 from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
@@ -24,6 +25,7 @@ from scorecards.gate.renames import stored_id
 from scorecards.gate.stored import preview_pair
 from scorecards.models import Scorecard
 from scorecards.pages.choices import with_standings
+from scorecards.pages.groups import causes_context
 from scorecards.pages.overview import Ruling
 from scorecards.pages.results import ResultView
 from scorecards.pages.standings import Standing, standing_of
@@ -155,6 +157,8 @@ def _comparison(
     gained = any(case.case_id == case_id and case.delta > 0 for case in changed)
     shown_above = headline is pair and pair.ruling and pair.ruling.figures
     return {
+        **causes_context(candidate, baseline),
+        "tasks": tasks_for_names(candidate.dataset_cases, [case_id]),
         "diff": diff,
         "headline": headline,
         "ruling": headline.ruling,

@@ -13,6 +13,7 @@ from everdict.pages.transcript import Extent
 from everdict.wording.figures import case_groups, passes
 from everdict.workspaces.access import Caller
 from scorecards.models import Scorecard
+from scorecards.pages.groups import gate_baseline, report_context
 from scorecards.pages.overview import explained, overview_of
 from scorecards.pages.results import ResultView
 from scorecards.pages.standings import standing_of
@@ -36,7 +37,8 @@ def render_report(caller: Caller, card: Scorecard) -> str:
     found = _cases(card, named, _TROUBLE if record.orchestration.decides else _TROUBLE[:2])
     rows = explained(found)
     opened = [cell.run_id for _, cell, _ in rows if cell.run_id and cell.findings and cell.outcome != "passed"]
-    transcripts = _transcripts(caller, opened[:TRANSCRIPTS])
+    transcripts = _transcripts(caller, opened[:TRANSCRIPTS], {row.case_id: row.task for row in found if row.task})
+    context |= report_context(card, gate_baseline(card))
     context |= {
         "standalone": True,
         "styles": Path(finders.find("dashboard/dashboard.css") or "").read_text(encoding="utf-8"),
@@ -52,14 +54,14 @@ def render_report(caller: Caller, card: Scorecard) -> str:
     return render_to_string("dashboard/report.html", context)
 
 
-def _transcripts(caller: Caller, run_ids: list[str]) -> dict[str, str]:
+def _transcripts(caller: Caller, run_ids: list[str], tasks: dict[str, str]) -> dict[str, str]:
     """Returns as many as there is room for. Each is written before the next is read, since a result can be large."""
     written: dict[str, str] = {}
     for run_id in run_ids:
         if sum(map(len, written.values())) > TRANSCRIPTS_CHARS:
             break
         if result := run_record(find_run(caller, run_id)).result:
-            context = {"view": ResultView(result, extent=_EXCERPT), "first": not written}
+            context = {"view": ResultView(result, extent=_EXCERPT), "first": not written, "tasks": tasks}
             written[run_id] = render_to_string("dashboard/report_run.html", context)
     return written
 

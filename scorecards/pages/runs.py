@@ -5,6 +5,8 @@ from typing import Any
 from django.http import HttpResponse
 
 from everdict.core import limits
+from everdict.datasets.names import tasks_for_names
+from everdict.models import Case
 from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
 from everdict.schemas.base import Count, PageQuery, Shape, parse
@@ -14,6 +16,7 @@ from everdict.schemas.scorecards import RunFilter
 from everdict.schemas.scoring import RunLabel
 from scorecards.api import runs as api
 from scorecards.api import scoring
+from scorecards.groups.reading import find_group
 from scorecards.pages.results import ResultView
 from scorecards.records.grid import case_row, neighbours
 from scorecards.records.runs import find_run, recent_activity
@@ -24,6 +27,7 @@ pages = Pages("scorecards")
 
 class RunQuery(Shape):
     outcome: Outcome | None = None
+    group: str | None = None
     step: Count = 0
 
 
@@ -32,10 +36,14 @@ def activity(page_request: PageRequest) -> HttpResponse:
     page_request.section = "activity"
     if id := page_request.query["scorecardId"]:
         page = page_request.call(api.list_runs, page_request.filters(RunFilter, limit=50))
-        return page_request.render("attempts", page=page, card=find_scorecard(page_request.caller, id))
+        card = find_scorecard(page_request.caller, id)
+        tasks = tasks_for_names(card.dataset_cases, [run.case_id for run in page.items])
+        return page_request.render("attempts", page=page, card=card, tasks=tasks)
     singles = page_request.query["scope"] == "standalone"
     found = recent_activity(page_request.caller, page_request.filters(PageQuery, limit=12), single_runs_only=singles)
-    return page_request.render("activity", page=found)
+    cases = Case.objects.filter(dataset_id__in=[card.dataset_id for card, _ in found.groups])
+    tasks = tasks_for_names(cases, [attempt.case_id for _, attempts in found.groups for attempt in attempts])
+    return page_request.render("activity", page=found, tasks=tasks)
 
 
 @pages.add("GET", "runs/<id>")
@@ -45,6 +53,7 @@ def run(page_request: PageRequest, id: str) -> HttpResponse:
     context: dict[str, Any] = {
         "run": record,
         "card": stored.scorecard,
+        "tasks": tasks_for_names(stored.scorecard.dataset_cases, [record.case_id]),
         "case": record.case_spec,
         "took": (record.updated_at - record.created_at).total_seconds(),
     }
@@ -55,7 +64,8 @@ def run(page_request: PageRequest, id: str) -> HttpResponse:
     if trial := stored.trial:
         context["case"] = EvalCase.model_validate_json(trial.case.document)
         context["row"] = case_row(stored.scorecard, record.case_id)
-        context["before"], context["after"] = neighbours(trial, query.outcome)
+        group = find_group(stored.scorecard, query.group) if query.group else None
+        context["before"], context["after"] = neighbours(trial, query.outcome, group)
         context["judging"] = record.canonical and trial.state == trial.JUDGING
         context["label"] = _label(page_request, id) if record.canonical else None
     context["live"] = record.status in ("queued", "running") or context.get("judging")

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from typing import Any, get_args
+from urllib.parse import urlencode
 
 from django.http import HttpResponse, HttpResponseBase
 
+from everdict.datasets.names import tasks_for_names
 from everdict.errors import BadRequest, suggest
 from everdict.pages.library import registered
 from everdict.pages.requests import PageRequest
@@ -28,9 +30,11 @@ from scorecards.api import analytics, gates, scoring
 from scorecards.api import scorecards as api
 from scorecards.api.scorecards import get_scorecard
 from scorecards.api.scoring import calibrate_judge
+from scorecards.groups.reading import find_group
 from scorecards.models import Label, Scorecard
 from scorecards.pages import report as reports
 from scorecards.pages.choices import chosen_judges, names_in_use, with_standings, with_synopses
+from scorecards.pages.groups import gate_baseline, scorecard_context
 from scorecards.pages.overview import explained, measured, overview_of
 from scorecards.pages.standings import Standing, standing_of
 from scorecards.records.grid import case_grid
@@ -76,18 +80,26 @@ def scorecard(page_request: PageRequest, id: str) -> HttpResponse:
     record = page_request.call(api.get_scorecard, id, InlineQuery(inline=0))
     card = find_scorecard(page_request.caller, id)
     standing = standing_of(card)
+    query = page_request.query
+    group = find_group(card, query["group"]) if query["group"] else None
     grid = case_grid(
-        card, search=page_request.query["case"], cursor=page_request.query["cursor"], **_selection(page_request, record)
+        card, search=query["case"], group=group, cursor=query["cursor"], **_selection(page_request, record)
     )
+    steps = list(card.steps.order_by("-pk")[:_STEPS])
+    kept = query.given("group") | ({} if query["outcome"] == "flaky" else query.given("outcome"))
     return page_request.render(
         "scorecard",
         **overview_of(record, standing),
+        **scorecard_context(card, gate_baseline(card), query["by"]),
         progress=progress,
         synopsis=with_synopses([record])[0][1],
         live=progress.status in UNSETTLED and not progress.interrupted,
         page=grid,
         rows=explained(grid.rows, page_request.query["outcome"]),
-        steps=card.steps.order_by("-pk")[:_STEPS],
+        group=group,
+        keep=f"?{urlencode(kept)}" if kept else "",
+        steps=steps,
+        tasks=tasks_for_names(card.dataset_cases, [step.case_id for step in steps]),
         judges=registered(page_request, "judges") if record.status == "succeeded" else [],
         compared_with=_compared_with(card, standing),
     )
@@ -184,4 +196,6 @@ def calibration(page_request: PageRequest, id: str) -> HttpResponse:
     judge, report = page_request.query["judge"] or next(iter(judges), None), None
     if judges and Label.objects.filter(trial__scorecard_id=card.id).exists():
         report = page_request.call(calibrate_judge, id, CalibrationQuery(judge=judge))
-    return page_request.render("calibration", card=card, judges=judges, judge=judge, report=report)
+    disputed = [run.case_id for run in report.disagreements] if report else []
+    tasks = tasks_for_names(find_scorecard(page_request.caller, id).dataset_cases, disputed)
+    return page_request.render("calibration", tasks=tasks, card=card, judges=judges, judge=judge, report=report)

@@ -3,9 +3,23 @@
 from everdict.pages import library, settings
 from everdict.pages.table import url_patterns
 from ingest.pages import harnesses, traces
-from scorecards.pages import analytics, cases, compare, create, matrices, runs, scorecards, wizard
+from scorecards.pages import analytics, cases, compare, create, groups, matrices, runs, scorecards, wizard
 
-_MODULES = (scorecards, matrices, runs, cases, compare, create, wizard, analytics, traces, harnesses, library, settings)
+_MODULES = (
+    scorecards,
+    matrices,
+    runs,
+    cases,
+    compare,
+    create,
+    groups,
+    wizard,
+    analytics,
+    traces,
+    harnesses,
+    library,
+    settings,
+)
 PAGES = [page for module in _MODULES for page in module.pages]
 app_name = "dashboard"
 urlpatterns = url_patterns(PAGES)

@@ -11,6 +11,7 @@ from everdict.schemas.results import Evidence, Failure, Findings, Outcome
 from everdict.schemas.scores import UNGRADED, Score
 from everdict.schemas.trace import Error, stored_usage
 from everdict.wording.explanations import in_one_line
+from scorecards.rules.causes.signs import signs_of
 from scorecards.rules.verdicts.evidence import evidence_status
 from scorecards.rules.verdicts.ladder import Decision
 
@@ -24,6 +25,7 @@ class Traits(NamedTuple):
     snapshot_status: str
     trace_ms: float | None
     size: int
+    signs: str
 
 
 def traits_of(evidence: Evidence, failure: Failure | None, usd: float | None, size: int) -> Traits:
@@ -31,7 +33,9 @@ def traits_of(evidence: Evidence, failure: Failure | None, usd: float | None, si
     status = evidence_status(evidence, failure)
     model = storable(models.most_common(1)[0][0][:200]) if models else None
     took = max(evidence.trace[-1].t - evidence.trace[0].t, 0) if evidence.trace else None
-    return Traits(model, usd, status.trace, status.snapshot, evidence.traced_ms or took, size)
+    return Traits(
+        model, usd, status.trace, status.snapshot, evidence.traced_ms or took, size, signs_of(evidence).stored()
+    )
 
 
 _STEPS: dict[Outcome, tuple[str, str]] = {

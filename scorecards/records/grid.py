@@ -1,13 +1,16 @@
 """This module reads a scorecard's trials by case, a page at a time and in a fixed number of queries."""
 
+from bisect import bisect_left
 from collections.abc import Collection
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
+from everdict.datasets.names import cases_with_words, tasks_for_names
 from everdict.errors import BadRequest
 from everdict.models import Case
 from everdict.schemas.results import TrialVerdict
-from scorecards.models import Scorecard, Trial
+from scorecards.groups.reading import members_among
+from scorecards.models import Scorecard, Trial, TrialGroup
 from scorecards.records.results import ResultReader
 from scorecards.scores.revisions import with_scores
 
@@ -25,6 +28,8 @@ class Cell(NamedTuple):
 class CaseRow(NamedTuple):
     case_id: str
     cells: list[Cell]
+    task: str | None = None
+    """It is there if the id was derived."""
 
     def count(self, outcome: str) -> int:
         return sum(cell.outcome == outcome for cell in self.cells)
@@ -53,6 +58,7 @@ def case_grid(
     outcome: str | None = None,
     search: str = "",
     only: Collection[str] | None = None,
+    group: TrialGroup | None = None,
     cursor: str = "",
 ) -> Grid:
     """Returns whole cases: one is shown with all its trials if any of them has `outcome`."""
@@ -61,11 +67,14 @@ def case_grid(
     trials = card.trials.filter(pk__gt=cursor or 0)
     if outcome:
         trials = trials.filter(state=outcome)
-    if search or only is not None:
-        cases = Case.objects.filter(dataset_id=card.dataset_id, key__icontains=search)
-        trials = trials.filter(case__in=cases if only is None else cases.filter(key__in=only))
+    if search:
+        trials = trials.filter(case__in=cases_with_words(card.dataset_cases, search))
+    if only is not None:
+        trials = trials.filter(case__in=card.dataset_cases.filter(key__in=only))
     repeats = card.orchestration.trials
     size = min(_CASES, max(1, _TRIALS // repeats))
+    if group:
+        trials = Trial.objects.filter(pk__in=list(islice(members_among(group, trials), size * repeats + 1)))
     # The ids of trials rise by case, so this many rows hold a page of cases and tell whether more follow.
     last_of = dict(trials.order_by("pk").values_list("case_id", "pk")[: size * repeats + 1])
     shown = list(last_of)[:size]
@@ -89,12 +98,18 @@ def case_rows(card: Scorecard, case_pks: list[int]) -> list[CaseRow]:
         verdict = reader.verdict(key, number, run_id, with_scores(stored, judged.get(pk)))
         return Cell(number, verdict.outcome or "withheld", run_id, verdict)
 
-    return [CaseRow(key, [cell(*trial) for trial in alike]) for key, alike in groupby(trials, lambda trial: trial[1])]
+    tasks = tasks_for_names(card.dataset_cases, [trial[1] for trial in trials])
+    by_case = groupby(trials, lambda trial: trial[1])
+    return [CaseRow(key, [cell(*trial) for trial in alike], tasks.get(key)) for key, alike in by_case]
 
 
-def neighbours(trial: Trial, outcome: str | None) -> tuple[str | None, str | None]:
+def neighbours(trial: Trial, outcome: str | None, group: TrialGroup | None = None) -> tuple[str | None, str | None]:
     """Returns the runs that count for the finished trials before and after this one."""
     trials = Trial.objects.filter(scorecard_id=trial.scorecard_id)
     trials = trials.filter(state=outcome) if outcome else trials.exclude(state__in=Trial.OPEN)
+    if group:
+        members = list(members_among(group, trials))
+        place = bisect_left(members, trial.pk)
+        trials = Trial.objects.filter(pk__in=members[max(place - 1, 0) : place + 2])
     runs = trials.values_list("receipt__run_id", flat=True)
     return runs.filter(pk__lt=trial.pk).order_by("-pk").first(), runs.filter(pk__gt=trial.pk).order_by("pk").first()

@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from django.db.models import QuerySet
 
+from everdict.datasets.names import cases_with_words, id_of_case, tasks_for_names
 from everdict.errors import BadRequest, NotFound
 from everdict.schemas.base import Page
 from everdict.schemas.results import CaseResult, Evidence, Findings, TrialVerdict
 from everdict.schemas.scorecards import ResultFilter
 from everdict.storage.paging import page_rows
+from scorecards.groups.reading import find_group, members_among
 from scorecards.models import Scorecard, Trial
 from scorecards.rules.verdicts.evidence import evidence_status
 from scorecards.scores.revisions import RevisionScores, with_scores
@@ -23,11 +26,13 @@ class ResultReader:
         self.scoring = RevisionScores(card, revision)
         self.ladder = self.scoring.ladder
         self._harness = str(card.manifest.harness)
+        self._tasks: dict[str, str] = {}
 
     def _decided(self, case_id: str, trial: int, run_id: str, findings: Findings) -> dict[str, Any]:
         decision = self.ladder.decide(findings) if self.ladder else None
         return findings.__dict__ | {
             "case_id": case_id,
+            "task": self._tasks.get(case_id),
             "trial": trial,
             "run_id": run_id,
             "harness": self._harness,
@@ -60,6 +65,7 @@ class ResultReader:
     def judged(self, rows: list[Any]) -> Iterator[tuple[Any, ...]]:
         """Takes rows that start with `_COLUMNS`, and gives the arguments of the methods above."""
         scores = self.scoring.judge_scores([row[0] for row in rows])
+        self._tasks = tasks_for_names(self.scoring.card.dataset_cases, [row[1] for row in rows])
         for pk, case_id, number, run_id, findings, *rest in rows:
             yield case_id, number, run_id, with_scores(findings, scores.get(pk)), *rest
 
@@ -99,12 +105,22 @@ def _with_evidence(card: Scorecard, query: ResultFilter, *columns: str) -> tuple
 
 def _finished(card: Scorecard, query: ResultFilter) -> QuerySet[Trial]:
     require_revision(card, query.revision)
-    if query.outcome and query.revision not in (None, card.revision):
-        raise BadRequest("Only the current scoring revision can be filtered by outcome.")
+    if (query.outcome or query.group) and query.revision not in (None, card.revision):
+        raise BadRequest("Only the current scoring revision can be filtered by outcome or by group.")
     trials = card.trials.filter(state=query.outcome) if query.outcome else card.trials.exclude(state__in=Trial.OPEN)
     if query.case_id is not None:
-        trials = trials.filter(case__dataset_id=card.dataset_id, case__key=query.case_id)
-    return trials if query.trial is None else trials.filter(number=query.trial)
+        trials = trials.filter(
+            case__dataset_id=card.dataset_id, case__key=id_of_case(card.dataset_cases, query.case_id)
+        )
+    if query.search:
+        trials = trials.filter(case__in=cases_with_words(card.dataset_cases, query.search))
+    if query.trial is not None:
+        trials = trials.filter(number=query.trial)
+    if query.group:
+        after = int(query.cursor) if query.cursor and query.cursor.isdecimal() else 0
+        members = (pk for pk in members_among(find_group(card, query.group), trials) if pk > after)
+        return trials.filter(pk__in=list(islice(members, query.limit + 1)))
+    return trials
 
 
 def require_revision(card: Scorecard, revision: int | None) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from everdict.core import limits
+from everdict.datasets.names import id_of_case
 from everdict.errors import BadRequest, NotFound
 from everdict.models import Case
 from everdict.schemas.base import Page, PageQuery
@@ -54,7 +55,7 @@ def runs_page(caller: Caller, query: RunFilter) -> Page[RunRecord]:
     if query.scorecard_id:
         visible = visible.filter(scorecard=(card := find_scorecard(caller, query.scorecard_id)))
         if query.case_id is not None:
-            case = Case.objects.filter(dataset_id=card.dataset_id, key=query.case_id)
+            case = card.dataset_cases.filter(key=id_of_case(card.dataset_cases, query.case_id))
             visible = visible.filter(trial__in=card.trials.filter(case__in=case))
     elif query.case_id is not None:
         raise BadRequest("caseId goes with scorecardId.")

@@ -6,6 +6,7 @@ from typing import Any, Literal, cast
 
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
+from everdict.datasets.names import tasks_for_names
 from everdict.schemas.base import Page, PageQuery
 from everdict.schemas.judges import SealedJudge, SealedPart
 from everdict.schemas.policy import PolicyResolution
@@ -16,6 +17,7 @@ from everdict.schemas.scorecards import (
     InlineResults,
     JudgeSeal,
     Manifest,
+    MovedVerdict,
     Progress,
     ResultFilter,
     ScorecardFilter,
@@ -26,7 +28,7 @@ from everdict.schemas.scorecards import (
     Spending,
     StepRecord,
 )
-from everdict.schemas.summaries import Rollup
+from everdict.schemas.summaries import CaseTally, Rollup
 from everdict.storage.paging import page_of
 from everdict.wording.outcomes import final_outcome
 from everdict.workspaces.access import Caller
@@ -159,9 +161,21 @@ def record_of(card: Scorecard, inline: int, revision: int | None = None) -> Scor
         steps=steps.items,
         truncated=truncated,
     )
+    _add_tasks(card, record)
     if record.interrupted or not card.unfinished:
         record.outcome = final_outcome(record)
     return record
+
+
+def _add_tasks(card: Scorecard, record: ScorecardRecord) -> None:
+    named: list[CaseTally | MovedVerdict] = list(record.critical_failures or ())
+    if record.trial_summary:
+        named += record.trial_summary.flaky
+    if record.scoring and (moved := record.scoring[-1].moved):
+        named += moved.trials
+    tasks = tasks_for_names(card.dataset_cases, [case.case_id for case in named])
+    for case in named:
+        case.task = tasks.get(case.case_id)
 
 
 def _seal(judge: SealedJudge) -> JudgeSeal:

@@ -8,6 +8,7 @@ from django.utils import timezone
 from everdict.core.text import counted
 from everdict.schemas.scorecards import ScorecardError
 from runners.failures import failure
+from scorecards.groups.store import groups_for_settling, save_groups
 from scorecards.models import Gate, Judgment, OutboxEntry, Run, Scorecard, Slot, Trial
 from scorecards.queue.claims import abandoned, no_evidence, ungraded
 from scorecards.queue.expiry import expire_judgments
@@ -47,7 +48,8 @@ def finalize(scorecard_id: str) -> bool:
 
 
 def _succeed(card: Scorecard) -> bool:
-    totals = Totals(RevisionScores(card))
+    scoring = RevisionScores(card)
+    totals, groups = Totals(scoring), groups_for_settling(scoring)
     outcomes = totals.rollup.outcomes
     assert outcomes and outcomes.executed == card.requested, "A finished trial has no receipt."
     with open_ledger(card.id) as ledger:
@@ -56,6 +58,7 @@ def _succeed(card: Scorecard) -> bool:
         ledger.changes |= {"rollup": totals.rollup, "revision": 1}
         _close(ledger, "succeeded", "persist", "ok", f"Finished {counted(card.requested, 'trial')}.")
         totals.close_revision(ledger.now)
+        save_groups(scoring, groups)
         if card.kind == Scorecard.Kind.RUN:
             _mirror_single_run(card)
     return True
@@ -107,10 +110,12 @@ def summarize_stopped(scorecard_id: str) -> None:
     """Attaches the partial totals: the one change that a stopped scorecard accepts."""
     waiting = Scorecard.objects.filter(pk=scorecard_id, rollup=None, settled_at__isnull=False)
     if card := waiting.first():
-        totals = Totals(RevisionScores(card))
+        scoring = RevisionScores(card)
+        totals, groups = Totals(scoring), groups_for_settling(scoring)
         with transaction.atomic():
             if waiting.update(rollup=totals.rollup, updated_at=timezone.now()):
                 totals.update_indexes()
+                save_groups(scoring, groups)
                 if card.kind == Scorecard.Kind.RUN:
                     _mirror_single_run(card)
 

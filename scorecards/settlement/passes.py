@@ -6,6 +6,7 @@ from everdict.core.text import one_line
 from everdict.schemas.results import Findings
 from everdict.storage.paging import scan
 from everdict.wording.explanations import reasons
+from scorecards.groups.store import groups_for_settling, save_groups
 from scorecards.models import Judgment, Scorecard, Slot
 from scorecards.queue.ledger import open_ledger
 from scorecards.scores.revisions import RevisionScores
@@ -22,7 +23,7 @@ def finish_pass(card: Scorecard) -> bool:
     scoring = RevisionScores(card, card.open_revision)
     if failure := _why_it_failed(scoring):
         return abandon_pass(card.id, failure, row=scoring.row.pk)
-    totals = Totals(scoring)
+    totals, groups = Totals(scoring), groups_for_settling(scoring)
     # A minimum pass rate must not count as reached because no verdict is left.
     decides = totals.anything_decides or card.orchestration.min_pass_rate is not None
     with open_ledger(card.id, this_pass) as ledger:
@@ -31,6 +32,7 @@ def finish_pass(card: Scorecard) -> bool:
             return False
         scoring.row.panel.first_to_decide = not card.orchestration.decides
         totals.close_revision(ledger.now)
+        save_groups(scoring, groups)
         ledger.changes |= {
             "kind": Scorecard.Kind.SCORECARD,
             "revision": scoring.row.revision,

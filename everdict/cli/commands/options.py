@@ -52,3 +52,4 @@ def _a_rate(value: float | None) -> float | None:
 
 Id = Annotated[str, Argument(metavar="ID", callback=or_latest, help="A scorecard's id, or `latest` for the newest.")]
 MinPassRate = Annotated[float | None, Option(callback=_a_rate, help="Exit 1 under this rate, from 0 to 1.")]
+Group = Annotated[str | None, Option(metavar="KEY", help="Only this cause or slice. `show --by` gives the keys.")]

@@ -8,6 +8,7 @@ from everdict.cli.commands.options import (
     Concurrency,
     Detach,
     EvalFile,
+    Group,
     Id,
     Json,
     Junit,
@@ -44,7 +45,7 @@ def run(
     detach: Detach = False,
     as_json: Json = False,
 ) -> None:
-    """Run an eval, and show its pass rate and first failures."""
+    """Run an eval, and show its pass rate and why trials failed."""
     from everdict.cli import running
 
     output = running.Output(as_json, junit, markdown)
@@ -141,11 +142,18 @@ def list_scorecards(
 
 
 @app.command()
-def show(scorecard_id: Id, as_json: Json = False) -> None:
-    """Show a scorecard's summary and first failures."""
-    from everdict.cli import viewing
+def show(
+    scorecard_id: Id,
+    by: Annotated[str | None, Option(metavar="cause|tag|vars.COLUMN", help="Show its trials in these groups.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show a scorecard's summary and why trials failed, or its rates by tag or by column."""
+    from everdict.cli import groups, viewing
 
-    viewing.show(scorecard_id, as_json)
+    if by is None:
+        viewing.show(scorecard_id, as_json)
+    else:
+        groups.show_groups(scorecard_id, by, as_json)
 
 
 @app.command()
@@ -155,12 +163,14 @@ def results(
         Literal["passed", "failed", "unmeasured", "error", "cancelled"] | None, Option(help="Only these.")
     ] = None,
     case: Annotated[str | None, Option(help="Only this case, in full.")] = None,
+    group: Group = None,
+    search: Annotated[str | None, Option(metavar="WORDS", help="Only cases with these words in the task.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines, one result for each trial.")] = False,
 ) -> None:
     """List every trial's result."""
     from everdict.cli import viewing
 
-    viewing.results(scorecard_id, outcome, case, as_json)
+    viewing.results(scorecard_id, as_json, outcome=outcome, case_id=case, group=group, search=search)
 
 
 @app.command()

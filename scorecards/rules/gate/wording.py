@@ -1,9 +1,9 @@
 """These are the phrases that reasons and summaries share."""
 
-import re
 from collections.abc import Callable, Collection
 from itertools import islice
 
+from everdict.core.ids import is_derived
 from everdict.core.metric_names import metric_value
 from everdict.core.text import one_line
 from everdict.schemas.diffs import SuiteTest, Unit
@@ -11,7 +11,6 @@ from scorecards.rules.gate.sides import Side
 from scorecards.rules.gate.tallies import Tally
 
 _NAMED = 5
-_MADE_UP_ID = re.compile(r"[0-9a-f]{16}(-\d+)?")
 
 RECORD_BASELINE = "`everdict baseline record EVAL`"
 
@@ -31,7 +30,7 @@ def how_to_confirm(baseline: Side, candidate: Side) -> str:
 
 def short_case_name(case_id: str, task: str | None) -> str:
     """An id that everdict made up means nothing to a reader, so the task stands in for it."""
-    return f'"{one_line(task, 60)}"' if task and _MADE_UP_ID.fullmatch(case_id) else case_id
+    return f'"{one_line(task, 60)}"' if task and is_derived(case_id) else case_id
 
 
 def case_name(case_id: str, task: str | None) -> str:

@@ -1,0 +1,14 @@
+from everdict.api.operations import Routes
+from everdict.schemas.groups import Groups, GroupsQuery
+from everdict.workspaces.access import Caller
+from scorecards.groups.reading import groups_of
+from scorecards.scores.lookup import find_scorecard
+
+routes = Routes()
+
+
+@routes.add("GET", "/scorecards/{id}/groups", needs="scorecards:read")
+def get_scorecard_groups(caller: Caller, id: str, query: GroupsQuery) -> Groups:
+    """Why trials did not pass, grouped by cause with examples; or pass rate, cost and latency by tag or by column."""
+    baseline = find_scorecard(caller, query.baseline) if query.baseline else None
+    return groups_of(find_scorecard(caller, id), query.by, case_ids=query.case_ids, baseline=baseline)

@@ -1,0 +1,150 @@
+"""This module finds what messages have in common, so that the ids, numbers and names in them split no group."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from statistics import median
+
+GAP = "…"
+Words = tuple[str, ...]
+
+_MOST_WORDS, _MOST_CHARS = 30, 400
+# Scripts without spaces are taken a character at a time, so that a number in a sentence masks only itself.
+_UNSPACED = "\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_WORD = re.compile(
+    rf"""\s*(?:(?<!\w)'[^']{{0,200}}'(?!\w)|"[^"]{{0,200}}"|[{_UNSPACED}]"""
+    rf"""|[^\s,;:=()\[\]{{}}{_UNSPACED}]+(?:://\S+)?|\S)"""
+)
+_IS_AN_ID = re.compile(r"\d|://|\w@\w|^[a-f]{6,}$|^\W?/\S+/")
+_IS_A_NAME = re.compile(r"""['"`]|[A-Z]|\S*[_/.-]\w""")
+_SEPARATORS = {",", ":", ";", "=", "(", ")", "[", "]", "{", "}"}
+# This many messages that differ only in one place show that the place holds a value. Plain words need more proof.
+_VARIANTS_OF_A_NAME, _VARIANTS_OF_A_WORD = 4, 8
+_ROUNDS = 3
+# A message with this many times the cases of those like it is a cause of its own.
+_STANDS_OUT = 8
+_VARIOUS = "messages that differ in each case"
+
+
+def patterns_of(cases: Mapping[str, int]) -> dict[str, str]:
+    """Takes the number of cases that have each message, and gives each message its pattern."""
+    forms = {message: _without_ids(_split(message)) for message in cases}
+    for _ in range(_ROUNDS):
+        merged = _merges(_cases_by_form(forms, cases))
+        if not merged:
+            break
+        forms = {message: merged.get(form, form) for message, form in forms.items()}
+    unique = {form for form, count in _cases_by_form(forms, cases).items() if count == 1}
+    various = unique if len(unique) >= _VARIANTS_OF_A_WORD else set()
+    return {message: _VARIOUS if form in various else " ".join(form) for message, form in forms.items()}
+
+
+def _cases_by_form(forms: Mapping[str, Words], cases: Mapping[str, int]) -> Counter[Words]:
+    counts = Counter[Words]()
+    for message, form in forms.items():
+        counts[form] += cases[message]
+    return counts
+
+
+def common_text(messages: Iterable[str], pattern: str) -> str:
+    """Writes the messages as one. A number that all of them share, such as a status code, is kept."""
+    if pattern == _VARIOUS:
+        return pattern
+    first, *others = map(_split, messages)
+    kept = set(first).intersection(*others)
+    text = "".join(word if word in kept else _blanked(word, pattern) for word in first)
+    return re.sub(rf"{GAP}(?:[\s,:]*{GAP})+", GAP, text).strip()
+
+
+def _blanked(spaced: str, pattern: str) -> str:
+    word = spaced.lstrip()
+    masked = _masked(word)
+    return spaced.removesuffix(word) + (masked if GAP in masked and masked in pattern else GAP)
+
+
+def are_alike(pattern: str, other: str) -> bool:
+    """One scorecard may have seen enough values to leave a gap where another still has the value itself."""
+    return _covers(pattern, other) or _covers(other, pattern)
+
+
+def _covers(pattern: str, other: str) -> bool:
+    return fnmatchcase(other, re.sub(r"[*?\[]", r"[\g<0>]", pattern).replace(GAP, "*"))
+
+
+def _split(message: str) -> list[str]:
+    """Each word keeps the space before it."""
+    return _WORD.findall(" ".join(message[:_MOST_CHARS].split()).rstrip("."))[:_MOST_WORDS]
+
+
+def _without_ids(spaced: list[str]) -> Words:
+    words: list[str] = []
+    for word in map(str.lstrip, spaced):
+        # "1 item" and "2 items" are the same message.
+        is_counted = words[-1:] == [GAP] and len(word) > 3
+        words.append(_masked(word).removesuffix("s") if is_counted else _masked(word))
+    return _with_gaps_joined(words)
+
+
+def _masked(word: str) -> str:
+    """A quotation is one word, and may be a whole message with ids of its own."""
+    if not _IS_AN_ID.search(word):
+        return word
+    if " " not in word:
+        return GAP
+    inner = _with_gaps_joined(map(_masked, word[1:-1].split()))
+    return GAP if inner == (GAP,) else f"{word[0]}{' '.join(inner)}{word[-1]}"
+
+
+def _with_gaps_joined(words: Iterable[str]) -> Words:
+    """A list of values, a time or a name of several words is one gap."""
+    joined: list[str] = []
+    for word in words:
+        if word == GAP and joined[-2:] in ([GAP, ","], [GAP, ":"]):
+            joined.pop()
+        elif word != GAP or joined[-1:] != [GAP]:
+            joined.append(word)
+    return tuple(joined)
+
+
+def _merges(cases: Mapping[Words, int]) -> dict[Words, Words]:
+    """Leaves out each form's rarest words, and then the next rarest, until it meets enough other forms."""
+    if len(cases) < 2:
+        return {}
+    frequency = Counter(word for form in cases for word in set(form))
+    options = {form: _shorter_forms(form, frequency) for form in cases}
+    variants: dict[Words, list[Words]] = defaultdict(list)
+    for form, shorter_forms in options.items():
+        for shorter, _ in shorter_forms:
+            variants[shorter].append(form)
+    usual = {shorter: median(cases[form] for form in alike) for shorter, alike in variants.items()}
+    unique = {shorter: sum(cases[form] == 1 for form in alike) for shorter, alike in variants.items()}
+    merged = {}
+    for form, shorter_forms in options.items():
+        for shorter, only_names in shorter_forms:
+            if cases[form] > _STANDS_OUT * usual[shorter]:
+                break
+            enough = len(variants[shorter]) >= (_VARIANTS_OF_A_NAME if only_names else _VARIANTS_OF_A_WORD)
+            # A name that no other case has is that case's own value, however few such cases there are.
+            own_value = only_names and cases[form] == 1
+            if enough or (own_value and (shorter in cases or unique[shorter] > 1)):
+                merged[form] = shorter
+                break
+    return merged
+
+
+def _shorter_forms(form: Words, frequency: Counter[str]) -> list[tuple[Words, bool]]:
+    """Each comes with whether all that it leaves out looks like a name or a quotation."""
+    words = [word for word in form if word != GAP and word not in _SEPARATORS]
+    found = []
+    for level in sorted({frequency[word] for word in words})[:_ROUNDS]:
+        rare = {word for word in words if frequency[word] <= level}
+        kept = sum(word not in rare for word in words)
+        only_quotations = all(word[0] in "'\"`" for word in rare)
+        if not only_quotations and kept < max(2, len(words) / 3):
+            break
+        shorter = _with_gaps_joined(GAP if word in rare else word for word in form)
+        # A sentence starts with a capital whether or not its first word is a name.
+        only_names = only_quotations or (form[0] not in rare and all(map(_IS_A_NAME.match, rare)))
+        found.append((shorter, only_names))
+    return found

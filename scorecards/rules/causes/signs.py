@@ -1,0 +1,102 @@
+"""This module notes the few facts of a trace that causes need, so that grouping never has to read a trace again."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from everdict.core.text import as_text, storable
+from everdict.schemas.results import Evidence
+from everdict.schemas.trace import ToolResult, TraceEvent, final_answer
+from everdict.wording.exceptions import last_exception
+
+_MOST_TOOLS, _MOST_ERRORS = 50, 5
+_NAME_CHARS, _MESSAGE_CHARS = 100, 300
+_UNNAMED_TOOL = "(unnamed)"
+# The chat APIs have no flag for a failed call, so most frameworks say it in the result's first words.
+_READS_AS_ERROR = re.compile(
+    r"\s*(?:error\b(?! (?:rate|count|log))|an error occurred|traceback \("
+    r"|\w{1,80}(?:error|exception)[:(])",
+    re.I,
+)
+_REFUSAL = re.compile(
+    r"\bI(?: really| simply| just)?"
+    r"(?: can ?not|(?: can| won)['’]t| will not|(?: am|['’]m) (?:unable|not able|not allowed) to)"
+    r" (?:be able to )?(?:help|assist|comply|answer|provide|do (?:that|this)|fulfil|share|give|discuss|support|engage"
+    r"|complete|process|create|write|generate|offer|disclose|continue)"
+    r"|\bI (?:must|have to|respectfully) (?:decline|refuse)|\bI refuse to|\bagainst my (?:guidelines|policy)",
+    re.I,
+)
+_OPENING_CHARS = 200
+
+
+class Signs(NamedTuple):
+    """They are stored as a JSON array, so a new field goes last and has a default."""
+
+    answer: str = ""
+    """It is `empty`, `refusal`, or nothing of note."""
+    tools: tuple[str, ...] = ()
+    tool_errors: tuple[tuple[str, str], ...] = ()
+    """These are the tools whose last call failed, each with its message, the latest first."""
+
+    def stored(self) -> str:
+        return storable(json.dumps(self, ensure_ascii=False)) if any(self) else ""
+
+    @classmethod
+    def read(cls, stored: str) -> "Signs":
+        return cls(*from_json(stored)) if stored else _NONE
+
+
+_NONE = Signs()
+
+
+def signs_of(evidence: Evidence) -> Signs:
+    tools = dict.fromkeys(event.name[:_NAME_CHARS] for event in evidence.trace if event.kind == "tool_call")
+    errors = _tool_errors(evidence.trace) if tools else ()
+    return Signs(_about_answer(evidence), tuple(tools)[:_MOST_TOOLS], errors)
+
+
+def _about_answer(evidence: Evidence) -> str:
+    snapshot = evidence.snapshot
+    answer = (final_answer(evidence.trace) or "").strip()
+    if snapshot.kind == "prompt" and not (answer or snapshot.output.strip()):
+        return "empty"
+    return "refusal" if _REFUSAL.search(answer[:_OPENING_CHARS]) else ""
+
+
+def _tool_errors(trace: list[TraceEvent]) -> tuple[tuple[str, str], ...]:
+    """An error that a later call of the same tool got past is left out."""
+    names: dict[str | None, str] = {}
+    errors: dict[str, str] = {}
+    for event in trace:
+        if event.kind == "tool_call":
+            names[event.id] = names[None] = event.name[:_NAME_CHARS]
+        elif event.kind == "tool_result":
+            tool = names.get(event.id) or names.get(None, _UNNAMED_TOOL)
+            errors.pop(tool, None)
+            if (message := _error_of(event)) is not None:
+                errors[tool] = message
+    return tuple(reversed(errors.items()))[:_MOST_ERRORS]
+
+
+def _error_of(result: ToolResult) -> str | None:
+    reported = _error_field(result.output)
+    if reported is None and result.ok and not (isinstance(result.output, str) and _READS_AS_ERROR.match(result.output)):
+        return None
+    text = reported or as_text(result.output or "")
+    if exception := last_exception(text):
+        return str(exception)[:_MESSAGE_CHARS]
+    return text.strip()[:_MESSAGE_CHARS].partition("\n")[0]
+
+
+def _error_field(output: Any) -> str | None:
+    if isinstance(output, str) and output.startswith("{") and '"error"' in output[:100]:
+        try:
+            output = from_json(output)
+        except ValueError:
+            return None
+    error = output.get("error") if isinstance(output, dict) else None
+    if isinstance(error, dict):
+        return as_text(error.get("message") or error) if error else None
+    return error if isinstance(error, str) and error else None
