@@ -313,30 +313,36 @@ def print_false_alarms(gates: int, seed: int) -> None:
             print_row([profile, f"{cases:,}", *(f"{cell.stopped:.1%} ({cell.runs / cases:.1f})" for cell in cells)])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("trials", type=Path, help="CSV with the columns system, case, trial and pass")
-    parser.add_argument("costs", type=Path, help="CSV with the columns system, case and cost_usd")
-    parser.add_argument("--gates", type=int, default=1000, help="gates a cell")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", choices=["daily", "promotions", "gates", "sizes"], help="print one table")
-    options = parser.parse_args()
-    agents, costs = read_agents(options.trials), read_costs(options.costs)
+def tables(of_verdicts: Draw, in_daily_use: Draw) -> dict[str, Callable[[int, int], None]]:
+    return {
+        "daily": partial(print_daily_use, in_daily_use),
+        "promotions": partial(print_promotions, in_daily_use),
+        "gates": partial(print_other_gates, of_verdicts),
+        "sizes": print_false_alarms,
+    }
+
+
+def main(description: str, tables_of: Callable[[Draw, Draw], dict[str, Callable[[int, int], None]]]) -> None:
+    def of_verdicts(rng: random.Random) -> Agent:
+        return Agent(rng.choice(agents))
 
     def in_daily_use(rng: random.Random) -> Agent:
         return with_tags_and_metrics(rng.choice(agents), costs, rng)
 
-    tables = {
-        "daily": partial(print_daily_use, in_daily_use),
-        "promotions": partial(print_promotions, in_daily_use),
-        "gates": partial(print_other_gates, lambda rng: Agent(rng.choice(agents))),
-        "sizes": print_false_alarms,
-    }
+    printers = tables_of(of_verdicts, in_daily_use)
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("trials", type=Path, help="CSV with the columns system, case, trial and pass")
+    parser.add_argument("costs", type=Path, help="CSV with the columns system, case and cost_usd")
+    parser.add_argument("--gates", type=int, default=1000, help="gates a cell")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", choices=list(printers), help="print one table")
+    options = parser.parse_args()
+    agents, costs = read_agents(options.trials), read_costs(options.costs)
     print(f"The share of {options.gates:,} gates that did not pass. In brackets, the mean runs a case.")
-    for name, print_table in tables.items():
+    for name, print_table in printers.items():
         if options.only in (None, name):
             print_table(options.gates, options.seed)
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, tables)

@@ -172,6 +172,9 @@ class TrialRequest(Shape):
     case_ids: list[str]
     trials: Positive
     first_trial: Count = Field(description="Number them from here, or an agent seeded by `{{trial}}` repeats itself.")
+    paired: bool = Field(
+        default=False, description="Each is offered the replies of the baseline's trial of its number."
+    )
     judges_only: bool = Field(default=False, description="No agent runs: stored trials go to the candidate's judges.")
 
     @property

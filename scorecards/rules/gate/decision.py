@@ -1,7 +1,7 @@
 """This module goes from what a gate found to its reasons, and from the reasons to a decision."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from scorecards.rules.gate import wording
 from scorecards.rules.gate.comparison import Comparison
 from scorecards.rules.gate.figures import Caps, case_changes, figures
 from scorecards.rules.gate.gaps import gaps, refusals, stands
-from scorecards.rules.gate.rounds import GroupStanding, Reading
+from scorecards.rules.gate.rounds import Group, GroupStanding, Reading
 from scorecards.rules.gate.tallies import Tally
 from scorecards.rules.gate.wording import RECORD_BASELINE, before_and_after, by_chance
 
@@ -47,6 +47,12 @@ class Assessment:
     improvements: int | None = None
     suppressed: set[str] | None = None
     extra_runs: int | None = None
+    doubted: set[str] = field(default_factory=set)
+    """These failed on the very replies with which they had passed, so the model's noise does not explain it."""
+    untouched: set[str] = field(default_factory=set)
+    """These replayed whole and ended as in the baseline, so they are no news."""
+    read: Callable[[Group], Reading] | None = None
+    """This reads a group that no test has read. The default is to read the first trials."""
     obstacles: list[GateReason] = field(default_factory=list)
     """This is what kept a confirming gate from finishing."""
 
@@ -224,7 +230,7 @@ def _shortened(reasons: list[GateReason]) -> list[GateReason]:
 
 def _sort_cases(found: Assessment) -> _Cases:
     broken = dict.fromkeys([*found.failed_critical, *found.regressions])
-    doubted = {*found.unconfirmed, *(found.suppressed or ())}
+    doubted = {*found.unconfirmed, *found.doubted, *(found.suppressed or ())}
     kinds = set(found.tallies.values())
     # When the suite or a tag fell, no case that fell with it is "only flaky".
     fallen = {key for one in found.groups if one.blocks and not one.group.metric for key in one.group.cases}
@@ -232,7 +238,7 @@ def _sort_cases(found: Assessment) -> _Cases:
     flaky = {tally for tally in kinds if tally.fails_at_times}
     cases = _Cases([case_id for case_id in broken if case_id in found.tallies], [], [])
     for case_id, tally in found.tallies.items():
-        if case_id in broken:
+        if case_id in broken or case_id in found.untouched:
             continue
         if tally in suspicious or case_id in doubted or (case_id in fallen and tally.delta < 0):
             cases.suspects.append(case_id)
@@ -282,5 +288,5 @@ def _evidence(comparison: Comparison, found: Assessment, cases: _Cases) -> GateE
         "suite": found.suite,
         "extra_runs": found.extra_runs,
     }
-    shown = figures(comparison, caps, found.groups, found.as_tested)._asdict()
+    shown = figures(comparison, caps, found.groups, found.as_tested, found.read)._asdict()
     return caps.declare(_coverage(comparison).model_copy(update=counts | lists | shown))

@@ -1,7 +1,8 @@
 """This module gives the figures of a diff or a decision: pass rate, metrics, tags and changed cases."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic.alias_generators import to_camel
@@ -48,15 +49,19 @@ class _Row(NamedTuple):
 
 
 def figures(
-    comparison: Comparison, caps: Caps, standings: Iterable[GroupStanding] = (), as_tested: bool = True
+    comparison: Comparison,
+    caps: Caps,
+    standings: Iterable[GroupStanding] = (),
+    as_tested: bool = True,
+    read: Callable[[Group], Reading] | None = None,
 ) -> Figures:
     """A row shows the trials that its last test read. Without a test or `as_tested`, it shows the first trials."""
     tested = {(one.group.kind, one.group.name): one for one in standings if not one.group.from_anchor}
-    first_trials = Reruns(comparison)
+    read = read or partial(Reading, reruns=Reruns(comparison), sizes={})
     rows: dict[str, list[_Row]] = {"suite": [], "tag": [], "metric": []}
     for group in groups_of(comparison, comparison.tallies):
         standing = tested.get((group.kind, group.name))
-        reading = standing.reading if standing and as_tested else Reading(group, first_trials, {})
+        reading = standing.reading if standing and as_tested else read(group)
         rows[group.kind].append(_Row(group, reading, bool(standing and standing.blocks)))
     rows["tag"].sort(key=lambda row: (not row.blocks, row.reading.after - row.reading.before))
     rows["metric"].sort(key=lambda row: not row.blocks)

@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 from everdict.core.text import counted
 from everdict.schemas.diffs import SuiteTest
-from everdict.schemas.gate_decisions import BASELINE_TRIALS, GateDecision, GatePolicy, GateReason, GateStep
+from everdict.schemas.gate_decisions import (
+    BASELINE_TRIALS,
+    GateDecision,
+    GatePolicy,
+    GateReason,
+    GateStep,
+    TrialRequest,
+)
 from scorecards.rules.gate.comparison import Comparison
 from scorecards.rules.gate.decision import Assessment, conclude, refuse, unconfirmed_reasons
 from scorecards.rules.gate.gaps import missing_verdicts, stands
@@ -32,6 +39,10 @@ from scorecards.rules.gate.suite import suite_test
 from scorecards.rules.gate.suspects import FAILURES_IN_A_ROW, CaseRules, Standing, follow_case, follow_critical
 from scorecards.rules.gate.tallies import Strata, Tally, case_tests, normal_two_sided
 from scorecards.rules.gate.wording import RECORD_BASELINE, listed
+
+CRASHES = "see whether the agent always crashes"
+SUSPECTS = "tell broken cases from flaky ones"
+GROUPS = "see whether the suite, a tag or a metric got worse"
 
 _FEW_SUSPECTS = 3
 _CONTROL_CASES = 4
@@ -70,7 +81,8 @@ class _Gate:
         regressions: dict[str, float | None],
         unconfirmed: list[str],
         critical: dict[str, Standing | None],
-        ladders_of: Callable[[Group, float], list[list[Round]]],
+        follow: Callable[[Group, float], GroupStanding],
+        suite_of: Callable[[GroupStanding, float], SuiteTest | None],
     ) -> Assessment:
         """Adds the tests of groups to those of single cases."""
         excused = set(regressions) if len(regressions) <= self.policy.max_regressions else set()
@@ -78,10 +90,9 @@ class _Gate:
         groups = list(self._without_earlier_regressions(groups, self.policy.max_regressions - len(excused)))
         standings, suite = [], None
         for group, alpha in with_alphas(groups, self.policy.suite_alpha):
-            sets_of_rounds = ladders_of(group, alpha)
-            standings.append(_together([follow_group(reruns, group, rounds) for rounds in sets_of_rounds]))
+            standings.append(follow(group, alpha))
             if group.kind == "suite" and not group.from_anchor:
-                suite = self._suite(reruns, standings[-1], sets_of_rounds[0])
+                suite = suite_of(standings[-1], alpha)
         failed = [case_id for case_id, standing in critical.items() if standing is None or case_id in regressions]
         doubted = [case_id for case_id, standing in critical.items() if standing and standing.unconfirmed]
         crashed = self.comparison.crashed_everywhere and True not in reruns.outcomes["candidate"]
@@ -111,7 +122,7 @@ class _Gate:
             elif cases := [case_id for case_id in group.cases if case_id not in excused]:
                 yield group._replace(cases=cases)
 
-    def _suite(self, reruns: Reruns, standing: GroupStanding, rounds: list[Round]) -> SuiteTest | None:
+    def suite(self, reruns: Reruns, standing: GroupStanding, rounds: list[Round]) -> SuiteTest | None:
         # Assumed verdicts may prove a drop, but they would make any other figure too good.
         if self.lenient and not standing.blocks:
             observed = Strata(self.comparison.tallies.values())
@@ -121,7 +132,7 @@ class _Gate:
         return test.model_copy(update={"detectable_drop": detectable_in_rounds(first, rounds)})
 
 
-def _together(standings: list[GroupStanding]) -> GroupStanding:
+def together(standings: list[GroupStanding]) -> GroupStanding:
     for standing in standings:
         if standing.blocks:
             return standing
@@ -142,7 +153,14 @@ def stored_gate(baseline: Side, candidate: Side, policy: GatePolicy, anchor: Sid
         regressions = {case_id: tests[tally].p for case_id, tally in drops.items() if tests[tally].significant}
     unconfirmed = [case_id for case_id, tally in drops.items() if tally.collapsed and case_id not in regressions]
     critical = gate.critical_cases(reruns, can_run_more=False)
-    found = gate.assess(reruns, regressions, unconfirmed, critical, lambda group, alpha: [one_round(alpha)])
+    found = gate.assess(
+        reruns,
+        regressions,
+        unconfirmed,
+        critical,
+        lambda group, alpha: follow_group(reruns, group, one_round(alpha)),
+        lambda standing, alpha: gate.suite(reruns, standing, one_round(alpha)),
+    )
     gains = [tally for tally in gate.comparison.tallies.values() if tally.delta > 0]
     if gate.comparison.has_trials:
         gains = [tally for tally in gains if tally in tests and tests[tally].significant]
@@ -151,12 +169,12 @@ def stored_gate(baseline: Side, candidate: Side, policy: GatePolicy, anchor: Sid
     return conclude(gate.comparison, found)
 
 
-class _Need(NamedTuple):
+class Need(NamedTuple):
     purpose: str
     wanted: dict[str, Size]
 
 
-class _Progress(NamedTuple):
+class Progress(NamedTuple):
     found: Assessment
     for_suspects: dict[str, Size]
     contradicted: dict[str, Standing]
@@ -168,75 +186,85 @@ class Planner:
     def __init__(
         self, baseline: Side, candidate: Side, policy: GatePolicy, *, replayable: bool, anchor: Side | None = None
     ) -> None:
-        self._gate = _Gate(baseline, candidate, policy, anchor)
-        self._comparison, self._policy, self._replayable = self._gate.comparison, policy, replayable
+        self.gate = _Gate(baseline, candidate, policy, anchor)
+        self.comparison, self._policy, self.replayable = self.gate.comparison, policy, replayable
         self._first = Size(baseline.trials, candidate.trials)
 
     def step(self, batches: Iterable[Batch] = (), budget: int | None = None) -> GateDecision | GateStep:
         """`batches` are in the order in which they were asked for. `budget` is for extra runs, theirs included."""
-        if self._gate.refusal:
-            return self._gate.refusal
-        reruns = self._gate.reruns(batches)
-        progress = self._progress(reruns)
+        if self.gate.refusal:
+            return self.gate.refusal
+        reruns = self.gate.reruns(batches)
+        progress, left = self._progress(reruns), None if budget is None else budget - reruns.runs
         for need in self._needs(progress, reruns):
             if isinstance(need, GateReason):
                 progress.found.obstacles = [need]
                 break
             if requests := reruns.requests(need.wanted):
                 step = GateStep(purpose=need.purpose, requests=requests)
-                progress.found.obstacles = list(_obstacles_to(step, reruns, budget))
+                progress.found.obstacles = list(obstacles_to(step, reruns.given_up, step.runs, left))
                 if not progress.found.obstacles:
                     return step
                 break
-        return conclude(self._comparison, progress.found)
+        return conclude(self.comparison, progress.found)
 
     def _case_rules(self, rivals: int) -> CaseRules:
         policy = self._policy
         alpha = normal_two_sided(policy.z_threshold) if policy.fdr_alpha is None else policy.fdr_alpha / max(1, rivals)
-        return CaseRules(alpha, policy.min_delta, self._replayable, thin=self._first.baseline < BASELINE_TRIALS)
+        return CaseRules(alpha, policy.min_delta, self.replayable, thin=self._first.baseline < BASELINE_TRIALS)
 
-    def _progress(self, reruns: Reruns) -> _Progress:
+    def follow_cases(self, reruns: Reruns, rivals: int) -> dict[str, Standing]:
         # A critical case shares its alpha only with the other critical ones.
-        critical_ids, now = self._comparison.critical, reruns.verdicts["candidate"]
-        ordinary, stricter = self._case_rules(len(reruns.first)), self._case_rules(len(critical_ids))
-        cases = {
+        critical_ids, now = self.comparison.critical, reruns.verdicts["candidate"]
+        ordinary, stricter = self._case_rules(rivals), self._case_rules(len(critical_ids))
+        return {
             case_id: follow_case(reruns, case_id, stricter if case_id in critical_ids else ordinary)
             for case_id, tally in reruns.first.items()
-            if tally.baseline_passed and 0 in now[case_id] and case_id in self._comparison.tallies
+            if tally.baseline_passed and 0 in now[case_id] and case_id in self.comparison.tallies
         }
-        critical = self._gate.critical_cases(reruns, can_run_more=True)
+
+    def _progress(self, reruns: Reruns) -> Progress:
+        def ladders_of(group: Group, alpha: float) -> list[list[Round]]:
+            return ladders(group, self._first, alpha, self.replayable)
+
+        cases = self.follow_cases(reruns, rivals=len(reruns.first))
+        critical = self.gate.critical_cases(reruns, can_run_more=True)
         contradicted = {case_id: case for case_id, case in cases.items() if case.contradicted}
         others = {case_id: case for case_id, case in cases.items() if not case.contradicted}
-        found = self._gate.assess(
+        found = self.gate.assess(
             reruns,
             {case_id: case.proven_p for case_id, case in cases.items() if case.proven_p is not None},
             [case_id for case_id, case in others.items() if case.unconfirmed],
             critical,
-            lambda group, alpha: ladders(group, self._first, alpha, self._replayable),
+            lambda group, alpha: together([follow_group(reruns, group, one) for one in ladders_of(group, alpha)]),
+            lambda standing, alpha: self.gate.suite(reruns, standing, ladders_of(standing.group, alpha)[0]),
         )
         found.extra_runs = reruns.runs
         wishes = ({key: one.wanted for key, one in some.items() if one and one.wanted} for some in (others, critical))
-        return _Progress(found, combined(wishes), contradicted)
+        return Progress(found, combined(wishes), contradicted)
 
-    def _needs(self, progress: _Progress, reruns: Reruns) -> Iterator[_Need | GateReason]:
+    def _needs(self, progress: Progress, reruns: Reruns) -> Iterator[Need | GateReason]:
         """Finds what could still change the decision, cheapest first. Each is reached once those before it are met."""
         found = progress.found
-        if self._is_blocked(progress):
+        if self.is_blocked(progress):
             return
         if found.crashed_everywhere:
             each = Size(0, math.ceil(FAILURES_IN_A_ROW / len(found.tallies)))
-            yield _Need("see whether the agent always crashes", dict.fromkeys(found.tallies, each))
+            yield Need(CRASHES, dict.fromkeys(found.tallies, each))
             return
-        yield _Need("tell broken cases from flaky ones", progress.for_suspects)
-        # With an unconfirmed case it cannot pass. Rounds could make that a block, but not for a few cases' sake.
-        if stands(unconfirmed_reasons(self._comparison, found)) and len(found.unconfirmed) < len(found.tallies) / 4:
+        yield Need(SUSPECTS, progress.for_suspects)
+        if self.cannot_pass(found):
             return
-        yield _Need("see whether the suite, a tag or a metric got worse", combined(one.wanted for one in found.groups))
-        yield from _checks_of_replays(progress.contradicted, reruns)
+        yield Need(GROUPS, combined(one.wanted for one in found.groups))
+        yield from checks_of_replays(progress.contradicted, reruns)
 
-    def _is_blocked(self, progress: _Progress) -> bool:
+    def cannot_pass(self, found: Assessment) -> bool:
+        """An unconfirmed case rules out a pass. Rounds could make that a block, but not for a few cases' sake."""
+        return stands(unconfirmed_reasons(self.comparison, found)) and len(found.unconfirmed) < len(found.tallies) / 4
+
+    def is_blocked(self, progress: Progress) -> bool:
         found, tolerated = progress.found, self._policy.max_regressions
-        if found.failed_critical or self._comparison.absent_critical or len(found.regressions) > tolerated:
+        if found.failed_critical or self.comparison.absent_critical or len(found.regressions) > tolerated:
             return True
         # A group's drop may yet turn out to be all in a few broken cases, which are worth naming, or in tolerated ones.
         suspects = len(progress.for_suspects)
@@ -245,7 +273,7 @@ class Planner:
         return any(standing.blocks for standing in found.groups)
 
 
-def _checks_of_replays(contradicted: dict[str, Standing], reruns: Reruns) -> Iterator[_Need | GateReason]:
+def checks_of_replays(contradicted: dict[str, Standing], reruns: Reruns) -> Iterator[Need | GateReason]:
     """A baseline that no longer does what it did makes every broken case look flaky."""
     purpose = "check that the baseline still works"
     if confirmed := [case_id for case_id, standing in contradicted.items() if standing.unconfirmed]:
@@ -255,29 +283,31 @@ def _checks_of_replays(contradicted: dict[str, Standing], reruns: Reruns) -> Ite
         yield GateReason(kind="baseline_not_reproduced", detail=detail, advice=_IF_BOTH_FAIL, count=len(confirmed))
     # One confirmed case is enough to stop the gate, so a few go at a time.
     waiting = [(case_id, standing.wanted) for case_id, standing in contradicted.items() if standing.wanted]
-    yield _Need(purpose, dict(waiting[:_CONTROL_CASES]))
+    yield Need(purpose, dict(waiting[:_CONTROL_CASES]))
     if reruns.outcomes["baseline"] != {False}:
         return
     first = reruns.first
     passed = [case_id for case_id, tally in first.items() if tally.baseline_passed]
     surest = heapq.nlargest(_CONTROL_CASES, passed, key=lambda key: first[key].passed / first[key].trials)
     for count in _CONTROL_TRIALS:
-        yield _Need(purpose, {case_id: Size(first[case_id].baseline_trials + count, 0) for case_id in surest})
+        yield Need(purpose, {case_id: Size(first[case_id].baseline_trials + count, 0) for case_id in surest})
     detail = "Run again, the baseline fails every trial, even of cases that it used to pass."
     yield GateReason(kind="baseline_not_reproduced", detail=detail, advice=_IF_BOTH_FAIL)
 
 
-def _obstacles_to(step: GateStep, reruns: Reruns, budget: int | None) -> Iterator[GateReason]:
+def obstacles_to(
+    step: GateStep, given_up: Callable[[TrialRequest], list[str]], runs: int, runs_left: int | None
+) -> Iterator[GateReason]:
     """Finds what keeps a confirming gate from finishing. None of it may end in a pass."""
     for request in step.requests:
-        if cases := reruns.given_up(request):
+        if cases := given_up(request):
             detail = f"Further trials of the {request.side} keep ending with no verdict, on {listed(cases)}."
             advice = "Its provider or its sandbox may be down. Run the gate again once it is back."
             yield GateReason(kind="reruns_failed", detail=detail, advice=advice, count=len(cases))
-    if budget is not None and reruns.runs + step.runs > budget:
+    if runs_left is not None and runs > runs_left:
         detail = (
-            f"The budget ran out before the gate could decide. It needed {counted(step.runs, 'more run')} "
+            f"The budget ran out before the gate could decide. It needed {counted(runs, 'more run')} "
             f"to {step.purpose}, and perhaps others after that."
         )
         advice = "Raise the budget and run it again."
-        yield GateReason(kind="budget_exhausted", detail=detail, advice=advice, count=step.runs)
+        yield GateReason(kind="budget_exhausted", detail=detail, advice=advice, count=runs)

@@ -1,7 +1,7 @@
 """This module holds every verdict and value that a gate has so far, and the trials that it still lacks."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from everdict.schemas.diffs import SideName
@@ -10,7 +10,7 @@ from scorecards.rules.gate.comparison import Comparison
 from scorecards.rules.gate.sides import Side
 from scorecards.rules.gate.tallies import Strata, Tally
 
-_MOST_SETBACKS = 3
+MOST_SETBACKS = 3
 
 
 class Batch(NamedTuple):
@@ -19,8 +19,10 @@ class Batch(NamedTuple):
     request: TrialRequest
     verdicts: Mapping[str, Sequence[bool | None]]
     """A case's verdicts are in the order of its trials' numbers. A trial that is None or left out has no verdict."""
-    values: Mapping[str, Mapping[str, Sequence[float]]] = {}
+    values: Mapping[str, Mapping[str, Sequence[float | None]]] = {}
     """These are the values of each metric, by case."""
+    free: Mapping[str, Collection[int]] = {}
+    """These are the places, among each case's verdicts, of the trials that replayed whole."""
 
 
 class Size(NamedTuple):
@@ -87,7 +89,7 @@ class Reruns:
         if side == "candidate":
             for metric, by_case in batch.values.items():
                 for case_id, values in by_case.items():
-                    self._values.setdefault((metric, case_id), []).extend(values)
+                    self._values.setdefault((metric, case_id), []).extend(one for one in values if one is not None)
 
     @property
     def runs(self) -> int:
@@ -149,16 +151,19 @@ class Reruns:
         for case_id, size in sorted(wanted.items()):
             for (side, verdicts), count in zip(self.verdicts.items(), size, strict=True):
                 if (lacking := count - len(verdicts.get(case_id, b""))) > 0:
-                    used = len(self._comparison.sides[side].cases[case_id].trials) + self._attempts[side, case_id]
+                    used = self._stored_trials(side, case_id) + self._attempts[side, case_id]
                     alike.setdefault((side, used, lacking), []).append(case_id)
         return [
             TrialRequest(side=side, case_ids=cases, trials=trials, first_trial=used)
             for (side, used, trials), cases in sorted(alike.items())
         ]
 
+    def _stored_trials(self, side: SideName, case_id: str) -> int:
+        return len(self._comparison.sides[side].cases[case_id].trials)
+
     def given_up(self, request: TrialRequest) -> list[str]:
         """Returns its cases that have too often come back with no verdict for half of their trials or more."""
-        return [case_id for case_id in request.case_ids if self._setbacks[request.side, case_id] >= _MOST_SETBACKS]
+        return [case_id for case_id in request.case_ids if self._setbacks[request.side, case_id] >= MOST_SETBACKS]
 
 
 def combined(wishes: Iterable[Mapping[str, Size]]) -> dict[str, Size]:

@@ -21,11 +21,11 @@ from scorecards.rules.gate.suite import POWER, detectable_drop, drop_score, quan
 from scorecards.rules.gate.suspects import WITHOUT_REPLAYS
 from scorecards.rules.gate.tallies import Strata
 
-_ROUNDS = (2, 3, 5, 8)
+ROUNDS = (2, 3, 5, 8)
 # The last test has the most evidence, so alpha buys the most there.
 _LAST_SHARE = 0.6
 # A gate has many tags and metrics, so each needs a clearer sign than the suite does to earn another round.
-_HIGHER_BAR = 0.9
+HIGHER_BAR = 0.9
 _EXTREME = 1e200
 ANCHOR_MARGIN = 0.04
 """An anchor may have been lucky, so a pass rate must fall from it by more than this."""
@@ -162,11 +162,15 @@ def one_round(alpha: float) -> list[Round]:
 
 
 def suite_rounds(first: Size, alpha: float, replayable: bool) -> list[Round]:
-    later = [Size(count if replayable else 0, count) for count in _ROUNDS]
+    later = [Size(count if replayable else 0, count) for count in ROUNDS]
     # The first is of whatever each case has, which is less than was asked for where errors are tolerated.
-    *early, last = [FIRST, *(size for size in later if first.at_least(size) != first)]
+    return rounds_at([FIRST, *(size for size in later if first.at_least(size) != first)], first, alpha)
+
+
+def rounds_at(sizes: list[Size], first: Size, alpha: float) -> list[Round]:
+    *early, last = sizes
     if not early:
-        return one_round(alpha)
+        return [Round(last, alpha, math.inf)]
     share = alpha * (1 - _LAST_SHARE) / len(early)
     rounds = [Round(size, share, _bar(first.at_least(size))) for size in early]
     return [*rounds, Round(last, alpha * _LAST_SHARE, math.inf)]
@@ -174,7 +178,7 @@ def suite_rounds(first: Size, alpha: float, replayable: bool) -> list[Round]:
 
 def ladders(group: Group, first: Size, alpha: float, replayable: bool) -> list[list[Round]]:
     """Returns a group's rounds. Where replays can add to the baseline, it has a second set that leaves them out."""
-    if not replayable or group.metric or group.from_anchor or first.baseline >= _ROUNDS[-1]:
+    if not replayable or group.metric or group.from_anchor or first.baseline >= ROUNDS[-1]:
         return [suite_rounds(first, alpha, False)]
     with_replays = suite_rounds(first, alpha * (1 - WITHOUT_REPLAYS), True)
     return [with_replays, suite_rounds(first, alpha * WITHOUT_REPLAYS, False)]
@@ -207,7 +211,7 @@ def _looks_likely(group: Group, reading: Reading, done: Round, rounds: list[Roun
     is_the_suite = group.kind == "suite" and not group.from_anchor
     if not (reading.is_large or is_the_suite):
         return False
-    bar = done.bar if is_the_suite else done.bar + _HIGHER_BAR
+    bar = done.bar if is_the_suite else done.bar + HIGHER_BAR
     return max(map(drop_score, reading.strata)) > bar or reading.p_worse <= math.fsum(one.alpha for one in rounds)
 
 

@@ -66,6 +66,18 @@ class Series:
     """This is none for cost, tokens and latency that no grader asked for."""
     labelled: bool = False
     values: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    shifted: dict[tuple[str, int], int] = field(default_factory=dict)
+    """Where an earlier trial has no value, this gives the trial's number for a case and a place among its values."""
+
+    def add(self, case_id: str, number: int, value: float) -> None:
+        values = self.values[case_id]
+        if number != len(values):
+            self.shifted[case_id, len(values)] = number
+        values.append(value)
+
+    def by_number(self, case_id: str) -> dict[int, float]:
+        values = enumerate(self.values.get(case_id, ()))
+        return {self.shifted.get((case_id, place), place): value for place, value in values}
 
 
 class _Summary(NamedTuple):
@@ -109,6 +121,8 @@ class Side:
     """This holds the start of each case's task. A baseline has these and its tags only for cases that changed."""
     commits: dict[str, set[str]] = field(default_factory=dict)
     """This is the commit of each case that has a repository. A case's digest holds only the ref, which can move."""
+    free: dict[str, set[int]] = field(default_factory=dict)
+    """These are the numbers of each case's trials that replayed whole, and so cost nothing."""
     metrics: dict[str, Series] = field(default_factory=dict)
     scores: int = field(default=0, init=False)
     unmeasured_scores: int = field(default=0, init=False)
@@ -146,7 +160,7 @@ class Side:
             return
         self.cases[case_id].trials[number] = summary.trial
         for series, value in summary.values:
-            series.values[case_id].append(value)
+            series.add(case_id, number, value)
         if summary.trial.measured is None:
             return
         self.scores += len(scores)
@@ -155,7 +169,7 @@ class Side:
             if used is not None and name not in summary.trial.measured:
                 if name not in self.metrics:
                     self.metrics[name] = Series("lower_is_better")
-                self.metrics[name].values[case_id].append(used)
+                self.metrics[name].add(case_id, number, used)
 
     @property
     def user(self) -> str | None:

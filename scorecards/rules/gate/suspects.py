@@ -12,7 +12,7 @@ from scorecards.rules.gate.tallies import Tally, fisher_worse
 
 _PAIRED_TRIALS = (4, 8, 16, 32)
 _CANDIDATE_TRIALS = (*_PAIRED_TRIALS, 64)
-_TRIALS_TO_CLEAR = 4
+TRIALS_TO_CLEAR = 4
 _SUGGESTIVE_P = 0.01
 # The last test has the most evidence, so alpha buys the most there.
 _LAST_SHARE = 0.5
@@ -51,7 +51,7 @@ class Look(NamedTuple):
 def case_looks(first: Size, alpha: float, replayable: bool) -> tuple[Look, ...]:
     """No alpha goes to a size at which even a total collapse would prove nothing."""
     # The candidate goes first alone, since that clears most suspects at half the cost.
-    paired = [Size(0, _TRIALS_TO_CLEAR), *(Size(count, count) for count in _PAIRED_TRIALS)]
+    paired = [Size(0, TRIALS_TO_CLEAR), *(Size(count, count) for count in _PAIRED_TRIALS)]
     later = paired if replayable else [Size(0, count) for count in _CANDIDATE_TRIALS]
     *early, last = dict.fromkeys([first, *(first.at_least(size) for size in later)])
     for start, size in enumerate(early):
@@ -94,7 +94,7 @@ def _follow(reruns: Reruns, case_id: str, rules: CaseRules) -> Standing:
     looks = case_looks(Size(first.baseline_trials, first.candidate_trials), rules.alpha, rules.replayable)
     # Trials that were run for the suite can make a suspect of a case that passed at first.
     so_far = Tally(first.baseline_passed, first.baseline_trials, verdicts.count(1), len(verdicts))
-    doubted = so_far.looks_broken or (first.baseline_rate == 1 and _is_suspect(so_far))
+    doubted = so_far.looks_broken or (first.baseline_rate == 1 and is_suspect(so_far))
     for index, look in enumerate(looks):
         if not reruns.has(case_id, look.size):
             return Standing(wanted=look.size)
@@ -111,7 +111,7 @@ def _settled(tally: Tally, looks: tuple[Look, ...], rules: CaseRules) -> Standin
     """`looks` starts with the present one."""
     if _proven(tally, looks[0], rules):
         return Standing(proven_p=fisher_worse(tally))
-    if _is_suspect(tally) and any(_proven(_at_worst(tally, look.size), look, rules) for look in looks[1:]):
+    if is_suspect(tally) and any(_proven(_at_worst(tally, look.size), look, rules) for look in looks[1:]):
         return None
     # Statistics cannot convict it. Still, a case that passes no more must not slip through.
     if tally.mostly_passed and tally.stopped_passing and (rules.thin or not looks[-1].alpha):
@@ -123,9 +123,9 @@ def _proven(tally: Tally, look: Look, rules: CaseRules) -> bool:
     return fisher_worse(tally) <= look.alpha and tally.delta < 0 and -tally.delta >= rules.min_delta
 
 
-def _is_suspect(tally: Tally) -> bool:
+def is_suspect(tally: Tally) -> bool:
     """One pass does not clear it: a case that now passes one time in five has one soon enough."""
-    too_early = tally.mostly_passed and tally.candidate_passed < tally.candidate_trials < _TRIALS_TO_CLEAR
+    too_early = tally.mostly_passed and tally.candidate_passed < tally.candidate_trials < TRIALS_TO_CLEAR
     return too_early or tally.looks_broken or fisher_worse(tally) <= _SUGGESTIVE_P
 
 
