@@ -97,6 +97,7 @@ _GRADERS = {
     "answer-match": "answers:AnswerMatch",
     "tests-pass": "commands:TestsPass",
     "command": "commands:CommandCheck",
+    "python": "python:PythonGrader",
     "script": "script:Script",
     "script-score": "commands:ScriptScore",
     "text-metric": "answers:TextMetric",

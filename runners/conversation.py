@@ -40,6 +40,7 @@ def converse(job: Job, run_turn: Callable[[Job], AgentRun], user: User | None) -
         ending = "failure"
     finally:
         job.case, job.timeout_sec = case, timeout_sec
+    job.after_last_turn()
     run = transcript.run
     run.conversation = Conversation(turns=job.turn, ended_by=ending, user_usage=user.usage if user else None)
     return run

@@ -91,6 +91,8 @@ class Job:
     is_conversation: bool = False
     """The harness is run once a turn, and `case` then holds the messages so far."""
     turn: int = 1
+    after_last_turn: Callable[[], None] = lambda: None
+    """A harness sets this to end what it keeps running from turn to turn."""
     sandbox_is_graded: bool = True
     """A grader may look at what the agent leaves in the sandbox, so the agent must run in there."""
     isolated: bool = False

@@ -120,7 +120,8 @@ def _names(value: Any) -> list[str] | None:
 
 
 def attach_grading_files(document: dict[str, Any], local: LocalFiles) -> list[Path]:
-    return [*_attach_dataset(document, local), *_attach_grader_files(document, local)]
+    local.datasets = set(_attach_dataset(document, local))
+    return [*local.datasets, *_attach_grader_files(document, local)]
 
 
 def _attach_dataset(document: dict[str, Any], local: LocalFiles) -> list[Path]:
@@ -145,7 +146,8 @@ def _attach_grader_files(document: dict[str, Any], local: LocalFiles) -> list[Pa
     attached: list[Path] = []
     cases = _items(_part(document, "dataset"), "cases")
     graders = [grader for owner in (document, *cases) for grader in _items(owner, "graders")]
-    if any(":" in str(grader.get("id")) for grader in graders):
+    functions = [grader for grader in graders if "python" in grader or grader.get("id") == "python"]
+    if functions or any(":" in str(grader.get("id")) for grader in graders):
         document.setdefault("root", os.path.abspath(local.folder))
     for grader in graders:
         if grader.get("id") in ("json-check", "tool-args", "weighted"):
@@ -161,7 +163,25 @@ def _attach_grader_files(document: dict[str, Any], local: LocalFiles) -> list[Pa
             config["files"] = {name: read_text(path) for name, path in found.items()} | inline
             local.sent.update(found.values())
         attached += [path.resolve() for path in found.values()]
+    for grader in functions:
+        attached += _attach_function(grader, _part(document, "harness"), local)
     return attached
+
+
+def _attach_function(grader: dict[str, Any], harness: dict[str, Any], local: LocalFiles) -> list[Path]:
+    """A grader runs in the interpreter of a local Python agent, unless it names its own."""
+    from everdict.client.python_files import files_of_function
+
+    config = grader.setdefault("config", {})
+    if not isinstance(config, dict) or not isinstance(config.get("files", {}), dict):
+        return []
+    if "interpreter" in harness and "image" not in harness:
+        config.setdefault("interpreter", harness["interpreter"])
+    target = str(grader.get("python", config.get("function")))
+    found = files_of_function(target, local.folder, str(config.get("interpreter", "")), local.datasets)
+    config["files"] = {name: read_text(path) for name, path in found.items()} | config.get("files", {})
+    local.sent.update(found.values())
+    return [path.resolve() for name, path in found.items() if name.endswith(".py")]
 
 
 def _attach_schemas(config: dict[str, Any], local: LocalFiles) -> list[Path]:

@@ -25,6 +25,7 @@ class LocalFiles:
         self.folder = folder
         self.uploads: dict[str, Path] = {}
         self.sent: set[Path] = set()
+        self.datasets: set[Path] = set()
         self.ignored: set[Path] = set()
 
     def existing(self, name: str, where: str) -> Path:

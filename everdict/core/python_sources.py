@@ -86,10 +86,15 @@ def _may_be_imported(roots: Sequence[Path], own_package: str, texts: set[str]) -
             yield name
             for root in roots:
                 folder = root.joinpath(*name.split("."))
-                for path in folder.rglob("*.py") if os.path.isdir(folder) else ():
-                    parts = path.relative_to(root).with_suffix("").parts
-                    if all(part.isidentifier() for part in parts):
-                        yield ".".join(parts).removesuffix(".__init__")
+                if os.path.isdir(folder):
+                    yield from _modules_under(folder, root)
+
+
+def _modules_under(folder: Path, root: Path) -> Iterator[str]:
+    for path in folder.rglob("*.py"):
+        parts = path.relative_to(root).with_suffix("").parts
+        if all(part.isidentifier() for part in parts):
+            yield ".".join(parts).removesuffix(".__init__")
 
 
 def virtual_environment(folder: Path) -> Path | None:

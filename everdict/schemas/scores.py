@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from everdict.core.documents import with_numbers
 from everdict.schemas.base import Name, Shape
@@ -40,12 +40,27 @@ def configs_in(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
             yield from configs_in(part["config"])
 
 
+def with_python_as_id(grader: dict[str, Any]) -> dict[str, Any]:
+    """`{python: "MODULE:FUNCTION"}` is short for the grader `python`, and an `id` beside it names that grader."""
+    config = grader.get("config", {})
+    if "python" not in grader or not isinstance(config, dict):
+        return grader
+    named = {"id": grader["id"]} if grader.get("id", "python") != "python" else {}
+    rest = {key: value for key, value in grader.items() if key != "python"}
+    return rest | {"id": "python", "config": named | config | {"function": grader["python"]}}
+
+
 class GraderSpec(Shape):
     id: Name
     config: dict[str, Any] = {}
     authority: Authority | None = None
     direction: Direction | None = None
     metrics: list[MetricDeclaration] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _python_is_a_grader(cls, given: Any) -> Any:
+        return with_python_as_id(given) if isinstance(given, dict) else given
 
     @field_validator("config")
     @classmethod

@@ -187,6 +187,7 @@ class TrialGateway(Caller):
         self._steps.events, self._steps.gaps = [], []
         self._to_price: list[tuple[LlmCall, str, str | None]] = []
         self._missed_calls = False
+        self.met_untied_call = False
         self.outcomes = Outcomes()
 
     def take(self) -> Seen:
@@ -236,6 +237,8 @@ class SharedProcess(Caller):
             return False
         if call.kind in ("conversation", "paid"):
             self._suspects[call] = list(self._trials.values())
+            for trial in self._suspects[call]:
+                trial.met_untied_call = True
             self.miss(_UNTIED)
         return True
 

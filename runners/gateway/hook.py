@@ -45,6 +45,23 @@ def install() -> None:
     sys.meta_path.insert(0, _Finder())
 
 
+def give_process_to(token: str) -> None:
+    """While one trial has the process to itself, the calls of any thread or child process are that trial's."""
+    if token != _settings.get("owner", ""):
+        _settings["owner"] = token
+        for name, url in _settings["urls"].items():
+            os.putenv(name, _for_a_child(url))
+
+
+def _for_a_child(value: Any) -> Any:
+    address, owner = _settings["address"], _settings.get("owner")
+    return value.replace(f"{address}/", f"{address}.{owner}/") if owner and isinstance(value, str) else value
+
+
+def _token() -> str:
+    return trial.get() or _settings.get("owner", "")
+
+
 def rerouted(method: str, url: str) -> str:
     """Returns the URL that the running trial's request goes to."""
     address = _settings["address"]
@@ -58,7 +75,7 @@ def rerouted(method: str, url: str) -> str:
 
 
 def _own_address() -> str:
-    return f"{_settings['address']}.{trial.get()}"
+    return f"{_settings['address']}.{_token()}"
 
 
 def _report_if_model(method: str, url: str) -> None:
@@ -142,7 +159,7 @@ def _change_http_client(http: Any) -> None:
     def adjust(connection: Any, method: str, url: str, *args: Any, **options: Any) -> Any:
         own = urlsplit(_settings["address"]).path
         if url.startswith(f"{own}/"):
-            url = f"{own}.{trial.get()}{url[len(own) :]}"
+            url = f"{own}.{_token()}{url[len(own) :]}"
         elif not url.startswith(own):
             _report_if_model(method, f"//{connection.host}{url}")
         return (method, url, *args), options
@@ -170,7 +187,9 @@ def _as_trial(token: str, function: Callable[..., Any], /, *args: Any, **kwargs:
 def _change_subprocess(subprocess: Any) -> None:
     def adjust(process: Any, /, *args: Any, **options: Any) -> Any:
         if options.get("env") is not None:
-            options["env"] = {**_settings["urls"], **options["env"]}
+            options["env"] = {
+                name: _for_a_child(value) for name, value in {**_settings["urls"], **options["env"]}.items()
+            }
         return args, options
 
     _before(subprocess.Popen, "__init__", adjust)

@@ -2,17 +2,16 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from everdict.core import limits
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec, with_secrets
-from everdict.schemas.results import Failure
 from everdict.schemas.scorecards import UNUSABLE
-from everdict.schemas.trace import Error, Log, Message
-from runners.exits import TRY_AGAIN, how_it_ended
 from runners.failures import TrialError, failure
 from runners.harnesses.command import CommandHarness
 from runners.job import AgentRun, HarnessContext, Job
@@ -20,13 +19,19 @@ from runners.python_workers import one_call
 from runners.python_workers.endings import Ending
 from runners.python_workers.pool import Caller, WorkerPool
 from runners.python_workers.program import Function, local_interpreter
+from runners.python_workers.runs import add_answer, answer_of, failure_of, run_of
 from runners.python_workers.template import Recipe
 from runners.sandboxes.base import COULD_NOT_START, Exit, File
+
+if TYPE_CHECKING:
+    from runners.gateway.callers import SharedProcess
 
 _OFFERED = ("vars", "params", "model", "messages", "case_id", "trial")
 
 
 class PythonHarness(CommandHarness):
+    loads_hook = True
+
     def __init__(self, spec: HarnessSpec, context: HarnessContext | None = None) -> None:
         super().__init__(spec.model_copy(update={"command": "python3"}), context)
         assert spec.python
@@ -38,6 +43,8 @@ class PythonHarness(CommandHarness):
             self.placeholders.add("model")
         self._files: list[File] = []
         self._pool: WorkerPool | None = None
+        self._shared_gateway: SharedProcess | None = None
+        self._makes_untied_calls = False
         self._opening = threading.Lock()
         self._callers: dict[str, Caller] = {}
 
@@ -57,11 +64,14 @@ class PythonHarness(CommandHarness):
                 "today's code and hide a regression."
             )
 
+    def _has_own_trace(self, job: Job) -> bool:
+        return self.spec.trace.kind == "file" or bool(job.tracing and job.tracing.pulled)
+
     def _needs_sandbox(self, job: Job) -> bool:
         """A trace of the agent's own is tied to its trial by a file or by variables, and workers share both."""
-        has_own_trace = self.spec.trace.kind == "file" or bool(job.tracing and job.tracing.pulled)
         has_environment = job.case.env is not None and job.case.env.kind != "prompt"
-        return job.contained or job.sandbox_is_graded or has_environment or has_own_trace or bool(self.spec.setup)
+        uses_folder = job.sandbox_is_graded or has_environment or bool(self.spec.setup)
+        return job.contained or uses_folder or self._has_own_trace(job)
 
     def install(self, job: Job, files: list[File]) -> None:
         self._files = files
@@ -70,20 +80,56 @@ class PythonHarness(CommandHarness):
 
     def run(self, job: Job, *, started: bool = False) -> AgentRun:
         if self._needs_sandbox(job):
-            return super().run(job, started=started)
+            return self._run_in_sandbox(job, started)
+        if job.is_conversation or not self._makes_untied_calls:
+            run = self._run_on_worker(job)
+            if job.is_conversation or run.failure or not (job.gateway and job.gateway.met_untied_call):
+                return run
+            # Only a process that was started for one trial ties every model call to it.
+            self._makes_untied_calls, job.printed = True, None
+            job.gateway.start()
+        super().install(job, self._files)
+        return super().run(job)
+
+    def _run_on_worker(self, job: Job) -> AgentRun:
         pool = self._open(job)
         caller = self._callers.get(job.run_id) or self._new_caller(job, pool)
         caller.printed.clear()
-        ending = pool.call(caller, partial(self._request, job), job.timeout_sec)
+        pool.names(caller)
+        with ExitStack() as stack:
+            if job.gateway and self._shared_gateway:
+                # The wait for the import is no part of the trial's time.
+                job.gateway.start()
+                caller.before_again = job.gateway.start
+                stack.enter_context(self._shared_gateway.running(job.gateway))
+            ending = pool.call(caller, partial(self._request_on_worker, job), job.timeout_sec)
         if not job.is_conversation:
             pool.release(caller)
-        return _run_of(job, ending, caller)
+        return run_of(job, ending, caller.printed)
+
+    def _request_on_worker(self, job: Job, names: Sequence[str]) -> dict[str, Any]:
+        return self._request(job, names) | {"token": job.gateway.token if job.gateway else None}
+
+    def _stays_between_turns(self, job: Job) -> bool:
+        """A trace of the agent's own may be complete only once its process has ended."""
+        return job.is_conversation and not self._has_own_trace(job)
+
+    def _run_in_sandbox(self, job: Job, started: bool) -> AgentRun:
+        if job.keeps_processes or not self._stays_between_turns(job):
+            return super().run(job, started=started)
+        job.after_last_turn = job.sandbox.kill_processes
+        run = super().run(replace(job, keeps_processes=True))
+        run.kept_processes = False
+        return run
 
     def _open(self, job: Job) -> WorkerPool:
         with self._opening:
             if self._pool is None:
                 interpreter = local_interpreter(self.spec.interpreter, job.root)
                 env = with_secrets(self.spec.env, job.secrets)
+                if job.gateway:
+                    self._shared_gateway = job.gateway.gateway.for_process()
+                    env = self._shared_gateway.variables(job.sandbox, env, hooked=True)
                 import_sec = max(job.timeout_sec, limits.IMPORT_SEC)
                 self._pool = WorkerPool(Recipe(self._function, interpreter, self._files, env, import_sec))
             return self._pool
@@ -100,6 +146,8 @@ class PythonHarness(CommandHarness):
             pool, self._pool = self._pool, None
         if pool:
             pool.close()
+        if self._shared_gateway:
+            self._shared_gateway.close()
 
     def _request(self, job: Job, names: Sequence[str]) -> dict[str, Any]:
         case = job.case
@@ -116,7 +164,8 @@ class PythonHarness(CommandHarness):
             function = function._replace(must_take={**function.must_take, "messages": _sees_one_message(job.case)})
         named = self.spec.interpreter
         interpreter = (named or "python3") if job.contained else local_interpreter(named, job.root)
-        return one_call.command_for(job.sandbox, interpreter, function, self._request(job, _OFFERED))
+        request = self._request(job, _OFFERED) | {"stays": self._stays_between_turns(job), "turn": job.turn}
+        return one_call.command_for(job.sandbox, interpreter, function, request)
 
     def collect(self, job: Job, run: AgentRun, ended: Exit) -> bool:
         try:
@@ -127,17 +176,17 @@ class PythonHarness(CommandHarness):
         if ending is None and ended.code in COULD_NOT_START:
             run.failure = failure(UNUSABLE, f"The interpreter cannot run. {ended.stderr.strip()}")
         elif ending is None:
-            run.failure = run.failure or _failure_of(Ending("exited"), job.timeout_sec, ended.stderr)
+            run.failure = run.failure or failure_of(Ending("exited"), job.timeout_sec, ended.stderr)
         else:
-            run.failure = _failure_of(ending, job.timeout_sec, ended.stderr)
+            run.failure = failure_of(ending, job.timeout_sec, ended.stderr)
             run.traced_ms = ending.ms
-        answer, run.answer_cut = _answer_of(ending)
+        answer, run.answer_cut = answer_of(ending)
         run.answer, ran_well = answer, run.failure is None
         super().collect(job, run, ended)
         if ran_well and run.failure is None:
             # What the function returned is its answer, whatever its own trace ends in.
             run.answer = answer
-            _add_answer(run)
+            add_answer(run)
         return True
 
 
@@ -149,59 +198,3 @@ def _holds_module(spec: HarnessSpec) -> bool:
 
 def _sees_one_message(case: EvalCase) -> str:
     return f"The case {case.id!r} is a conversation, and the agent would see only its newest message"
-
-
-def _answer_of(ending: Ending | None) -> tuple[str, bool]:
-    """Returns the answer, and whether only its end was kept."""
-    answer = (ending.text or ending.json or "") if ending else ""
-    return answer[-limits.STDOUT_BYTES :], len(answer) > limits.STDOUT_BYTES
-
-
-def _add_answer(run: AgentRun) -> None:
-    replies = [event.text for event in run.trace if event.kind == "message" and event.role == "assistant"]
-    if replies[-1:] != [run.answer]:
-        run.trace.append(Message(kind="message", t=run.duration_ms or 0, role="assistant", text=run.answer or ""))
-    if run.answer_cut:
-        run.truncated.append("stdout")
-
-
-def _run_of(job: Job, ending: Ending, caller: Caller) -> AgentRun:
-    answer, cut = _answer_of(ending)
-    elapsed_ms = job.timeout_sec * 1000 if ending.kind == "stopped" else ending.ms
-    run = AgentRun([Message(kind="message", role="user", text=job.case.prompt)], answer, cut, duration_ms=elapsed_ms)
-    stdout, stderr = caller.printed.output()
-    run.failure = _failure_of(ending, job.timeout_sec, stderr)
-    if stdout:
-        run.trace.append(Log(kind="log", t=elapsed_ms or 0, stream="stdout", text=stdout))
-    if log := _with_traceback(stderr, ending):
-        run.trace.append(Log(kind="log", t=elapsed_ms or 0, stream="stderr", text=log))
-    if caller.printed.tails["stderr"].cut:
-        run.truncated.append("stderr")
-    if run.failure:
-        run.trace.append(Error(kind="error", t=elapsed_ms or 0, message=run.failure.message))
-    else:
-        _add_answer(run)
-    return run
-
-
-def _with_traceback(stderr: str, ending: Ending) -> str:
-    if ending.kind == "died":
-        stderr = stderr.partition("Fatal Python error")[0]
-    return (stderr + ending.traceback)[-limits.STDERR_BYTES :]
-
-
-def _failure_of(ending: Ending, timeout_sec: float, stderr: str) -> Failure | None:
-    log = _with_traceback(stderr, ending)
-    match ending.kind:
-        case "returned":
-            return None
-        case "raised":
-            return failure("AGENT_EXITED", f"The agent raised {ending.error}", log)
-        case "stopped":
-            return failure("TIMEOUT", f"The agent timed out after {timeout_sec:g} s.", log)
-        case "unreadable":
-            return failure("ANSWER_MISSING", f"What the function returned is no answer: {ending.problem}.", log)
-    if ending.code == TRY_AGAIN:
-        return failure("UPSTREAM_ERROR", "The agent exited with code 75, which asks to be tried again.", log)
-    how = how_it_ended(Exit(ending.code, "", ""), timeout_sec)
-    return failure("AGENT_EXITED", f"The agent {how} before its function returned.", log)

@@ -15,7 +15,7 @@ def command_for(sandbox: Sandbox, interpreter: str, function: Function, request:
     """Puts the request in the sandbox, and returns the command that makes the call."""
     home, path = str(HOME), f"{sandbox.scratch}/call.json"
     # An earlier call's result must not pass for this one's.
-    files = [File(path, json.dumps(request | {"id": 0}).encode()), File(f"{path}.result", b"")]
+    files = [File(path, json.dumps({"id": 0, "stays": False} | request).encode()), File(f"{path}.result", b"")]
     if sandbox.handle:
         home = sandbox.scratch
         files += program_files(home)

@@ -103,6 +103,9 @@ class WorkerPool:
             usage.case_ids.add(caller.case_id)
         return usage
 
+    def forget_import_error(self) -> None:
+        self._unusable = None
+
     def _stop_sharing(self) -> None:
         self._one_at_a_time = True
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from everdict.core.python_sources import virtual_environment
 from runners.sandboxes.base import File
 
-HOME = Path(__file__).parent
+HOME = Path(__file__).parents[1]
+"""The program's files lie under this folder, or under one of the same layout in a container."""
 _PACKAGE = "everdict_worker"
 # The folder leaves the path again at once, so that none of everdict's modules can stand in for one of the user's.
 _START = f"""import sys
@@ -34,17 +35,18 @@ class Function(NamedTuple):
     """These are the names that it must declare, each with what would go wrong otherwise."""
 
     def command(self, interpreter: str, home: str, mode: str, argument: str) -> list[str]:
-        return [interpreter, "-c", _START, home, mode, argument, json.dumps(self._asdict())]
+        return [interpreter, "-c", _START, f"{home}/python_workers", mode, argument, json.dumps(self._asdict())]
 
 
 @cache
 def _sources() -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in (HOME / _PACKAGE).glob("*.py")}
+    paths = [*HOME.glob(f"python_workers/{_PACKAGE}/*.py"), HOME / "gateway" / "hook.py"]
+    return {path.relative_to(HOME).as_posix(): path.read_bytes() for path in paths}
 
 
 def program_files(home: str) -> list[File]:
     """Returns the program, to be put in a container."""
-    return [File(f"{home}/{_PACKAGE}/{name}", source) for name, source in _sources().items()]
+    return [File(f"{home}/{name}", source) for name, source in _sources().items()]
 
 
 def local_interpreter(named: str | None, root: str | None) -> str:

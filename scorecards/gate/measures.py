@@ -157,8 +157,8 @@ class _Edit:
         self._words = [*columns, "tags"] if old.tags != new.tags else columns
 
     def reaches_grader(self, grader: Grader) -> bool:
-        if grader.kind not in GRADERS.built_in:
-            # An outside grader is handed the whole case, and may read any part of it.
+        if grader.kind not in GRADERS.built_in or grader.kind == "python":
+            # A grader of the user's own is handed the whole case, and may read any part of it.
             return self._answer_key or bool(self._words)
         if not isinstance(grader, SandboxGrader):
             return self._answer_key

@@ -111,7 +111,10 @@ class Regrader:
     def _grade(self, plan: Regrading, trial: StoredTrial, evidence: str) -> list[Score]:
         run = _stored_run(Evidence.model_validate_json(evidence), trial, self._source.card.orchestration)
         why = "The trial's sandbox is gone."
-        return grade_without_sandbox(plan.graders, run, run_id="", trial=trial.number, case=plan.case, why=why)
+        root = self._target.card.orchestration.root
+        return grade_without_sandbox(
+            plan.graders, run, run_id="", trial=trial.number, case=plan.case, root=root, why=why
+        )
 
     def _judge(self, case_id: str, plan: Regrading, trial: StoredTrial, outcome: str) -> list[Score]:
         scores = []

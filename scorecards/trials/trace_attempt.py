@@ -147,4 +147,12 @@ class TraceAttempt:
     def _grade(self, graders: list[Grader], run: AgentRun) -> list[Score]:
         why = "It needs the agent's sandbox, and a trace has none. Give the ingest other 'graders'."
         claim = self.claim
-        return grade_without_sandbox(graders, run, run_id=claim.run_id, trial=claim.number, case=self._case, why=why)
+        return grade_without_sandbox(
+            graders,
+            run,
+            run_id=claim.run_id,
+            trial=claim.number,
+            case=self._case,
+            root=self._context.plan.root,
+            why=why,
+        )

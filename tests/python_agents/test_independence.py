@@ -56,7 +56,7 @@ def test_the_module_is_imported_once_whether_or_not_trials_share_a_process(api, 
     assert (tmp_path / "imports").read_text() == "x"
 
 
-@pytest.mark.parametrize("place", [{}], ids=["worker"])
+@pytest.mark.parametrize("place", [{}, {"setup": ["true"]}], ids=["worker", "sandbox"])
 def test_a_conversation_keeps_one_process_to_itself(api, place):
     source = """
         heard = []

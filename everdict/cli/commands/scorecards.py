@@ -23,11 +23,14 @@ app = typer.Typer()
 
 
 @app.command()
-def init(folder: Annotated[Path, Argument(help="Made if it does not exist.")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, Argument(help="Made if it does not exist.")] = Path(),
+    python: Annotated[bool, Option("--python", help="The agent is a Python function.")] = False,
+) -> None:
     """Write a small working eval."""
     from everdict.cli.starting import write_starter
 
-    write_starter(folder)
+    write_starter(folder, python=python)
 
 
 @app.command()

@@ -1,0 +1,3 @@
+dataset: {file: cases.csv}
+harness: {python: "agent:answer"}
+graders: [{id: answer-match}]
