@@ -51,6 +51,7 @@ class _Phase(_Table):
     timeout_sec: Seconds | None = None
     user: Text | None = None
     network_mode: NetworkMode | None = None
+    allowed_hosts: list[str] | None = None
 
 
 class _Environment(_Variables):
@@ -63,6 +64,7 @@ class _Environment(_Variables):
     gpus: Count | None = None
     workdir: Text | None = None
     network_mode: NetworkMode | None = None
+    allowed_hosts: list[str] | None = None
     allow_internet: bool = True
 
 
@@ -173,9 +175,12 @@ def _unsupported(task: _Task) -> list[str]:
         for key, value in (table.model_extra or {}).items()
         if value and key not in _HARMLESS
     ]
-    modes = {_network_mode(task.environment, task.agent), _network_mode(verifier_box, verifier)}
+    networks_differ = _network(task.environment, task.agent) != _network(verifier_box, verifier)
     problems = {f"the operating system {box.os}": box.os.lower() != "linux" for box in (task.environment, verifier_box)}
-    problems["the network_mode allowlist"] = "allowlist" in modes
+    problems["allowed_hosts, although its network_mode is public"] = any(
+        (phase.allowed_hosts or box.allowed_hosts) and not phase.network_mode and _network(box, phase) is None
+        for box, phase in ((task.environment, task.agent), (verifier_box, verifier))
+    )
     if verifier.is_separate:
         services = {artifact.service for artifact in _artifacts(task)} | {hook.service for hook in verifier.collect}
         users = {hook.user for hook in verifier.collect}
@@ -187,7 +192,7 @@ def _unsupported(task: _Task) -> list[str]:
     else:
         problems |= {
             "the setting verifier.collect": bool(verifier.collect),
-            "one network_mode for the agent and another for the verifier": len(modes) > 1,
+            "one network_mode for the agent and another for the verifier": networks_differ,
             "one user for the agent and another for the verifier": task.agent.user != verifier.user,
         }
     return found + [problem for problem, applies in problems.items() if applies]
@@ -197,8 +202,12 @@ def _network_mode(box: _Environment, phase: _Phase) -> NetworkMode:
     return phase.network_mode or box.network_mode or ("public" if box.allow_internet else "no-network")
 
 
-def _network(box: _Environment, phase: _Phase) -> dict[str, str] | None:
-    return {"mode": "none"} if _network_mode(box, phase) == "no-network" else None
+def _network(box: _Environment, phase: _Phase) -> dict[str, Any] | None:
+    mode = _network_mode(box, phase)
+    if mode == "allowlist":
+        hosts = box.allowed_hosts if phase.allowed_hosts is None else phase.allowed_hosts
+        return {"mode": mode, "allowedHosts": sorted(hosts or ())}
+    return {"mode": "none"} if mode == "no-network" else None
 
 
 def _resources(box: _Environment) -> dict[str, Any] | None:

@@ -62,7 +62,7 @@ class RuntimeSpec(Shape):
     node_selector: dict[str, Text] = {}
     tolerations: list[Toleration] = []
     pull_secrets: list[ClusterName] = []
-    enforces_network_policy: bool = Field(default=False, description="Needed for the network mode `none`.")
+    enforces_network_policy: bool = Field(default=False, description="Needed for `none` and `allowlist` networks.")
 
     def spec(self) -> "RuntimeSpec":
         """Without the name that a request gave it."""

@@ -41,9 +41,6 @@ class Listener:
             logger.exception("The model gateway has stopped.")
             self._socket.close()
 
-    def connect(self) -> socket.socket:
-        return socket.create_connection(("127.0.0.1", self.port))
-
     def run(self, action: Callable[[], None]) -> None:
         """Runs `action` on the gateway's thread, between two of its steps, and waits for it."""
         from concurrent.futures import Future

@@ -1,8 +1,10 @@
 """Docker and Kubernetes as runtimes. Their SDKs are slow to import, so nothing loads one until it must."""
 
+import re
 import threading
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Protocol
 
 from django.conf import settings
@@ -16,6 +18,7 @@ from runners.sandboxes.base import Requirements, Sandbox
 from runners.sandboxes.containers.container import Container
 from runners.sandboxes.containers.sandbox import ContainerSandbox
 
+_HOST = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*(:\d{1,5})?", re.ASCII)
 _EVERYWHERE = "0.0.0.0/0"
 # Others, such as gVisor and Kata, have a network stack of their own, which the kernel's rules never see.
 _RUNTIMES_ON_THE_KERNEL = (None, "runc", "crun", "nvidia")
@@ -72,6 +75,9 @@ class ContainerRuntime(Runtime):
             yield f"the operating system {requirements.os}"
         mode = requirements.network.mode if requirements.network else "public"
         yield from self.lacks_network(mode)
+        for host in requirements.network.allowed_hosts if requirements.network else ():
+            if not _HOST.fullmatch(host):
+                yield f"the allowed host {host!r} (write HOST, *.DOMAIN or either with :PORT)"
 
     def lacks_network(self, mode: str) -> Iterator[str]:
         if mode != "public":
@@ -79,7 +85,9 @@ class ContainerRuntime(Runtime):
 
     def sandbox(self, run_id: str, requirements: Requirements) -> Sandbox:
         requirements = requirements._replace(image=requirements.image or self.spec.image)
-        return ContainerSandbox(self.engine.container(run_id, requirements), requirements)
+        policy = configured_policy()
+        policy = replace(policy, allowed=(*policy.allowed, *self.spec.private_networks))
+        return ContainerSandbox(self.engine.container(run_id, requirements), requirements, policy=policy)
 
     def probe(self) -> str:
         """With an image, it tries all that a trial would need."""
@@ -106,8 +114,6 @@ class DockerRuntime(ContainerRuntime):
     def lacks_network(self, mode: str) -> Iterator[str]:
         if mode == "public" and self._firewalled and self.spec.runtime_class not in _RUNTIMES_ON_THE_KERNEL:
             yield f"a network of public addresses only, under {self.spec.runtime_class} (see privateNetworks)"
-        if mode == "allowlist":
-            yield "the network mode allowlist"
 
 
 class ClusterRuntime(ContainerRuntime):
@@ -119,10 +125,8 @@ class ClusterRuntime(ContainerRuntime):
         return Kubernetes(self.spec, self.installation)
 
     def lacks_network(self, mode: str) -> Iterator[str]:
-        if mode == "none" and not self.spec.enforces_network_policy:
-            yield "the network mode none (see enforcesNetworkPolicy)"
-        if mode == "allowlist":
-            yield "the network mode allowlist"
+        if mode != "public" and not self.spec.enforces_network_policy:
+            yield f"the network mode {mode} (see enforcesNetworkPolicy)"
 
     def lacks(self, requirements: Requirements) -> Iterator[str]:
         yield from super().lacks(requirements)

@@ -52,7 +52,7 @@ def test_a_task_becomes_a_case(idle_api, tmp_path):
         (PREBUILT + '[[steps]]\nname = "a"', {"instruction.md": None}, "steps"),
         (PREBUILT + 'gpu_types = ["H100"]', {}, "environment.gpu_types"),
         (PREBUILT + '[environment.healthcheck]\ncommand = "true"', {}, "environment.healthcheck"),
-        (PREBUILT + 'network_mode = "allowlist"', {}, "allowlist"),
+        (PREBUILT + 'allowed_hosts = ["pypi.example"]', {}, "allowed_hosts, although"),
         (PREBUILT + 'os = "windows"', {}, "windows"),
         (PREBUILT + SEPARATE, {"tests/docker-compose.yaml": ""}, "Docker Compose"),
         (PREBUILT + '[verifier.environment]\ngpu_types = ["H100"]', {}, "verifier.environment.gpu_types"),

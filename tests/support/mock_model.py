@@ -87,9 +87,9 @@ class MockModel(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, *replies):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.origin = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, *replies, host="127.0.0.1"):
+        super().__init__((host, 0), _Handler)
+        self.origin = f"http://{host}:{self.server_port}"
         self.requests = []
         self._lock = threading.Lock()
         self.say(*replies or [PASS])

@@ -53,7 +53,7 @@ class ClusterJob(Container):
 
     def start(self, command: list[str], pause: Pause) -> Started:
         cluster, wanted = self._cluster, self._requirements
-        if wanted.network and wanted.network.mode == "none":
+        if wanted.is_offline:
             cluster.unless(409, "POST", "networkpolicies", NO_NETWORK)
         ours, status = self._run_as_strictly_as_demanded(command, pause)
         started = Started(wanted.image or "", status.get("imageID", "").rpartition("@")[2] or None)

@@ -35,7 +35,7 @@ class DockerContainer(Container):
         self._id = sandbox_id
         self._name = container_name(sandbox_id)
         self._requirements = requirements
-        self._offline = bool(requirements.network and requirements.network.mode == "none")
+        self._offline = requirements.is_offline
         self._firewalls = None if self._offline else engine.firewalls
 
     def start(self, command: list[str], pause: Pause) -> Started:

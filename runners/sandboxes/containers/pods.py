@@ -44,7 +44,7 @@ def job_manifest(
     strictness: Strictness,
 ) -> dict[str, Any]:
     labels = {INSTALLATION_LABEL: installation, SANDBOX_LABEL: sandbox_id}
-    labels[_NETWORK_LABEL] = wanted.network.mode if wanted.network else "public"
+    labels[_NETWORK_LABEL] = "none" if wanted.is_offline else "public"
     pod = {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,

@@ -4,18 +4,22 @@ import logging
 import math
 import posixpath
 import secrets
+import socket
 import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from importlib.resources import files as package_files
 from typing import NamedTuple
 
 from everdict.core import limits
 from everdict.core.text import decode_output
+from everdict.outbound.addresses import AddressPolicy
 from everdict.schemas.results import ExecutionManifest
 from runners.failures import Interrupted, TrialError
 from runners.sandboxes.base import Connection, Exit, File, Output, Requirements, Sandbox
 from runners.sandboxes.containers.container import Container, Started
+from runners.sandboxes.containers.relay import Relay
 from runners.sandboxes.containers.shell import LOOP, Shell, quote, write_requests
 from runners.sandboxes.containers.tunnel import dial
 
@@ -27,6 +31,8 @@ _SUPERVISOR = "\n".join(
     if line.strip() and not line.strip().startswith("#")
 )
 _AGENT = "agent"
+# The relays are kept by the port that they lead to, and the proxy has none.
+_PROXY = 0
 _KILLED = 137
 _POLL_SEC = 1.0
 _LONGEST_LOG_DELAY_SEC = 10
@@ -43,7 +49,16 @@ class _Status(NamedTuple):
 class ContainerSandbox(Sandbox):
     started: Started
 
-    def __init__(self, container: Container, requirements: Requirements, stop: threading.Event | None = None) -> None:
+    def __init__(
+        self,
+        container: Container,
+        requirements: Requirements,
+        stop: threading.Event | None = None,
+        policy: AddressPolicy | None = None,
+    ) -> None:
+        """`policy` says which addresses the hosts of an allowlist may have."""
+        self._policy = policy or AddressPolicy()
+        self._relays: dict[int, Relay] = {}
         self._container = container
         self._requirements = requirements
         self._interrupted = stop or threading.Event()
@@ -76,7 +91,9 @@ class ContainerSandbox(Sandbox):
         self._may_exist, self._command = True, _AGENT
         self.handle, self._shell.key = handle, handle["key"]
         self.workdir, self.scratch = handle["workdir"], handle["scratch"]
-        return self._shell.ask("ed_has_agent")[0] == 0
+        has_agent = self._shell.ask("ed_has_agent")[0] == 0
+        self._proxy_variables()
+        return has_agent
 
     def put(self, files: Iterable[File]) -> None:
         for script, payload in write_requests(files, self.workdir):
@@ -102,6 +119,7 @@ class ContainerSandbox(Sandbox):
     def _spawn(self, name: str, argv: Sequence[str], env: Mapping[str, str], cwd: str | None, limit: float) -> None:
         self._command = name
         folder = posixpath.join(self.workdir, cwd) if cwd else self.workdir
+        env = {**env, **self._proxy_variables()}
         words = quote(folder, *(f"{variable}={value}" for variable, value in env.items()), "--", *argv)
         self._must("start a process", f"ed_spawn {name} {math.ceil(limit) + 1} {words}")
 
@@ -110,6 +128,8 @@ class ContainerSandbox(Sandbox):
         timed_out = status.code == _KILLED and status.elapsed_sec >= timeout_sec
         if timed_out:
             self.kill_processes()
+        elif not status.out_of_memory and any(relay.broken for relay in self._relays.values()):
+            raise TrialError("SANDBOX_DIED", "The relay that carries the container's requests has ended.")
         most_out, most_err = limits.STDOUT_BYTES, limits.STDERR_BYTES
         ends = self._ends(most_out + 1, most_err + 1) if status.printed else (b"", b"")
         if ends is None:
@@ -173,7 +193,29 @@ class ContainerSandbox(Sandbox):
         return self._output
 
     def kill_processes(self) -> None:
+        self._close_relays()
         self._must("stop its processes", "ed_kill")
+
+    def expose(self, port: int) -> int:
+        if port not in self._relays:
+            self._relays[port] = Relay(self._container, partial(_connect, port), self._pause)
+        return self._relays[port].port
+
+    def _proxy_variables(self) -> dict[str, str]:
+        """Under an allowlist, this starts the proxy if it does not run."""
+        network = self._requirements.network
+        if not (network and network.allowed_hosts):
+            return {}
+        from runners.sandboxes.containers import allowlist
+
+        if _PROXY not in self._relays:
+            proxy = allowlist.Proxy(network.allowed_hosts, self._policy)
+            self._relays[_PROXY] = Relay(self._container, proxy.connect, self._pause, allowlist.PORT)
+        return allowlist.VARIABLES
+
+    def _close_relays(self) -> None:
+        while self._relays:
+            self._relays.popitem()[1].close()
 
     def dial(self, port: int) -> Connection:
         return dial(self._container, port)
@@ -187,6 +229,7 @@ class ContainerSandbox(Sandbox):
         self._interrupted.set()
 
     def detach(self) -> None:
+        self._close_relays()
         self._shell.close()
 
     def stop(self) -> None:
@@ -207,3 +250,9 @@ class ContainerSandbox(Sandbox):
     def _pause(self, seconds: float) -> None:
         if self._interrupted.wait(seconds):
             raise Interrupted
+
+
+def _connect(port: int) -> socket.socket:
+    connection = socket.create_connection(("127.0.0.1", port))
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection

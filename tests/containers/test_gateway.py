@@ -1,0 +1,76 @@
+"""A container with no network reaches its model through the gateway, and the hosts of an allowlist, and no more."""
+
+import json
+
+import pytest
+
+from tests.gateway.kit import KEY, gateway_eval
+from tests.support.evals import in_container, running_run
+from tests.support.mock_model import MockModel, Raw
+from tests.support.provider import looks_up, steps_for, steps_in
+from tests.support.testbed import PROGRAM, PYTHON, call, inside, open_gate, pod_of
+
+pytestmark = pytest.mark.containers
+
+OFFLINE = {"image": PYTHON, "network": {"mode": "none"}}
+FETCH = """import sys, urllib.request
+def fetch(url, proxies=None):
+    try:
+        return urllib.request.build_opener(urllib.request.ProxyHandler(proxies)).open(url, timeout=5).read().decode()
+    except OSError as error:
+        return getattr(error, "code", "unreachable")
+print(fetch(sys.argv[1]), fetch(sys.argv[2]), fetch(sys.argv[3], {}))
+"""
+
+
+@pytest.fixture
+def runtime(tidy_api, kind):
+    if kind == "k8s":
+        tidy_api.post("/runtimes", {"id": "cluster", "version": "1", "kind": kind, "enforcesNetworkPolicy": True})
+    return "cluster" if kind == "k8s" else kind
+
+
+@pytest.mark.parametrize("agent", [{"python": "agent:answer", "command": ""}, {}], ids=["function", "command"])
+def test_an_agent_with_no_network_has_the_trace_that_it_has_locally(tidy_api, runtime, agent):
+    with MockModel(looks_up) as model:
+        command = "python3 agent.py {{task}}"
+        document = gateway_eval(tidy_api, model, 3, command=command, harness=OFFLINE | agent, runtime=runtime)
+        results = tidy_api.run(document)["scorecard"]["results"]
+    assert [result["outcome"] for result in results] == ["passed"] * 3, results
+    assert [steps_in(result["trace"]) for result in results] == [steps_for(number) for number in range(3)]
+
+
+def test_the_key_is_nowhere_in_the_container(tidy_api, runtime, kind):
+    command = "python3 agent.py {{task}}; echo up >&2; echo; until [ -e /tmp/go ]; do sleep 0.1; done"
+    with MockModel(looks_up) as model:
+        document = gateway_eval(tidy_api, model, command=command, harness=OFFLINE, runtime=runtime)
+        card = tidy_api.post("/scorecards", document)["id"]
+        run = running_run(tidy_api.client, card, "word0")
+        everything = "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline $(find /tmp /root /etc -type f) 2>&1 | tr -cd ' -~'"
+        seen = inside(kind, run, everything)
+        seen += call("docker", "inspect", f"everdict-{run}") if kind == "docker" else json.dumps(pod_of(run))
+        open_gate(kind, run)
+        [result] = tidy_api.settled(card)["scorecard"]["results"]
+    assert "OPENAI_API_KEY=everdict-holds-the" in seen
+    assert KEY not in seen
+    assert model.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    assert result["verdict"] is True
+
+
+def test_an_allowlist_lets_the_agent_and_its_setup_reach_only_the_listed_host(tidy_api, runtime, kind):
+    with MockModel(Raw(200, b"listed"), host="127.0.0.2") as listed, MockModel(Raw(200, b"other")) as other:
+        call(PROGRAM, "hostport", other.server_port)
+        # The testbed's cluster enforces no network policy, so only Docker is asked for the way round the proxy.
+        direct = f"http://172.17.0.1:{other.server_port}" if kind == "docker" else "http://127.0.0.1:1"
+        command = f"python3 fetch.py {listed.origin} http://127.0.0.2:{other.server_port} {direct}"
+        network = {"mode": "allowlist", "allowedHosts": [listed.origin.removeprefix("http://")]}
+        harness = {"image": PYTHON, "network": network, "files": [tidy_api.upload("fetch.py", FETCH.encode())]}
+        case = {"task": "Fetch.", "expected": "listed 403 unreachable"}
+        result = tidy_api.only_result(in_container(runtime, command, [case], harness=harness | {"setup": [command]}))
+    assert result["verdict"] is True, result
+    assert (len(listed.requests), len(other.requests)) == (2, 0)
+
+
+def test_an_image_that_cannot_relay_is_refused_with_the_reason(tidy_api):
+    result = tidy_api.only_result(in_container("docker", harness={"gateway": True}))
+    assert "needs perl, python3 or node" in result["failure"]["message"]
