@@ -96,7 +96,7 @@ def test_an_image_with_no_shell_and_an_engine_that_is_down_are_named(tidy_api, m
 
 @pytest.mark.parametrize("image", [BUSYBOX, PYTHON])
 def test_an_agent_that_uses_up_the_process_limit_still_times_out(tidy_api, image):
-    agent = "echo partial; (sleep 1; exec sleep 600) & sh -c 'while :; do sleep 600 & done'; sleep 600 & wait"
+    agent = "echo partial; (sleep 1; exec sleep 600) & sh -c 'while :; do sleep 600 & done' || true; sleep 600 & wait"
     body = in_container({"kind": "docker", "maxProcesses": 30}, agent, harness={"image": image}, timeoutSec=2)
     result = tidy_api.only_result(body)
     assert cause(result) == ("failed", "agent", "TIMEOUT")

@@ -122,7 +122,7 @@ def test_a_container_that_is_killed_is_replaced_at_once_and_the_log_says_so(api,
 
     def kill_the_store_once(harness, job, **options):
         if not killed:
-            killed.append(kill_the_store(kind, harness.setting.scorecard_id))
+            killed.append(kill_the_store(kind, harness.context.scorecard_id))
         return run(harness, job, **options)
 
     monkeypatch.setattr(ServiceHarness, "run", kill_the_store_once)
