@@ -58,6 +58,7 @@ def addresses(served: Served, cards: dict[str, str]) -> dict[str, str]:
         "wizard": f"judges/new?{sample}",
         "leaderboard": f"leaderboard?dataset={BC_BENCH}",
         "leaderboard-cost": f"leaderboard?dataset={SWE_BENCH}",
+        "health": f"health?dataset={SWE_BENCH}",
         "trend": f"trend?dataset={BC_BENCH}",
         "flakes": f"flakes?dataset={BC_BENCH}",
         "pivot": f"pivot?dataset={BC_BENCH}&by=model&pivotBy=harness",
@@ -78,7 +79,7 @@ def check_leaderboards(page, served: Served, data: Path, cards: dict[str, str]) 
         page.goto(f"{served.url}/dashboard/leaderboard?dataset={name}")
         for row in (row for row in published if row["file"] == f"{name}.csv"):
             cells = page.locator(f"tr:has(a[href$='{cards[row['system']]}']) td").all_inner_texts()
-            shown = cells[1 if row["metric"] == "pass^1" else 4].split()[0]
+            shown = cells[0 if row["metric"] == "pass^1" else 3].split()[0]
             if shown != f"{float(row['published']):.1%}":
                 raise SystemExit(f"{row['system']} shows {shown} for {row['metric']}, not {row['published']}")
     print(f"The leaderboard's page shows all {len(published)} published rates.")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from everdict.cli.health import print_health
 from everdict.cli.process import open_client
 from everdict.cli.viewing import print_document
 from everdict.core.terminal import Span, say, say_data, say_json, say_table
@@ -28,6 +29,7 @@ from everdict.schemas.analytics import (
 )
 from everdict.schemas.summaries import Interval
 from everdict.wording.explanations import case_label, percent
+from everdict.wording.matrices import FRONTIER_MARK, FRONTIER_NOTE, dollars
 
 _DIFFERENCES = {"dataset": "datasets", "datasetVersion": "dataset versions", "cases": "cases", "grading": "grading"}
 _OTHER = {"datasetVersion": "another dataset version", "cases": "other cases", "grading": "other grading"}
@@ -70,15 +72,29 @@ def _change(point: TrendPoint) -> Span:
 
 def _leaderboard(board: Leaderboard) -> None:
     _heading(board.scope, board.metric)
-    headings = ["RANK", "COULD BE", "HARNESS", "MODEL", "SCORE", "95% INTERVAL", "ERRORS", "$/TRIAL", "ID"]
-    _table(
-        headings, [[str(row.rank), _ranks(row), *_standing(row), row.scorecard_id] for row in board.rows], board.total
-    )
+    headings = ["RANK", "COULD BE", "HARNESS", "MODEL", "SCORE", "95% INTERVAL", "ERRORS", "$/TRIAL", "$/PASS", "ID"]
+    _table(headings, [_leaderboard_row(row) for row in board.rows], board.total)
+    if board.rows and not any(row.rank for row in board.rows):
+        lacking = f"measured {board.metric}" if board.metric else "has a verdict"
+        say((f"Nothing is ranked, since none of these scorecards {lacking}.", "yellow"))
+    if any(row.frontier for row in board.rows):
+        say((FRONTIER_NOTE, "dim"))
     if any(row.best_rank != row.worst_rank for row in board.rows):
         say(("Rows whose intervals overlap may be equal. `everdict diff ID ID` compares two case by case.", "dim"))
     if any(row.errors and row.interval for row in board.rows):
         say(_ERRORS_COUNT)
     _footnotes(board.scope)
+
+
+def _leaderboard_row(row: LeaderboardRow) -> list[Span]:
+    harness, *figures = _standing(row)
+    rank = (f"{row.rank} {FRONTIER_MARK}", "green") if row.frontier else str(row.rank or "-")
+    name = one_line(row.name, 80) if row.variant else harness
+    return [rank, _ranks(row), name, *figures, _cost(row.usd_per_pass), row.scorecard_id]
+
+
+def _cost(usd: float | None) -> str:
+    return "-" if usd is None else dollars(usd).removeprefix("$").rstrip("0").rstrip(".")
 
 
 def _ranks(row: LeaderboardRow) -> str:
@@ -185,7 +201,7 @@ def _agent(row: Standing | FlakeEntry) -> list[str]:
 def _standing(row: Standing) -> list[str]:
     score = _number(row.score, rate=row.interval is not None)
     priced = f" ({row.priced_trials:,} of {row.trials:,} priced)" if 0 < row.priced_trials < row.trials else ""
-    return [*_agent(row), score, _bounds(row.interval), f"{row.errors:,}", _number(row.usd_per_trial) + priced]
+    return [*_agent(row), score, _bounds(row.interval), f"{row.errors:,}", _cost(row.usd_per_trial) + priced]
 
 
 def _number(value: float | None, *, rate: bool = False) -> str:
@@ -204,6 +220,7 @@ _PRINTERS: dict[str, Callable[[Any], None]] = {
     "trend": _trend,
     "leaderboard": _leaderboard,
     "flakes": _flakes,
+    "health": print_health,
     "ops_report": _ops_report,
     "pivot": _pivot,
 }

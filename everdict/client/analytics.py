@@ -16,6 +16,7 @@ from everdict.schemas.analytics import (
 )
 from everdict.schemas.base import Shape, ShapeT, parse
 from everdict.schemas.gate_records import Period
+from everdict.schemas.health import DatasetHealth, HealthQuery
 
 
 class Analytics:
@@ -30,6 +31,9 @@ class Analytics:
 
     def flakes(self, **query: Any) -> FlakeIndex:
         return self._get("/scorecards/flake", FlakeQuery, query, FlakeIndex)
+
+    def health(self, **query: Any) -> DatasetHealth:
+        return self._get("/scorecards/health", HealthQuery, query, DatasetHealth)
 
     def ops_report(self, **query: Any) -> OpsReport:
         return self._get("/workspace/ops-report", Period, query, OpsReport)

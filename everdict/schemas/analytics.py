@@ -123,7 +123,12 @@ class Trend(Shape):
     total: int
 
 
+LeaderboardSort = Literal["rank", "name", "model", "couldRank", "passHatK", "cost", "costPerPass", "errors"]
+
+
 class LeaderboardQuery(ScopeQuery):
+    sort: LeaderboardSort = Field(default="rank", description="The best comes first, and a row with no value last.")
+    reverse: bool = False
     metric: Metric = None
     window: Literal["latest", "best"] = Field(default="latest", description="`best` flatters whoever ran most often.")
     limit: Limit = 100
@@ -132,7 +137,7 @@ class LeaderboardQuery(ScopeQuery):
 class LeaderboardRow(Standing):
     """A trial that was not measured counts against a rate's `score`, and either way in its `interval`."""
 
-    rank: int
+    rank: int | None = Field(default=None, description="Absent if nothing of it was measured.")
     best_rank: int | None = Field(
         default=None, description="Behind only the rows whose intervals are clear of its own."
     )
@@ -144,6 +149,18 @@ class LeaderboardRow(Standing):
         default=None, description="The chance that all of k trials pass. An error is no pass."
     )
     runs: int = Field(description="Scorecards of this harness and model. The row shows one of them.")
+    variant: str | None = Field(default=None, description="Its name in the newest matrix that ran it.")
+    values: dict[str, str] | None = Field(default=None, description="Those that the matrix gave it.")
+    usd_per_pass: float | None = Field(default=None, description="The cost of a trial over the score, for a rate.")
+    frontier: bool = Field(default=False, description="No other row beats it on both quality and cost.")
+
+    @property
+    def name(self) -> str:
+        """A variant's values say more than its version, which is a digest."""
+        if self.variant:
+            return f"{self.harness.id} ({self.variant})"
+        harness = self.harness.id if self.harness.version == "unversioned" else str(self.harness)
+        return f"{harness} {self.model}" if self.model else harness
 
 
 class Leaderboard(Shape):

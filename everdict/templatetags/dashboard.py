@@ -17,7 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from everdict.core import metric_names, text
 from everdict.schemas.registry import Ref
-from everdict.wording import explanations
+from everdict.wording import explanations, matrices
 from everdict.wording.groups import concentration_in_words
 
 register = template.Library()
@@ -55,6 +55,11 @@ def usd(value: Any) -> str:
     if not _numeric(value):
         return "–"
     return f"${value:,.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
+
+
+@register.filter
+def dollars(value: Any) -> str:
+    return matrices.dollars(value) if _numeric(value) else "–"
 
 
 @register.filter

@@ -28,6 +28,7 @@ class Row(NamedTuple):
     owner: str
     cases: int
     requested: int
+    matrix_id: str | None
     dataset: str
     dataset_version: str
     harness: str
@@ -82,7 +83,7 @@ class Row(NamedTuple):
         return Reading(verdicts, errors, None, rate, self.low, self.high, "higher_is_better")
 
 
-_OWN = ("id", "kind", "status", "created_at", "created_by", "case_count", "requested")
+_OWN = ("id", "kind", "status", "created_at", "created_by", "case_count", "requested", "matrix_id")
 _OWN_COLUMNS = (*_OWN, "dataset__name", "dataset__version", "harness__name", "harness__version", STAMP)
 _IN_SYNOPSIS = Row._fields[len(_OWN_COLUMNS) :]
 
@@ -158,13 +159,14 @@ def sift(rows: list[Row], *, incomplete: bool = False) -> tuple[list[Row], Count
     return kept, left_out
 
 
-def metric_names(rows: list[Row]) -> list[str]:
+def metric_names(rows: list[Row], *, measured: bool = False) -> list[str]:
     """Scorecards that are graded alike have the same metrics, so a few of each grading are enough."""
     seen, names = Counter[str](), set[str]()
     for row in rows:
         if row.metrics != "{}" and seen[row.grading_seal] < 20:
             seen[row.grading_seal] += 1
-            names.update(map(metric_label, from_json(row.metrics)))
+            stored = from_json(row.metrics)
+            names.update(metric_label(name) for name in stored if Reading(*stored[name]).measured or not measured)
     return sorted(names)
 
 

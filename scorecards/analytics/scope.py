@@ -52,7 +52,7 @@ def select(caller: Caller, query: ScopeQuery, metric: str | None = None) -> tupl
         shown=_cohort(shown, anchor) if shown else None,
         left_out=LeftOut(**left_out),
         others=[_cohort(members, anchor) for members in list(cohorts.values())[:_MOST_OTHERS]],
-        metrics=metric_names(shown),
+        metrics=metric_names(shown, measured=True),
     )
 
 

@@ -15,6 +15,7 @@ from everdict.schemas.analytics import (
     TrendQuery,
 )
 from everdict.schemas.gate_records import Period
+from everdict.schemas.health import DatasetHealth, HealthQuery
 from everdict.workspaces.access import Caller
 from scorecards.analytics.export import MEDIA_TYPES, export_results
 from scorecards.analytics.leaderboard import leaderboard
@@ -46,6 +47,14 @@ def flake_scorecards(caller: Caller, query: FlakeQuery) -> FlakeIndex:
     from scorecards.analytics.flakes import flake_index
 
     return flake_index(caller, query)
+
+
+@routes.add("GET", "/scorecards/health", needs=READ)
+def get_dataset_health(caller: Caller, query: HealthQuery) -> DatasetHealth:
+    """A dataset's doubtful cases: those that no agent passes, those where most agree on another answer, and repeats."""
+    from scorecards.analytics.health import dataset_health
+
+    return dataset_health(caller, query)
 
 
 @routes.add("POST", "/scorecards/query", needs=READ)

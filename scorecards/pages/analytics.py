@@ -30,6 +30,7 @@ from everdict.templatetags.dashboard import number, percent, usd, words
 from scorecards.api import analytics as api
 from scorecards.pages.charts import Chart, Mark, line_chart
 from scorecards.pages.choices import names_in_use
+from scorecards.pages.leaderboard import leaderboard_context
 from scorecards.rules.statistics.rates import pass_rate
 
 pages = Pages("analytics")
@@ -79,15 +80,11 @@ def leaderboard(page_request: PageRequest) -> HttpResponse:
         board = page_request.call(api.leaderboard_scorecards, query)
     except BadRequest as error:
         return _without_stale_filters(page_request, "leaderboard", api.leaderboard_scorecards, query, error)
-    return _scoped(
-        page_request,
-        "leaderboard",
-        board.scope,
-        board=board,
-        rates=any(row.interval for row in board.rows),
-        top=max((abs(row.score or 0) for row in board.rows), default=0),
-        has={name: any(getattr(row, name) for row in board.rows) for name in ("model", "k", "priced_trials", "errors")},
-    )
+    every_row = board.rows
+    if board.total > len(board.rows):
+        whole = query.model_copy(update={"limit": board.total})
+        every_row = page_request.call(api.leaderboard_scorecards, whole).rows
+    return _scoped(page_request, "leaderboard", board.scope, **leaderboard_context(board, query, every_row))
 
 
 @pages.add("GET", "trend")

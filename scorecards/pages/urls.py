@@ -3,7 +3,7 @@
 from everdict.pages import library, settings
 from everdict.pages.table import url_patterns
 from ingest.pages import harnesses, traces
-from scorecards.pages import analytics, cases, compare, create, groups, matrices, runs, scorecards, wizard
+from scorecards.pages import analytics, cases, compare, create, groups, health, matrices, runs, scorecards, wizard
 
 _MODULES = (
     scorecards,
@@ -15,6 +15,7 @@ _MODULES = (
     groups,
     wizard,
     analytics,
+    health,
     traces,
     harnesses,
     library,

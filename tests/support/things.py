@@ -67,6 +67,7 @@ def requests_about_everything(api):
         **dict.fromkeys(("preview_judge", "try_judge"), tried),
         **{key: {"judges": [{"id": "mine"} | JUDGE]} for key in ("score_scorecard", "score_group")},
         **{key: {"like": card["id"]} for key in ("trend_scorecards", "leaderboard_scorecards", "flake_scorecards")},
+        "get_dataset_health": {"dataset": "words"},
         **{op.name: {"tags": []} for op in OPERATIONS if op.path.endswith("/tags")},
         **{op.name: {"base": "latest", "candidate": "latest"} for op in OPERATIONS if op.path.endswith("}/diff")},
         "try_registered_judge": {"evidence": tried["evidence"]},

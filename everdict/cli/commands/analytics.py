@@ -54,6 +54,11 @@ def leaderboard(
     model: Model = None,
     metric: Metric = None,
     window: Annotated[Literal["latest", "best"], Option(help="Which scorecard stands for a row.")] = "latest",
+    sort: Annotated[
+        Literal["rank", "name", "model", "couldRank", "passHatK", "cost", "costPerPass", "errors"],
+        Option(metavar="COLUMN", help="rank, name, model, couldRank, passHatK, cost, costPerPass or errors."),
+    ] = "rank",
+    reverse: Annotated[bool, Option("--reverse", help="Put the worst first.")] = False,
     start: Start = None,
     end: End = None,
     limit: Limit = 50,
@@ -83,6 +88,22 @@ def flakes(
     from everdict.cli import analytics
 
     analytics.show("flakes", **options)
+
+
+@app.command()
+def health(
+    dataset: Dataset = None,
+    dataset_version: DatasetVersion = None,
+    like: Like = None,
+    harness: Harness = None,
+    limit: Limit = 10,
+    as_json: Json = False,
+) -> None:
+    """List a dataset's doubtful cases: likely wrong answers, unpassed cases and repeats."""
+    options = locals().copy()
+    from everdict.cli import analytics
+
+    analytics.show("health", **options)
 
 
 @app.command()

@@ -14,7 +14,20 @@ from everdict.core.terminal import warn
 from everdict.errors import BadRequest, NotFound
 
 # On a server the newest scorecard may be another person's or another build's. A gate on that would be a false green.
-_ONLY_READ = {"show", "results", "logs", "report", "export", "diff", "preview", "try", "trend", "leaderboard", "flakes"}
+_ONLY_READ = {
+    "show",
+    "results",
+    "logs",
+    "report",
+    "export",
+    "diff",
+    "preview",
+    "try",
+    "trend",
+    "leaderboard",
+    "flakes",
+    "health",
+}
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, Option("--detach", help="Print the id and do not wait. Needs a server.")]
 Workspace = Annotated[str, Option(help="Made if it does not exist.")]
