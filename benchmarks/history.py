@@ -22,7 +22,7 @@ from everdict.storage.database import insert_rows, stored_time
 from everdict.workspaces.access import Caller
 from everdict.workspaces.members import ensure_workspace
 from scorecards.gate import promotion, stored
-from scorecards.models import OutboxEntry, Receipt, Run, Scorecard, ScoringRevision, Step, Synopsis, Trial
+from scorecards.models import OutboxEntry, Receipt, Run, Scorecard, ScoringRevision, Step, Synopsis, Trial, TrialGroup
 from scorecards.queue.claims import Finished
 from scorecards.queue.ledger import open_ledger
 from scorecards.records.labels import add_labels
@@ -113,7 +113,7 @@ def _result(passed: bool, model: str) -> tuple[Findings, Evidence, Decision]:
 
 
 def _copy(originals: list[Scorecard], copies: int, chance: random.Random) -> None:
-    tables = (Scorecard, ScoringRevision, Synopsis, Step, Trial, Run, Receipt)
+    tables = (Scorecard, ScoringRevision, Synopsis, TrialGroup, Step, Trial, Run, Receipt)
     rows = {card.id: {model: _raw_rows(model, card.id) for model in tables} for card in originals}
     trial_ids = count(Trial.objects.aggregate(last=Max("pk"))["last"] + 1)
     made = {model: [] for model in tables}

@@ -36,6 +36,7 @@ def addresses(served: Served, cards: dict[str, str]) -> dict[str, str]:
         "detail-errors": f"scorecards/{cards['Nemotron-3-Nano']}",
         "detail-failures": f"scorecards/{cards['175b_finetuning']}?outcome=failed",
         "detail-judged": f"scorecards/{tau}",
+        "causes": f"scorecards/{cards['175b_finetuning']}/groups",
         "detail-live": f"scorecards/{cards['live']}",
         "run": f"runs/{run('openai_chat_tau_airline.jsonl', 5)}",
         "run-claude": f"runs/{run('claude_stream_explore_count_files.jsonl')}",

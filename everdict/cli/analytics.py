@@ -9,6 +9,7 @@ from typing import Any
 from everdict.cli.health import print_health
 from everdict.cli.process import open_client
 from everdict.cli.viewing import print_document
+from everdict.core.metric_names import LATENCY, metric_value
 from everdict.core.terminal import Span, say, say_data, say_json, say_table
 from everdict.core.text import counted, one_line
 from everdict.errors import BadRequest, listed
@@ -144,6 +145,8 @@ def _pivot(pivot: Pivot) -> None:
             return "-"
         bounds = f" ({_bounds(pooled.interval)})" if pooled.interval else ""
         mark = " *" if pooled.mixed else ""
+        if pivot.measure == "latency" and pooled.value is not None:
+            return metric_value(LATENCY, pooled.value) + mark
         return _number(pooled.value, rate=bool(pooled.interval)) + bounds + mark
 
     keys, rows = pivot.pivot_keys or [], pivot.rows or []
@@ -246,12 +249,12 @@ _DATASET_FORMATS: dict[str, ExportFormat] = {
 
 
 def export_results(
-    scorecard_id: str, output: Path | None, chosen: ExportFormat | None, outcome: str | None, *, as_dataset: bool
+    scorecard_id: str, output: Path | None, chosen: ExportFormat | None, *, as_dataset: bool, **filters: str | None
 ) -> None:
     file_format = chosen or _format_of(output, as_dataset=as_dataset)
     # Nothing is written until all has arrived, so a refusal or a lost connection leaves no file that looks whole.
     with open_client() as client, tempfile.TemporaryFile() as spool:
-        client.export(scorecard_id, spool, file_format, outcome=outcome, as_dataset=as_dataset)
+        client.export(scorecard_id, spool, file_format, as_dataset=as_dataset, **filters)
         spool.seek(0)
         if output is None and file_format == "jsonl":
             for line in spool:

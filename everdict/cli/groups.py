@@ -1,24 +1,30 @@
 """This module prints a scorecard's causes and slices."""
 
+import sys
 from collections.abc import Iterator
 
+from everdict.cli.exits import Exit
 from everdict.cli.process import open_client
 from everdict.client import Client
-from everdict.core.terminal import Line, say, say_json, say_lines, say_table
+from everdict.core.terminal import Line, say, say_json, say_lines, say_table, warn
 from everdict.core.text import counted, one_line
+from everdict.schemas.fixes import Fixes
 from everdict.schemas.groups import CAUSE, TAG, Group, Groups
 from everdict.schemas.scorecards import ScorecardRecord
-from everdict.wording.explanations import percent
+from everdict.wording.explanations import case_label, percent
 from everdict.wording.figures import task_and_id
+from everdict.wording.fixes import fix_lists, fixes_caveat
 from everdict.wording.groups import (
     CAUSES_SHOWN,
     concentration_in_words,
     cost_in_words,
     latency_in_words,
+    reasons_in_words,
     size_in_words,
 )
 
 _TAGS_SHOWN = 5
+_FIXES_SHOWN = 10
 
 
 def show_groups(scorecard_id: str, by: str, as_json: bool) -> None:
@@ -39,6 +45,33 @@ def show_groups(scorecard_id: str, by: str, as_json: bool) -> None:
         say((f"--by also takes {one_line(', '.join(others), 300)}.", "dim"))
 
 
+def group_reasons(scorecard_id: str, model: str | None, *, dry_run: bool, as_json: bool) -> None:
+    with open_client() as client:
+        report = client.group_reasons(scorecard_id, model, dry_run=True)
+        if not dry_run:
+            warn(reasons_in_words(report))
+            report = client.group_reasons(scorecard_id, model)
+    if as_json:
+        say_json(report.to_json())
+    else:
+        if report.grouped:
+            show_groups(scorecard_id, CAUSE, as_json=False)
+        say(reasons_in_words(report))
+    if report.problem:
+        sys.exit(Exit.COULD_NOT_TELL)
+
+
+def print_fixes(fixes: Fixes) -> None:
+    say((f"\nSince {fixes.since}", "bold"), ("  passes then → now", "dim"))
+    for title, colour, total, cases in fix_lists(fixes, _FIXES_SHOWN):
+        say((f"{title} ({total:,})", colour))
+        for case, passes in cases:
+            say(f"  {case_label(case.case_id, case.task, 80)}  ", (passes, "dim"))
+        if total > len(cases):
+            say((f"  and {total - len(cases):,} more", "dim"))
+    say((fixes_caveat(fixes), "dim"))
+
+
 def causes_of(client: Client, card: ScorecardRecord) -> Groups:
     """Says which are new if the scorecard was gated."""
     return client.groups(card.id, baseline=card.gate.baseline if card.gate else None, case_ids=False)
@@ -46,7 +79,7 @@ def causes_of(client: Client, card: ScorecardRecord) -> Groups:
 
 def print_weakest_tags(client: Client, card: ScorecardRecord, causes: Groups) -> None:
     # A gate has shown the tags that moved.
-    if TAG not in causes.slices or card.decision or not card.orchestration.decides:
+    if TAG not in causes.slices or card.decision or card.fixes or not card.orchestration.decides:
         return
     tags = client.groups(card.id, TAG, case_ids=False).groups
     if len(tags) > 1:

@@ -11,6 +11,7 @@ from everdict.cli.summary import result_with_task
 from everdict.client import Client
 from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates
+from everdict.schemas.fixes import Fixes
 from everdict.schemas.gate_records import GateRecord
 from everdict.schemas.groups import Group
 from everdict.schemas.matrices import MatrixRecord
@@ -19,6 +20,7 @@ from everdict.wording.decisions import FIGURES_SHOWN, HEADLINES, main_reason, ot
 from everdict.wording.explanations import in_one_line
 from everdict.wording.facts import facts
 from everdict.wording.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
+from everdict.wording.fixes import fix_lists, fixes_caveat
 from everdict.wording.groups import CAUSES_SHOWN, feature_name
 from everdict.wording.matrices import FRONTIER_MARK, size_in_words, table_notes, variant_rows
 
@@ -69,6 +71,8 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
     yield f"## {_MARKS.get(outcome.code, '⚠️')} {headline}: {_plain(card.harness.id)} on {_plain(card.dataset.id)}"
     if reason:
         yield f"\n{_prose(reason)}"
+    if card.fixes:
+        yield from _fixes(card.fixes)
     if card.outcomes:
         yield from _causes(causes_of(client, card).groups)
     if decision:
@@ -87,6 +91,13 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
         yield f"\nScorecard `{card.id}`, against the baseline `{card.gate.baseline}`."
     else:
         yield f"\nScorecard `{card.id}`. It was compared with no baseline."
+
+
+def _fixes(fixes: Fixes) -> Iterator[str]:
+    yield f"\nSince `{fixes.since}`. {fixes_caveat(fixes)}"
+    for title, _, total, cases in fix_lists(fixes, _ROWS):
+        items = [f"- {_plain(task_and_id(case))}: {passed}" for case, passed in cases]
+        yield from _folded(f"{title} ({total:,})", [*items, *_more(total)])
 
 
 def _causes(groups: list[Group]) -> Iterator[str]:

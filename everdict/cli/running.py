@@ -91,6 +91,14 @@ def prepare(eval_file: Path, limit: int | None, baseline: str | None, overrides:
     return loaded
 
 
+def as_spot_check(loaded: Eval, chosen: dict[str, Any], baseline: str | None) -> None:
+    """The cases that the command line chose take the place of the eval's own `cases`."""
+    selection = loaded.body.cases = parse(CaseSelection, chosen | {"spotCheck": True})
+    if selection.failed_in and loaded.body.gate and baseline is None:
+        warn("The eval's gate is left out, since cases that had failed cannot show what broke.")
+        loaded.body.gate = None
+
+
 def show_plan(loaded: Eval, as_json: bool) -> None:
     with open_client() as client:
         answer = client.plan_matrix(loaded) if loaded.body.matrix else client.plan(loaded)

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from everdict.cli.decisions import print_decision, say_wrapped
-from everdict.cli.groups import causes_of, print_largest_causes, print_weakest_tags
+from everdict.cli.groups import causes_of, print_fixes, print_largest_causes, print_weakest_tags
 from everdict.client import Client
 from everdict.client.api import scorecard_path
 from everdict.core.terminal import Span, say, say_table
@@ -46,6 +46,8 @@ def print_summary(client: Client, card: ScorecardRecord) -> None:
         _print_movement(moved, card.scoring[-1].revision, card.orchestration.trials > 1)
     print_weakest_tags(client, card, causes)
     print_largest_causes(card, causes)
+    if card.fixes:
+        print_fixes(card.fixes)
     for override in (gate.override for gate in card.gates if gate.override):
         say_wrapped(f"Overridden by {override.by} on {override.at.astimezone():%Y-%m-%d}: {override.reason}")
     if card.interrupted:

@@ -19,7 +19,7 @@ from everdict.schemas.calibration import NewLabel
 from everdict.schemas.diffs import ScorecardDiff
 from everdict.schemas.gate_decisions import GatePolicy
 from everdict.schemas.gate_records import BaselineRecord, GateRecord, ManifestReport
-from everdict.schemas.groups import CAUSE, Groups
+from everdict.schemas.groups import CAUSE, GroupedReasons, Groups, ReasonGrouping
 from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.judgments import Preview
 from everdict.schemas.matrices import CaseChoice, MatrixCase, MatrixPlan, MatrixRecord
@@ -182,6 +182,11 @@ class Client:
         path = scorecard_path(scorecard_id, "groups")
         return _read(Groups, self.request("GET", path, by=by, baseline=baseline, caseIds=case_ids))
 
+    def group_reasons(self, scorecard_id: str, model: str | None = None, *, dry_run: bool = False) -> GroupedReasons:
+        """Pays a model to split the trials that a judge failed into causes. `dry_run` only states the cost."""
+        body = ReasonGrouping(model=model, dry_run=dry_run)
+        return _read(GroupedReasons, self.request("POST", scorecard_path(scorecard_id, "group-reasons"), body))
+
     def export(
         self,
         scorecard_id: str,
@@ -189,10 +194,11 @@ class Client:
         file_format: Literal["csv", "jsonl", "json", "yaml"] = "csv",
         *,
         outcome: str | None = None,
+        group: str | None = None,
         as_dataset: bool = False,
     ) -> None:
         """Writes the results of a settled scorecard as they arrive, or their cases as a dataset."""
-        query = {"format": file_format, "outcome": outcome, "asDataset": "true" if as_dataset else None}
+        query = {"format": file_format, "outcome": outcome, "group": group, "asDataset": "true" if as_dataset else None}
         self.download(scorecard_path(scorecard_id, "export"), file, **{key: one for key, one in query.items() if one})
 
     def add_case(self, dataset: str, **request: Any) -> AddedCase:

@@ -33,7 +33,9 @@ def searchable_words(document: str) -> str:
     """SQLite ignores letter case only in ASCII, so the words are folded before they are stored."""
     case = from_json(document)
     said = [message.get("content", "") for message in case.get("messages", ()) if message["role"] == "user"]
-    return " ".join(_folded_words(" ".join([case["id"], case["task"], *said])))
+    # A derived id would match any short number.
+    own_id = "" if is_derived(case["id"]) else case["id"]
+    return " ".join(_folded_words(" ".join([own_id, case["task"], *said])))
 
 
 def _folded_words(text: str) -> list[str]:
@@ -48,7 +50,9 @@ def cases_with_words(cases: QuerySet[Case], search: str) -> QuerySet[Case]:
     if len(words) > _MOST_WORDS:
         raise BadRequest(f"A search may have at most {_MOST_WORDS} words.")
     _add_missing_words(cases)
-    return cases.filter(Q(*(("words__contains", word) for word in words)))
+    if is_derived(search.strip()):
+        return cases.filter(Q(key=search.strip()) | Q(words__contains=search.strip()))
+    return cases.filter(*(Q(words__contains=word) for word in words))
 
 
 def _add_missing_words(cases: QuerySet[Case]) -> None:
@@ -63,9 +67,9 @@ def id_of_case(cases: QuerySet[Case], name: str) -> str:
 
     Returns `name` itself if it is an id, or if it names no such case.
     """
-    if not name.strip() or cases.filter(key=name).exists():
+    if not name.strip(" …") or cases.filter(key=name).exists():
         return name
-    words = [word for word in _folded_words(name.replace("…", " ")) if word][:_MOST_WORDS]
+    words = _folded_words(name.replace("…", " "))[:_MOST_WORDS]
     found = cases_with_words(cases, " ".join(words)).order_by("pk").values_list("key", flat=True)
     tasks = tasks_for_names(cases, found[:_AT_ONCE])
     exact = [key for key, task in tasks.items() if _folded_words(task) == _folded_words(name)]

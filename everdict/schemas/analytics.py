@@ -1,13 +1,15 @@
 """These shapes say what many scorecards add up to: the trend, the leaderboard, flakes, the ops report and the pivot."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from everdict.core import limits
+from everdict.errors import suggest
 from everdict.schemas.base import Name, Shape, Text
 from everdict.schemas.gate_records import Period
+from everdict.schemas.groups import COLUMN_PREFIX, EXPECTED, TAG
 from everdict.schemas.registry import Ref
 from everdict.schemas.results import Outcome
 from everdict.schemas.scorecards import ScorecardStatus
@@ -251,7 +253,21 @@ Dimension = Literal[
     "week",
     "month",
 ]
-Measure = Literal["passRate", "mean", "count", "latest", "usd"]
+Measure = Literal["passRate", "mean", "count", "latest", "usd", "latency"]
+
+
+def _known_dimension(name: str) -> str:
+    known = [*get_args(Dimension), TAG, EXPECTED]
+    if name not in known and not name.startswith(COLUMN_PREFIX):
+        raise ValueError(f"{name[:60]!r} is no dimension, and a column is written vars.COLUMN. {suggest(name, known)}")
+    return name
+
+
+DimensionOrSlice = Annotated[
+    str,
+    AfterValidator(_known_dimension),
+    Field(max_length=300, description=f"One of {', '.join(get_args(Dimension))}, tag, expected, or vars.COLUMN."),
+]
 TIME_DIMENSIONS: tuple[Dimension, ...] = ("day", "week", "month")
 Choices = Annotated[list[Text] | None, Field(max_length=100)]
 
@@ -274,10 +290,14 @@ class PivotSort(Shape):
 
 class PivotQuery(Shape):
     filters: PivotFilters = Field(default_factory=PivotFilters)
-    group_by: list[Dimension] = Field(default=["harness"], max_length=2)
-    pivot_by: Dimension | None = Field(default=None, description="The columns of a grid, or the time axis of a line.")
+    group_by: list[DimensionOrSlice] = Field(default=["harness"], max_length=2)
+    pivot_by: DimensionOrSlice | None = Field(
+        default=None, description="The columns of a grid, or the time axis of a line."
+    )
     metric: Metric = None
-    measure: Measure = Field(default="passRate", description="`count` is of scorecards, and `usd` is for one trial.")
+    measure: Measure = Field(
+        default="passRate", description="`count` is of scorecards, and `usd` and `latency` (ms) are for one trial."
+    )
     viz: Literal["table", "bars", "line"] = "table"
     sort: PivotSort = Field(default_factory=PivotSort)
     search: str | None = Field(default=None, max_length=200, description="Part of a dataset, harness, model or repo.")
@@ -291,7 +311,16 @@ class PivotQuery(Shape):
             raise ValueError("the measure 'mean' needs a 'metric'")
         if self.viz == "line" and self.pivot_by not in (None, *TIME_DIMENSIONS):
             raise ValueError("a line's 'pivotBy' must be day, week or month")
+        if len(self.slices) > 1:
+            raise ValueError("scorecards can be split by only one tag or column at a time")
+        if self.metric and (self.slices or self.measure == "latency"):
+            raise ValueError("a tag, a column and the measure 'latency' go with the verdict, and not with a 'metric'")
         return self
+
+    @property
+    def slices(self) -> list[str]:
+        """These are the dimensions that split a scorecard's cases."""
+        return list({name for name in (*self.group_by, self.pivot_by) if name and name not in get_args(Dimension)})
 
 
 class Pooled(Shape):
@@ -347,6 +376,7 @@ ExportFormat = Literal["csv", "jsonl", "json", "yaml"]
 class ExportQuery(Shape):
     format: ExportFormat = "csv"
     outcome: Outcome | None = None
+    group: str | None = Field(default=None, max_length=100, description="The `key` of a cause or a slice.")
     as_dataset: bool = Field(default=False, description="The cases of those results, each once, with no answers.")
 
     @model_validator(mode="after")

@@ -10,6 +10,7 @@ from everdict.schemas.base import PageQuery, Positive, Shape
 from everdict.schemas.budgets import Estimate
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.conversations import SealedUser
+from everdict.schemas.fixes import Fixes
 from everdict.schemas.gate_records import GateRecord, SubmittedGate
 from everdict.schemas.harnesses import Environment, Pins
 from everdict.schemas.judges import SealedModel, SealedPart
@@ -309,6 +310,7 @@ class ScorecardRecord(ScorecardSummary):
     export: Export | None = None
     analysis_ref: str | None = None
     eta_seconds: int | None = None
+    fixes: Fixes | None = Field(default=None, description="Of a spot check, once it has its totals.")
     scorecard: InlineResults
     case_runs: list[CaseRun]
     steps: list[StepRecord]

@@ -38,6 +38,17 @@ class CaseSelection(Shape):
     ids: list[Text] | None = None
     tags: list[Text] | None = None
     limit: Positive | None = None
+    failed_in: Name | None = Field(default=None, description="Only cases that did not pass in this scorecard.")
+    spot_check: bool | None = Field(
+        default=None,
+        description="The scorecard says which cases are fixed, and is never a baseline. Set by `failedIn`.",
+    )
+
+    @model_validator(mode="after")
+    def _failures_make_a_spot_check(self) -> Self:
+        if self.failed_in:
+            self.spot_check = True
+        return self
 
 
 class Budget(Shape):

@@ -2,7 +2,7 @@
 
 from everdict.core.metric_names import LATENCY, metric_value
 from everdict.core.text import counted, one_line
-from everdict.schemas.groups import COLUMN_PREFIX, Concentration, Group
+from everdict.schemas.groups import COLUMN_PREFIX, Concentration, Group, GroupedReasons
 
 CAUSES_SHOWN = 5
 
@@ -33,3 +33,18 @@ def cost_in_words(group: Group) -> str:
 
 def latency_in_words(group: Group) -> str:
     return "-" if group.latency_ms is None else metric_value(LATENCY, group.latency_ms)
+
+
+def reasons_in_words(report: GroupedReasons) -> str:
+    tokens = f"{report.input_tokens or 0:,} tokens in and {report.output_tokens or 0:,} out"
+    cost = "an unknown cost, since the model has no prices" if report.usd is None else metric_value("usd", report.usd)
+    calls, trials = counted(report.calls, "call"), counted(report.trials, "trial")
+    if report.estimated:
+        said = f"{report.model} would read the reasons of {trials} in {calls}: about {tokens}, for {cost}."
+    else:
+        said = f"{report.model} grouped {report.grouped:,} of {trials} in {calls}: {tokens}, for {cost}."
+    if report.problem:
+        said += f" It stopped early. {one_line(report.problem, 300)}"
+    if report.left:
+        said += f" That leaves {counted(report.left, 'trial')} for another request."
+    return said

@@ -20,6 +20,7 @@ from everdict.schemas.platforms import Trace
 from everdict.schemas.results import Evidence, Outcome
 from everdict.schemas.trace import TraceEvent, dialogue_of, final_answer
 from everdict.storage.paging import scan
+from scorecards.groups.reading import find_group
 from scorecards.models import Run, Scorecard, Trial
 
 
@@ -93,7 +94,8 @@ def _as_in_a_dataset(expected: Answer, case: EvalCase) -> Answer | None:
 
 
 def export_cases(card: Scorecard, query: ExportQuery) -> Iterator[bytes]:
-    cases = partial(_cases_with, card, query.outcome)
+    members = set(find_group(card, query.group).trial_ids) if query.group else None
+    cases = partial(_cases_with, card, query.outcome, members)
     if next(cases(), None) is None:
         raise NotFound(f"No trial of {card.id} has the outcome {query.outcome}, so there is no case to export.")
     file = dataset_file(cases, query.format)
@@ -105,12 +107,12 @@ def export_cases(card: Scorecard, query: ExportQuery) -> Iterator[bytes]:
     return chunks()
 
 
-def _cases_with(card: Scorecard, outcome: Outcome | None) -> Iterator[EvalCase]:
+def _cases_with(card: Scorecard, outcome: Outcome | None, members: set[int] | None) -> Iterator[EvalCase]:
     """Yields each case once, since the trials of a case lie next to each other."""
     trials = card.trials.filter(state=outcome) if outcome else card.trials.all()
     from_traces, last = card.dataset.name == TRACES, None
     for pk, case_id, document in scan(trials, "case_id", "case__document", at_once=200):
-        if case_id == last:
+        if case_id == last or (members is not None and pk not in members):
             continue
         last, case = case_id, EvalCase.model_validate_json(document)
         if from_traces:

@@ -4,19 +4,26 @@ import csv
 import io
 from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
+
+from pydantic_core import from_json, to_json
 
 from everdict.core.text import is_formula
 from everdict.errors import Conflict
-from everdict.models import Case
 from everdict.schemas.analytics import ExportQuery
 from everdict.schemas.cases import EvalCase
+from everdict.schemas.groups import CAUSE, COLUMN_PREFIX
 from everdict.schemas.results import CaseResult, Outcome
 from everdict.schemas.scorecards import ResultFilter
 from everdict.schemas.trace import final_answer, first_task, usage_of
+from everdict.storage.paging import scan
 from everdict.wording.explanations import in_one_line
 from scorecards.analytics.cases import export_cases
-from scorecards.models import Scorecard
+from scorecards.groups.reading import find_group
+from scorecards.groups.store import stored_groups
+from scorecards.models import Run, Scorecard
 from scorecards.records.results import results_as_json, results_page
+from scorecards.scores.synopses import declared_model
 
 MEDIA_TYPES = {
     "csv": "text/csv; charset=utf-8",
@@ -34,21 +41,60 @@ def export_results(card: Scorecard, query: ExportQuery) -> Iterator[bytes]:
         raise Conflict("The scorecard is still at work, so a file would lack some results. Wait for it, or cancel it.")
     if query.as_dataset:
         return export_cases(card, query)
+    extras = _Extras(card, query)
     if query.format == "jsonl":
-        return _json_lines(card, query.outcome)
+        return _json_lines(card, query.outcome, extras)
     metrics = [row.metric for row in card.rollup.summary or ()]
-    heading = _lines([[*_COLUMNS, *_MORE_COLUMNS, *(f"score:{metric}" for metric in metrics)]])
+    columns = _column_names(card)
+    names = [*_COLUMNS, *_MORE_COLUMNS, *(f"score:{metric}" for metric in metrics), "model", "cause", "tags"]
+    heading = _lines([[*names, *(COLUMN_PREFIX + name for name in columns)]])
+    rows = (_rows(extras, page, metrics, columns) for page in _pages(card, query.outcome))
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
-    return chain(
-        [b"\xef\xbb\xbf" + heading], (_lines(_rows(card, page, metrics)) for page in _pages(card, query.outcome))
-    )
+    return chain([b"\xef\xbb\xbf" + heading], map(_lines, rows))
 
 
-def _json_lines(card: Scorecard, outcome: Outcome | None) -> Iterator[bytes]:
+class _Extra(NamedTuple):
+    case: EvalCase
+    model: str | None
+    cause: str | None
+
+
+class _Extras:
+    """Looks up what a result does not hold: its case, its model and its cause."""
+
+    def __init__(self, card: Scorecard, query: ExportQuery) -> None:
+        self._card = card
+        self._members = set(find_group(card, query.group).trial_ids) if query.group else None
+        causes = stored_groups(card).filter(by=CAUSE) if card.policy else ()
+        self._causes = {pk: group.summary.name for group in causes for pk in group.trial_ids}
+
+    def of(self, run_ids: list[str]) -> dict[str, _Extra]:
+        """Leaves out the runs that are not in the chosen group."""
+        rows = Run.objects.filter(pk__in=run_ids).values_list("pk", "trial_id", "model", "trial__case__document")
+        declared = declared_model(self._card)
+        return {
+            run_id: _Extra(EvalCase.model_validate_json(document), model or declared, self._causes.get(trial))
+            for run_id, trial, model, document in rows
+            if self._members is None or trial in self._members
+        }
+
+
+def _column_names(card: Scorecard) -> list[str]:
+    rows = scan(card.dataset_cases, "document", at_once=_AT_ONCE)
+    return sorted({name for _, document in rows for name in from_json(document).get("vars", ())})
+
+
+def _json_lines(card: Scorecard, outcome: Outcome | None, extras: _Extras) -> Iterator[bytes]:
     query = ResultFilter(limit=_AT_ONCE, cursor="0", outcome=outcome)
     while query.cursor:
         lines, query.cursor = results_as_json(card, query)
-        yield "\n".join([*lines, ""]).encode()
+        found = extras.of(list(lines))
+        yield "".join(_with_extra(line, found[run_id]) for run_id, line in lines.items() if run_id in found).encode()
+
+
+def _with_extra(line: str, extra: _Extra) -> str:
+    fields = {"model": extra.model, "cause": extra.cause, "tags": extra.case.tags, "vars": extra.case.vars}
+    return f"{line[:-1]},{to_json(fields).decode()[1:]}\n"
 
 
 def _pages(card: Scorecard, outcome: Outcome | None) -> Iterator[list[CaseResult]]:
@@ -60,10 +106,16 @@ def _pages(card: Scorecard, outcome: Outcome | None) -> Iterator[list[CaseResult
         query.cursor = page.next_cursor
 
 
-def _rows(card: Scorecard, results: list[CaseResult], metrics: list[str]) -> list[list[object]]:
-    stored = Case.objects.filter(dataset_id=card.dataset_id, key__in={result.case_id for result in results})
-    cases = {key: EvalCase.model_validate_json(document) for key, document in stored.values_list("key", "document")}
-    return [_row(result, cases[result.case_id], metrics) for result in results]
+def _rows(extras: _Extras, results: list[CaseResult], metrics: list[str], columns: list[str]) -> list[list[object]]:
+    found = extras.of([result.run_id for result in results])
+    rows = []
+    for result in results:
+        if result.run_id in found:
+            case, model, cause = found[result.run_id]
+            rows.append(
+                [*_row(result, case, metrics), model, cause, ", ".join(case.tags), *map(case.vars.get, columns)]
+            )
+    return rows
 
 
 def _row(result: CaseResult, case: EvalCase, metrics: list[str]) -> list[object]:

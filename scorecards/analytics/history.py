@@ -58,6 +58,10 @@ class Row(NamedTuple):
     usd: float
     priced: int
     metrics: str
+    # Only a query that splits scorecards into slices, or that asks for latency, fills these.
+    slice: str | None = None
+    latency_ms: float | None = None
+    timed: int = 0
 
     @property
     def cohort(self) -> tuple[str, str, str, str]:
@@ -85,7 +89,7 @@ class Row(NamedTuple):
 
 _OWN = ("id", "kind", "status", "created_at", "created_by", "case_count", "requested", "matrix_id")
 _OWN_COLUMNS = (*_OWN, "dataset__name", "dataset__version", "harness__name", "harness__version", STAMP)
-_IN_SYNOPSIS = Row._fields[len(_OWN_COLUMNS) :]
+_IN_SYNOPSIS = Row._fields[len(_OWN_COLUMNS) : -len(Row._field_defaults)]
 
 
 def batches(caller: Caller, period: Period) -> QuerySet[Scorecard]:
@@ -116,9 +120,9 @@ def load_rows(cards: QuerySet[Scorecard]) -> list[Row]:
     unsettled = Scorecard.objects.filter(pk__in=[row[0] for row in stored if row[-1] is None])
     outlines = {card.id: outline(card, Rollup()) for card in unsettled}
     rows = [
-        Row._make((*row[: len(_OWN_COLUMNS)], *(getattr(outlines[row[0]], name) for name in _IN_SYNOPSIS)))
+        Row(*row[: len(_OWN_COLUMNS)], *(getattr(outlines[row[0]], name) for name in _IN_SYNOPSIS))
         if row[-1] is None
-        else Row._make(row)
+        else Row(*row)
         for row in stored
         if row[-1] is not None or row[0] in outlines
     ]

@@ -4,12 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Literal
 
 from everdict.errors import BadRequest
 from everdict.schemas.analytics import (
     TIME_DIMENSIONS,
-    Dimension,
     LeftOut,
     Measure,
     Pivot,
@@ -21,11 +21,12 @@ from everdict.schemas.analytics import (
 from everdict.workspaces.access import Caller
 from scorecards.analytics.history import Row, batches, load_rows, readings_of, require_harness, sift, with_cohorts
 from scorecards.analytics.scale import Score, strict_rate
+from scorecards.analytics.slices import sliced
 from scorecards.scores.synopses import Reading
 
 MOST_CELLS = 10_000
 _NONE = "(none)"
-_LABELS: dict[Dimension, Callable[[Row], str | None]] = {
+_LABELS: dict[str, Callable[[Row], str | None]] = {
     "dataset": lambda row: row.dataset,
     "datasetVersion": lambda row: f"{row.dataset}@{row.dataset_version}",
     "harness": lambda row: row.harness,
@@ -63,6 +64,8 @@ class _Pool:
         row, reading = member
         if self._measure == "usd":
             return row.priced, Score(row.usd / row.priced if row.priced else None)
+        if self._measure == "latency":
+            return row.timed, Score(row.latency_ms)
         if self._measure == "count":
             return reading.measured, Score(1)
         if self._measure == "mean" or (self._measure == "latest" and reading.pass_rate is None):
@@ -96,8 +99,8 @@ class _Pool:
             "mixed": _mixed([row for row, _ in used]),
         }
 
-    def split(self, dimensions: list[Dimension]) -> dict[tuple[str, ...], "_Pool"]:
-        labels = [_LABELS[dimension] for dimension in dimensions]
+    def split(self, dimensions: list[str]) -> dict[tuple[str, ...], "_Pool"]:
+        labels = [_LABELS.get(dimension, attrgetter("slice")) for dimension in dimensions]
         groups = defaultdict(list)
         for member in self.members:
             groups[tuple([label(member[0]) or _NONE for label in labels])].append(member)
@@ -113,9 +116,15 @@ def pivot(caller: Caller, query: PivotQuery) -> Pivot:
     if query.viz == "line":
         across = across or next((dimension for dimension in down if dimension in TIME_DIMENSIONS), "day")
         down = [dimension for dimension in down if dimension != across]
-    members = list(zip(rows, readings_of(rows, query.metric), strict=True))
+    parts = sliced(rows, next(iter(query.slices), None)) if query.slices or query.measure == "latency" else rows
+    members = list(zip(parts, readings_of(parts, query.metric), strict=True))
     groups = _Pool(members, query.measure).split(down)
-    shown = _in_order(groups, query)[: query.limit]
+    # A case may have several tags, so a row across them is pooled from whole scorecards, and not from its cells.
+    totals = groups
+    if across in query.slices and across not in down:
+        whole = sliced(rows, None) if query.measure == "latency" else rows
+        totals = _Pool(list(zip(whole, readings_of(whole, None), strict=True)), query.measure).split(down)
+    shown = _in_order(totals, query)[: query.limit]
     columns = {labels: groups[labels].split([across]) if across else {} for labels in shown}
     if sum(map(len, columns.values())) > MOST_CELLS:
         raise BadRequest(f"That is over the limit of {MOST_CELLS:,} cells. Add a filter, or lower `limit`.")
@@ -139,7 +148,7 @@ def pivot(caller: Caller, query: PivotQuery) -> Pivot:
     else:
         answer.pivot_keys = keys
         answer.rows = [
-            PivotRow(key=json.dumps(labels), labels=list(labels), cells=cells[labels], **groups[labels].fields())
+            PivotRow(key=json.dumps(labels), labels=list(labels), cells=cells[labels], **totals[labels].fields())
             for labels in shown
         ]
     return answer

@@ -1,7 +1,8 @@
 from everdict.api.operations import Routes
-from everdict.schemas.groups import Groups, GroupsQuery
+from everdict.schemas.groups import GroupedReasons, Groups, GroupsQuery, ReasonGrouping
 from everdict.workspaces.access import Caller
 from scorecards.groups.reading import groups_of
+from scorecards.records.reasons import group_reasons
 from scorecards.scores.lookup import find_scorecard
 
 routes = Routes()
@@ -12,3 +13,9 @@ def get_scorecard_groups(caller: Caller, id: str, query: GroupsQuery) -> Groups:
     """Why trials did not pass, grouped by cause with examples; or pass rate, cost and latency by tag or by column."""
     baseline = find_scorecard(caller, query.baseline) if query.baseline else None
     return groups_of(find_scorecard(caller, id), query.by, case_ids=query.case_ids, baseline=baseline)
+
+
+@routes.add("POST", "/scorecards/{id}/group-reasons", needs="scorecards:run")
+def group_scorecard_reasons(caller: Caller, id: str, body: ReasonGrouping) -> GroupedReasons:
+    """Pay a model to split the trials that a judge failed into causes, by its reasons. `dryRun` states the cost."""
+    return group_reasons(caller, find_scorecard(caller, id), body)

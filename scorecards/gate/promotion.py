@@ -14,7 +14,7 @@ from everdict.workspaces.access import Caller
 from scorecards.gate.baselines import find_baseline, open_gate, present_promotion
 from scorecards.gate.confirming import on_stored_trials
 from scorecards.gate.measures import Measure
-from scorecards.gate.sides import Pair, load_pair, load_side, require_comparable
+from scorecards.gate.sides import Pair, load_pair, load_side, require_comparable, require_gateable
 from scorecards.judging.queueing import inherit_judgments
 from scorecards.models import Anchor, Baseline, Scorecard, Trial
 from scorecards.models.locks import kept_from_deletion
@@ -36,6 +36,7 @@ def promote(caller: Caller, card: Scorecard, force: str | None) -> Baseline:
     if force:
         caller.require("gates:override")
     require_comparable(card, "scorecard")
+    require_gateable(card)
     if not (card.totals and card.totals.verdicted):
         raise BadRequest("No trial of this scorecard has a verdict, so there would be nothing to compare with.")
     present, policy = present_promotion(card), promotion_policy(card)
@@ -193,6 +194,7 @@ def top_up(caller: Caller, source: Scorecard) -> Scorecard:
     It has as many trials as the baseline that it is to replace, so that evidence is never thinned.
     """
     require_comparable(source, "scorecard")
+    require_gateable(source)
     baseline = find_baseline(caller, LATEST, source)
     had, trials = source.orchestration.trials, baseline.orchestration.trials
     if had >= trials:

@@ -50,6 +50,20 @@ def require_comparable(card: Scorecard, role: str) -> None:
         raise Conflict(f"The {role} {card.id} is being scored again. Wait for that, or cancel it.")
 
 
+def why_no_gate(baseline: Scorecard, candidate: Scorecard | None = None) -> str | None:
+    """Says what keeps a spot check from taking that side of a gate. It can always be compared."""
+    if baseline.subset and baseline.subset.spot_check:
+        return f"{baseline.id} is a spot check of a subset, which is never a baseline. Run the whole eval."
+    if candidate and candidate.subset and candidate.subset.failed_in:
+        return "A run of only the cases that had failed cannot show what broke, so it cannot be gated."
+    return None
+
+
+def require_gateable(baseline: Scorecard, candidate: Scorecard | None = None) -> None:
+    if reason := why_no_gate(baseline, candidate):
+        raise BadRequest(reason)
+
+
 def load_pair(
     baseline: Scorecard, candidate: Scorecard, policy: GatePolicy, revision: int | None = None, anchored: bool = True
 ) -> Pair:

@@ -13,7 +13,7 @@ from everdict.schemas.gate_decisions import GateDecision, GatePolicy
 from everdict.schemas.gate_records import OverrideRequest
 from everdict.workspaces.access import Caller
 from scorecards.gate.confirming import on_stored_trials
-from scorecards.gate.sides import load_pair, require_comparable
+from scorecards.gate.sides import load_pair, require_comparable, require_gateable, why_no_gate
 from scorecards.models import Anchor, Gate, Scorecard
 from scorecards.models.locks import kept_from_deletion
 from scorecards.rules.gate.diff import diff_sides
@@ -32,6 +32,7 @@ def decide(caller: Caller, baseline: Scorecard, candidate: Scorecard, policy: Ga
         require_comparable(card, role)
         if not card.orchestration.decides:
             raise BadRequest(f"Nothing in the {role} {card.id} can pass or fail a case, so there is nothing to gate.")
+    require_gateable(baseline, candidate)
     if baseline.id == candidate.id:
         raise BadRequest("The baseline and the candidate are the same scorecard, which would always pass.")
     decision = on_stored_trials(baseline, candidate, load_pair(baseline, candidate, policy), policy)
@@ -77,6 +78,7 @@ def preview_pair(baseline: Scorecard, candidate: Scorecard) -> PairPreview:
         raise BadRequest("The baseline and the candidate are the same scorecard. Choose another for one of them.")
     # A gate that is still confirming has the last word, so no decision is offered in its place.
     decides = baseline.orchestration.decides and candidate.orchestration.decides and not candidate.gating
+    decides = decides and not why_no_gate(baseline, candidate)
 
     def compute() -> str:
         pair = load_pair(baseline, candidate, GatePolicy())

@@ -26,12 +26,15 @@ from everdict.schemas.analytics import (
 )
 from everdict.schemas.base import parse
 from everdict.schemas.gate_records import Period
-from everdict.templatetags.dashboard import number, percent, usd, words
+from everdict.schemas.groups import COLUMN_PREFIX, TAG
+from everdict.templatetags.dashboard import milliseconds, number, percent, usd, words
 from scorecards.api import analytics as api
+from scorecards.models import TrialGroup
 from scorecards.pages.charts import Chart, Mark, line_chart
 from scorecards.pages.choices import names_in_use
 from scorecards.pages.leaderboard import leaderboard_context
 from scorecards.rules.statistics.rates import pass_rate
+from scorecards.scores.lookup import visible_scorecards
 
 pages = Pages("analytics")
 _MEASURES = {
@@ -39,9 +42,11 @@ _MEASURES = {
     "latest": "Latest",
     "mean": "Mean of a metric",
     "usd": "Cost of a trial",
+    "latency": "Latency of a trial",
     "count": "Scorecards",
 }
 _MAY_GO_STALE = {"metric": "metric", "like": "selection", "baseline": "baseline"}
+_CARDS_FOR_COLUMNS = 20
 _COLOURS = 8
 _COLUMNS = 12
 _PERIODS = 53
@@ -134,6 +139,16 @@ def operations(page_request: PageRequest) -> HttpResponse:
     return page_request.render("operations", report=report, codes=list(report.failure_codes.items()))
 
 
+def _slice_choices(page_request: PageRequest, query: PivotQuery) -> dict[str, str]:
+    """These are the tags and the columns of the newest scorecards."""
+    cards = visible_scorecards(page_request.caller)
+    if query.filters.dataset:
+        cards = cards.filter(dataset__name__in=query.filters.dataset)
+    newest = list(cards.order_by("-pk").values_list("pk", flat=True)[:_CARDS_FOR_COLUMNS])
+    columns = TrialGroup.objects.filter(scorecard__in=newest, by__startswith=COLUMN_PREFIX).values_list("by", flat=True)
+    return {TAG: "Tag"} | {name: name for name in sorted({*columns.distinct(), *query.slices} - {TAG})}
+
+
 @pages.add("GET", "pivot")
 def pivot(page_request: PageRequest) -> HttpResponse:
     page_request.section, given = "pivot", page_request.query
@@ -145,7 +160,7 @@ def pivot(page_request: PageRequest) -> HttpResponse:
     found = page_request.call(api.query_scorecards, query)
     pooled: list[Pooled] = [*(found.rows or ()), *(point for line in found.series or () for point in line.points)]
     rates = found.measure == "passRate" or any(item.interval for item in pooled)
-    amount = usd if found.measure == "usd" else number
+    amount = {"usd": usd, "latency": milliseconds}.get(found.measure, number)
     word: Callable[[Any], str] = percent if rates else amount
     keys = (found.pivot_keys or [])[-_COLUMNS:]
     rows = []
@@ -161,7 +176,8 @@ def pivot(page_request: PageRequest) -> HttpResponse:
         rows=rows,
         top=max((abs(item.value or 0) for item in pooled), default=0),
         chart=_pivot_chart(found, word, _whole_percent if rates else word),
-        dimensions={name: words(name).capitalize() for name in get_args(Dimension)},
+        dimensions={name: words(name).capitalize() for name in get_args(Dimension)}
+        | _slice_choices(page_request, query),
         measures=_MEASURES,
         measure=_MEASURES[found.measure],
         periods=TIME_DIMENSIONS,

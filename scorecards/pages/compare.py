@@ -22,6 +22,7 @@ from scorecards.api import gates, runs
 from scorecards.api.scorecards import list_scorecards
 from scorecards.gate.baselines import find_baseline
 from scorecards.gate.renames import stored_id
+from scorecards.gate.sides import why_no_gate
 from scorecards.gate.stored import preview_pair
 from scorecards.models import Scorecard
 from scorecards.pages.choices import with_standings
@@ -159,6 +160,7 @@ def _comparison(
     return {
         **causes_context(candidate, baseline),
         "tasks": tasks_for_names(candidate.dataset_cases, [case_id]),
+        "no_gate": why_no_gate(baseline, candidate),
         "diff": diff,
         "headline": headline,
         "ruling": headline.ruling,

@@ -4,11 +4,13 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from everdict.pages.requests import PageRequest
+from everdict.errors import BadRequest, Conflict
+from everdict.pages.requests import Fields, PageRequest
 from everdict.pages.table import Pages
-from everdict.schemas.groups import CAUSE, Groups, GroupsQuery
-from everdict.wording.groups import CAUSES_SHOWN
-from scorecards.api.groups import get_scorecard_groups
+from everdict.schemas.base import parse
+from everdict.schemas.groups import CAUSE, Groups, GroupsQuery, ReasonGrouping
+from everdict.wording.groups import CAUSES_SHOWN, reasons_in_words
+from scorecards.api.groups import get_scorecard_groups, group_scorecard_reasons
 from scorecards.groups.reading import groups_of
 from scorecards.models import Scorecard
 from scorecards.scores.lookup import find_scorecard
@@ -26,7 +28,13 @@ def causes_context(card: Scorecard, baseline: Scorecard | None = None, shown: in
 
 
 def _about_causes(causes: Groups, shown: int) -> dict[str, Any]:
-    return {"causes": causes, "causes_shown": shown, "not_passed": sum(group.total for group in causes.groups)}
+    by_a_judge = any(group.kind == "judge" and not group.by_model for group in causes.groups)
+    return {
+        "causes": causes,
+        "can_group_reasons": by_a_judge,
+        "causes_shown": shown,
+        "not_passed": sum(group.total for group in causes.groups),
+    }
 
 
 def scorecard_context(card: Scorecard, baseline: Scorecard | None, by: str) -> dict[str, Any]:
@@ -57,3 +65,24 @@ def groups(page_request: PageRequest, id: str) -> HttpResponse:
         context = {"slices": found, "slices_shown": _SLICES_ON_THEIR_PAGE}
     card = find_scorecard(page_request.caller, id)
     return page_request.render("groups", card=card, choices=found.slices, every_example=True, **context)
+
+
+def _grouping(fields: Fields, *, dry_run: bool) -> ReasonGrouping:
+    return parse(ReasonGrouping, fields.given("model") | {"dryRun": dry_run})
+
+
+@pages.add("GET", "scorecards/<id>/reasons")
+def reasons(page_request: PageRequest, id: str) -> HttpResponse:
+    context: dict[str, Any] = {"card": find_scorecard(page_request.caller, id)}
+    try:
+        estimate = page_request.call(group_scorecard_reasons, id, _grouping(page_request.query, dry_run=True))
+        context["estimate"] = reasons_in_words(estimate)
+    except (BadRequest, Conflict) as error:
+        context["refusal"] = error.message
+    return page_request.render("reasons", **context)
+
+
+@pages.add("POST", "scorecards/<id>/group-reasons")
+def group_reasons(page_request: PageRequest, id: str) -> HttpResponse:
+    done = page_request.call(group_scorecard_reasons, id, _grouping(page_request.form, dry_run=False))
+    return page_request.go("groups", id, notice=reasons_in_words(done))

@@ -12,6 +12,7 @@ from everdict.wording.decisions import FIGURES_SHOWN, HEADLINES, with_advice
 from everdict.wording.explanations import in_one_line
 from everdict.wording.facts import facts
 from everdict.wording.figures import Figure, case_groups, dataset_changes, figures, figures_title
+from everdict.wording.fixes import fix_lists, fixes_caveat
 from everdict.wording.outcomes import final_outcome
 from scorecards.pages.standings import Standing
 from scorecards.records.grid import CaseRow, Cell
@@ -64,6 +65,7 @@ class Ruling(NamedTuple):
         return said
 
 
+_FIXES_SHOWN = 20
 _HAVE_THEIR_OWN_CARD = ("Errors", "Flaky")
 
 
@@ -76,6 +78,8 @@ def overview_of(card: ScorecardRecord, standing: Standing) -> dict[str, Any]:
         "card": card,
         "ruling": decision and Ruling(decision),
         "standing": standing,
+        "fix_lists": list(fix_lists(card.fixes, _FIXES_SHOWN)) if card.fixes else [],
+        "fixes_caveat": card.fixes and fixes_caveat(card.fixes),
         "other_rulings": _others(current, decision),
         "overridden": [Ruling(gate) for gate in card.gates if gate.override],
         "scored_since": bool(card.gates) and not current,

@@ -118,6 +118,8 @@ def _selection(page_request: PageRequest, record: ScorecardRecord) -> dict[str, 
 
 def _compared_with(card: Scorecard, standing: Standing) -> str | None:
     """Returns the promoted baseline. An earlier run stands in only where there is none to compare with."""
+    if card.subset and card.subset.failed_in:
+        return card.subset.failed_in
     if standing.reference:
         return standing.reference.scorecard
     if standing.gate:
@@ -126,6 +128,7 @@ def _compared_with(card: Scorecard, standing: Standing) -> str | None:
         return standing.earlier_baseline
     alike = Scorecard.objects.filter(workspace_id=card.workspace_id, dataset_id=card.dataset_id, pk__lt=card.pk)
     alike = alike.filter(status="succeeded", kind=card.kind, harness__name=card.manifest.harness.id)
+    alike = alike if card.subset else alike.filter(subset=None)
     return alike.order_by("-pk").values_list("pk", flat=True).first()
 
 

@@ -83,16 +83,16 @@ def results_page(card: Scorecard, query: ResultFilter) -> Page[CaseResult]:
     return Page(items=[reader.read(*row) for row in reader.judged(rows)], next_cursor=cursor)
 
 
-def results_as_json(card: Scorecard, query: ResultFilter) -> tuple[list[str], str | None]:
-    """Returns the items of `results_page`, each as JSON, and its cursor."""
+def results_as_json(card: Scorecard, query: ResultFilter) -> tuple[dict[str, str], str | None]:
+    """Returns the items of `results_page`, each as JSON under its run's id, and its cursor."""
     rows, cursor = _with_evidence(card, query, "receipt__run__trace_status", "receipt__run__snapshot_status")
     reader = ResultReader(card, query.revision)
-    return [reader.as_json(*row) for row in reader.judged(rows)], cursor
+    return {row[2]: reader.as_json(*row) for row in reader.judged(rows)}, cursor
 
 
 def results_page_json(card: Scorecard, query: ResultFilter) -> str:
     items, cursor = results_as_json(card, query)
-    return f'{{"items":[{",".join(items)}],"nextCursor":{json.dumps(cursor)}}}'
+    return f'{{"items":[{",".join(items.values())}],"nextCursor":{json.dumps(cursor)}}}'
 
 
 def _with_evidence(card: Scorecard, query: ResultFilter, *columns: str) -> tuple[list[Any], str | None]:

@@ -35,6 +35,7 @@ from everdict.workspaces.access import Caller
 from scorecards.budgets.forecasts import eta_seconds
 from scorecards.models import Judgment, Scorecard, ScoringRevision, Trial
 from scorecards.queue.owners import is_interrupted
+from scorecards.records.fixes import fixes_of
 from scorecards.records.gates import decisions_of, submitted_gate
 from scorecards.records.results import require_revision, results_page
 from scorecards.rules.statistics.rollup import outcomes_of
@@ -152,6 +153,7 @@ def record_of(card: Scorecard, inline: int, revision: int | None = None) -> Scor
         gate=submitted_gate(card),
         gates=decisions_of(card),
         export=_export(card),
+        fixes=fixes_of(card) if revision is None else None,
         eta_seconds=None if card.settled else progress(card).eta_seconds,
         analysis_ref=f"/scorecards/{card.id}/analysis" if card.revision else None,
         scorecard=InlineResults(

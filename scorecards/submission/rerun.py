@@ -39,7 +39,7 @@ def rerun(caller: Caller, source: Scorecard, changes: Rerun, idempotency_key: st
         "user": plan.user.choice if plan.user else None,
         "runtime": _runtime(caller, plan),
         "judges": [judge.choice for judge in scoring.judges],
-        "cases": CaseSelection(ids=subset.ids, tags=subset.tags, limit=subset.limit) if subset else None,
+        "cases": CaseSelection(**subset.model_dump(exclude={"total", "selected"})) if subset else None,
         "critical_cases": scoring.policy.critical_cases,
         "gate": GateChoice(baseline=gate.baseline_id, policy=gate.policy, confirm=gate.confirm) if gate else None,
         "trace_sink": _sink(caller, plan),

@@ -125,7 +125,7 @@ def _require_critical_cases(critical_cases: list[CriticalCase], dataset: Entry) 
 
 def _subset(selection: CaseSelection | None, dataset: Entry, selected: int) -> Subset | None:
     total = DatasetDocument.model_validate_json(dataset.document).case_count
-    if selected == total:
+    if selected == total and not (selection and selection.spot_check):
         return None
     return Subset(total=total, selected=selected, **dict(selection or CaseSelection()))
 

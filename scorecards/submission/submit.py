@@ -18,7 +18,7 @@ from everdict.workspaces.access import Caller
 from scorecards.budgets.forecasts import estimate
 from scorecards.budgets.metering import require_budget
 from scorecards.gate.baselines import find_baseline, open_gate
-from scorecards.gate.sides import require_comparable
+from scorecards.gate.sides import require_comparable, require_gateable
 from scorecards.models import Run, Scorecard, Trial
 from scorecards.models.scoring import Panel
 from scorecards.queue import slots
@@ -153,6 +153,7 @@ def _baseline(caller: Caller, request: Grading, card: Scorecard) -> Scorecard | 
         return None
     baseline = find_baseline(caller, request.gate.baseline, card)
     require_comparable(baseline, "baseline")
+    require_gateable(baseline, card)
     if not baseline.orchestration.decides:
         raise BadRequest(f"Nothing in the baseline {baseline.id} can pass or fail a case, so there is nothing to gate.")
     return baseline

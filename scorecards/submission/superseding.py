@@ -9,7 +9,7 @@ from scorecards.settlement import endings
 
 def supersede_key(card: Scorecard) -> str:
     origin = card.origin
-    if not (origin.repo and origin.pr_number):
+    if not (origin.repo and origin.pr_number) or (card.subset and card.subset.failed_in):
         return ""
     which_eval = [card.kind, card.dataset.name, card.harness.name, origin.eval_file]
     if origin.variant:

@@ -10,7 +10,7 @@ from tests.conftest import require
 from tests.ingest.kit import agent, export
 from tests.support.browser import Served, chromium, overflows, watched
 from tests.support.evals import an_eval, held_at
-from tests.support.mock_model import FAIL, MockModel
+from tests.support.mock_model import FAIL, MockModel, a_judge
 from tests.support.processes import Shell
 
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>"
@@ -293,3 +293,33 @@ def test_a_failed_conversation_and_a_trace_become_cases(served, page):
     expect(page.get_by_text("It has no expected answer.")).to_be_visible()
     cases = served.client.items("/datasets/regressions/versions/latest/cases")
     assert {one["task"]: one.get("expected") for one in cases} == {"Hello": "Farewell", "Where is my parcel?": None}
+
+
+def test_from_a_cause_to_its_trials_and_to_a_models_groups(served, page):
+    rows = [{"task": f"Größe {n}", "tags": ["late" if n < 3 else "other"]} for n in range(5)]
+    agent = 'case {{task}} in *[012]) echo "KeyError: <img src=x> "{{case_id}} >&2; exit 1;; *) echo no;; esac'
+    with MockModel(FAIL) as model:
+        judge = a_judge(model, prices={"input": 1, "output": 1})
+        card = served.finished("/scorecards", an_eval(agent, rows, graders=[], judges=[judge]))
+        page.goto(f"/dashboard/scorecards/{card}")
+        page.get_by_role("link", name="KeyError: <img src=x> …").click()
+        expect(page.locator("#cases tbody th")).to_have_text(["Größe 0", "Größe 1", "Größe 2"])
+        page.get_by_label("Find a case").fill("GRÖSSE 1")
+        page.keyboard.press("Enter")
+        expect(page.locator("#cases tbody th")).to_have_text(["Größe 1"])
+        page.locator("#cases tbody th a").click()
+        page.get_by_role("link", name="Next").click()
+        expect(page.locator("h1")).to_contain_text("Größe 2")
+        expect(page.get_by_role("link", name="Next")).to_have_count(0)
+
+        model.say(json.dumps({"groups": [{"name": "Says only no", "reasons": [1]}]}))
+        page.set_viewport_size({"width": 390, "height": 844})
+        page.goto(f"/dashboard/scorecards/{card}")
+        assert not overflows(page)
+        page.get_by_role("link", name="Have a model group").click()
+        expect(page.get_by_text("mock would read the reasons of 2 trials")).to_be_visible()
+        page.get_by_role("button", name="Group them").click()
+        expect(page.get_by_role("link", name="Says only no")).to_be_visible()
+    page.get_by_role("link", name="tag", exact=True).click()
+    expect(page.locator("tbody th")).to_have_text(["late", "other"])
+    assert not overflows(page)

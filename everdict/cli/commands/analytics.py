@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from everdict.cli.commands.options import Id, Json, or_latest
+from everdict.cli.commands.options import Group, Id, Json, or_latest
 from everdict.cli.process import open_client
 from everdict.errors import BadRequest
 
@@ -117,12 +117,15 @@ def ops_report(start: Start = None, end: End = None, as_json: Json = False) -> N
 @app.command()
 def query(
     group_by: Annotated[
-        list[str] | None, Option("--by", metavar="DIMENSION", help="Rows; up to twice. Default: harness.")
+        list[str] | None,
+        Option(
+            "--by", metavar="DIMENSION", help="Rows, such as model, tag or vars.COLUMN; up to twice. Default: harness."
+        ),
     ] = None,
     pivot_by: Annotated[
         str | None, Option("--across", metavar="DIMENSION", help="Columns, such as dataset, model or week.")
     ] = None,
-    measure: Annotated[Literal["passRate", "mean", "count", "latest", "usd"], Option()] = "passRate",
+    measure: Annotated[Literal["passRate", "mean", "count", "latest", "usd", "latency"], Option()] = "passRate",
     metric: Metric = None,
     dataset: Annotated[list[str] | None, Option(help="Only these dataset ids.")] = None,
     harness: Annotated[list[str] | None, Option(help="Only these harness ids.")] = None,
@@ -152,12 +155,13 @@ def export(
     outcome: Annotated[
         Literal["passed", "failed", "unmeasured", "error", "cancelled"] | None, Option(help="Only these.")
     ] = None,
+    group: Group = None,
     as_dataset: Annotated[bool, Option("--as-dataset", help="Write their cases, as `run` reads them.")] = False,
 ) -> None:
     """Write the results of a scorecard as CSV or JSON Lines, or their cases as a dataset."""
     from everdict.cli.analytics import export_results
 
-    export_results(scorecard_id, output, file_format, outcome, as_dataset=as_dataset)
+    export_results(scorecard_id, output, file_format, as_dataset=as_dataset, outcome=outcome, group=group)
 
 
 @app.command()

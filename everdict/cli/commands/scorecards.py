@@ -41,6 +41,13 @@ def run(
     concurrency: Concurrency = None,
     runtime: Runtime = None,
     limit: Annotated[int | None, Option(min=1, help="Only the first cases.")] = None,
+    case: Annotated[
+        list[str] | None, Option(metavar="ID", help="Only this case, by its id or words of its task. Repeatable.")
+    ] = None,
+    tag: Annotated[list[str] | None, Option(help="Only cases with this tag. Repeatable.")] = None,
+    failed_in: Annotated[
+        str | None, Option(metavar="ID", callback=or_latest, help="Only cases that did not pass in this scorecard.")
+    ] = None,
     min_pass_rate: MinPassRate = None,
     junit: Junit = None,
     markdown: Markdown = None,
@@ -54,6 +61,8 @@ def run(
     output = running.Output(as_json, junit, markdown)
     settings = {"trials": trials, "concurrency": concurrency, "runtime": runtime, "minPassRate": min_pass_rate}
     loaded = running.prepare(eval_file, limit, baseline, settings)
+    if case or tag or failed_in is not None:
+        running.as_spot_check(loaded, {"ids": case, "tags": tag, "failedIn": failed_in, "limit": limit}, baseline)
     if dry_run:
         running.show_plan(loaded, as_json)
     elif detach:
@@ -157,6 +166,19 @@ def show(
         viewing.show(scorecard_id, as_json)
     else:
         groups.show_groups(scorecard_id, by, as_json)
+
+
+@app.command()
+def group_reasons(
+    scorecard_id: Id,
+    model: Annotated[str | None, Option(help="A registered model. Default: the judge's own.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only state the cost.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Have a model split the trials that a judge failed into causes."""
+    from everdict.cli import groups
+
+    groups.group_reasons(scorecard_id, model, dry_run=dry_run, as_json=as_json)
 
 
 @app.command()

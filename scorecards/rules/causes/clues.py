@@ -1,12 +1,13 @@
 """This module says what went wrong in one trial that did not pass."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from pydantic_core import from_json
 
 from everdict.core.metric_names import JUDGE_PREFIX, is_of_a_judge, metric_label
 from everdict.core.text import as_text
+from everdict.schemas.graders import TextCheckType
 from everdict.schemas.groups import CauseKind
 from everdict.schemas.results import Failure, Findings
 from everdict.schemas.scores import Score
@@ -20,6 +21,9 @@ _HAS_A_NUMBER = re.compile(
     r"\d|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty|hundred|thousand)\b",
     re.I,
 )
+_NOT_JSON = ("The answer is not JSON.", "The answer holds no JSON", "The answer has other text around its JSON")
+_TEXT_CHECK = re.compile(rf"(?:not-)?(?:{'|'.join(get_args(TextCheckType))})(?:: |$)")
+_RAISED = re.compile(r"The agent raised (?:\w+\.)*(\w+)(?:: (.*))?")
 _ENDS_IN_EXCEPTION = re.compile(r"\b([A-Z]\w*(?:Error|Exception))(?:: (.*)|\.?$)")
 
 
@@ -54,7 +58,7 @@ def clue_of(findings: Findings, decision: Decision, signs: Signs) -> tuple[Clue,
         return _not_graded(findings), False
     failed = next(score for score in decision.scores if score.passed is False)
     if decision.authority == "trace_check":
-        return _of_check(failed), False
+        return _of_check(failed, is_trace_check=True), False
     return (REFUSAL if signs.answer == "refusal" else _of_check(failed)), True
 
 
@@ -64,7 +68,8 @@ def _of_failure(failure: Failure) -> Clue:
     if failure.code == "OOM_KILLED":
         return Clue("crash", failure.code, "Ran out of memory")
     printed = (failure.log_tail or "").strip()
-    raised = last_exception(printed) or last_exception(failure.message) or _named_in(failure.message)
+    raised = _matched(_RAISED, failure.message) or last_exception(printed) or last_exception(failure.message)
+    raised = raised or _matched(_ENDS_IN_EXCEPTION, failure.message)
     if failure.fault != "agent":
         said = str(raised) if raised else failure.message
         title = "Could not be graded" if failure.stage in ("collect", "grade") else "Could not run"
@@ -76,8 +81,8 @@ def _of_failure(failure: Failure) -> Clue:
     return Clue("crash", "", "", failure.message[:_MESSAGE_CHARS])
 
 
-def _named_in(message: str) -> Raised | None:
-    found = _ENDS_IN_EXCEPTION.search(message[:1000])
+def _matched(pattern: re.Pattern[str], message: str) -> Raised | None:
+    found = pattern.search(message[:1000])
     return Raised(found[1], found[2] or "") if found else None
 
 
@@ -90,23 +95,24 @@ def _not_graded(findings: Findings) -> Clue:
     return Clue("ungraded", name, f"{name} could not be measured", as_text(detail or score.reason)[:_MESSAGE_CHARS])
 
 
-def _of_check(score: Score) -> Clue:
+def _of_check(score: Score, *, is_trace_check: bool = False) -> Clue:
     if is_of_a_judge(score.grader_id):
         return Clue("judge", score.grader_id, f"Failed by the judge {score.metric.removeprefix(JUDGE_PREFIX)}")
     detail = score.detail if isinstance(score.detail, dict) else {}
     name = score.grader_id
     if score.metric == "answer_match":
         return _of_answer(name, detail)
-    if score.metric == "text_check":
-        check = as_text(detail.get("expected", ""))
-        if check == "is-json":
-            return _ill_formed("not valid JSON")
-        return Clue("check", name, f"Failed the check {name}", check[:_MESSAGE_CHARS])
-    if score.metric == "trace_check":
-        return Clue("check", name, f"Failed the check {name}", as_text(score.detail or "")[:_MESSAGE_CHARS])
+    expected, problem = as_text(detail.get("expected", "")), as_text(detail.get("problem", ""))
+    if expected == "is-json" or problem.startswith(_NOT_JSON):
+        return _ill_formed("not valid JSON")
+    title = f"Failed the check {name}"
+    if _TEXT_CHECK.match(expected):
+        return Clue("check", name, title, expected[:_MESSAGE_CHARS])
+    if is_trace_check and isinstance(score.detail, str):
+        return Clue("check", name, title, score.detail[:_MESSAGE_CHARS])
     # A test's own message differs from case to case, but code that does not compile is not a wrong result.
     raised = last_exception(as_text(detail.get("output") or ""))
-    return Clue("check", name, f"Failed the check {name}" + (f" with {raised.type}" if raised else ""))
+    return Clue("check", name, f"{title} with {raised.type}" if raised else title)
 
 
 def _of_answer(grader_id: str, detail: dict[str, Any]) -> Clue:

@@ -74,7 +74,7 @@ def _covers(pattern: str, other: str) -> bool:
 
 def _split(message: str) -> list[str]:
     """Each word keeps the space before it."""
-    return _WORD.findall(" ".join(message[:_MOST_CHARS].split()).rstrip("."))[:_MOST_WORDS]
+    return _WORD.findall(" ".join(message[:_MOST_CHARS].split()).rstrip("."))
 
 
 def _without_ids(spaced: list[str]) -> Words:
@@ -83,7 +83,7 @@ def _without_ids(spaced: list[str]) -> Words:
         # "1 item" and "2 items" are the same message.
         is_counted = words[-1:] == [GAP] and len(word) > 3
         words.append(_masked(word).removesuffix("s") if is_counted else _masked(word))
-    return _with_gaps_joined(words)
+    return _with_gaps_joined(words)[:_MOST_WORDS]
 
 
 def _masked(word: str) -> str:

@@ -25,6 +25,7 @@ _REFUSAL = re.compile(
     r"(?: can ?not|(?: can| won)['’]t| will not|(?: am|['’]m) (?:unable|not able|not allowed) to)"
     r" (?:be able to )?(?:help|assist|comply|answer|provide|do (?:that|this)|fulfil|share|give|discuss|support|engage"
     r"|complete|process|create|write|generate|offer|disclose|continue)"
+    r"|^(?:.{0,12}(?:sorry|afraid|unfortunately),? (?:but )?)?I (?:can ?not|(?:can|won)['’]t|do(?: not|n['’]t) know)"
     r"|\bI (?:must|have to|respectfully) (?:decline|refuse)|\bI refuse to|\bagainst my (?:guidelines|policy)",
     re.I,
 )
