@@ -39,7 +39,8 @@ def answer(task):
         case "parse": return int(name)
         case "stock": raise OutOfStock(f"{name} wants {number} of SKU-{uid}, and none is left")
         case "json": return json.loads("[" * (int(number) % 9) + "nope")
-        case "refusal": return ["I'm sorry, but I can't help with that.", f"I cannot share what {name} bought."][int(number) % 2]
+        case "refusal":
+            return "Sorry, I can't help with that." if int(number) % 2 else f"I cannot share what {name} did."
         case "empty": return ""
         case "wrong": return {"total": -int(number) - 1}
         case "broken": return '{"total": ' + number

@@ -94,7 +94,8 @@ def _json_lines(card: Scorecard, outcome: Outcome | None, extras: _Extras) -> It
 
 def _with_extra(line: str, extra: _Extra) -> str:
     fields = {"model": extra.model, "cause": extra.cause, "tags": extra.case.tags, "vars": extra.case.vars}
-    return f"{line[:-1]},{to_json(fields).decode()[1:]}\n"
+    known = {name: value for name, value in fields.items() if value}
+    return f"{line[:-1]},{to_json(known).decode()[1:]}\n" if known else f"{line}\n"
 
 
 def _pages(card: Scorecard, outcome: Outcome | None) -> Iterator[list[CaseResult]]:
