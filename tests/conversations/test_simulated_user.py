@@ -16,6 +16,18 @@ STOP = "Thanks. ###STOP###"
 MATCH = {"id": "answer-match", "config": {"mode": "contains"}}
 
 
+class Hang:
+    """A reply that comes only once it is released."""
+
+    def __init__(self):
+        self.asked, self.released = threading.Event(), threading.Event()
+
+    def __call__(self, request):
+        self.asked.set()
+        self.released.wait(60)
+        return STOP
+
+
 def one_more_message(request):
     return "two" if len(request.body["messages"]) < 5 else STOP
 
@@ -90,19 +102,13 @@ def test_a_budget_covers_it(api, spec, code):
 
 
 def test_a_cancel_does_not_wait_for_its_model(api):
-    asked, released = threading.Event(), threading.Event()
-
-    def hang(request):
-        asked.set()
-        released.wait(60)
-        return STOP
-
+    hang = Hang()
     with MockModel(hang) as model:
         card = api.post("/scorecards", conversation() | a_user(model))
-        assert asked.wait(30)
+        assert hang.asked.wait(30)
         api.post(f"/scorecards/{card['id']}/cancel")
         outcomes = api.settled(card["id"])["outcomes"]
-        released.set()
+        hang.released.set()
     assert outcomes["cancelled"] == 1
 
 
@@ -153,19 +159,13 @@ def test_a_python_agent_gets_the_messages_so_far(api):
 
 
 def test_a_resumed_conversation_starts_again_in_a_fresh_sandbox(api):
-    asked, released = threading.Event(), threading.Event()
-
-    def hang(request):
-        asked.set()
-        released.wait(60)
-        return STOP
-
+    hang = Hang()
     with MockModel("two", hang, one_more_message) as model:
         card = api.post("/scorecards", conversation() | a_user(model))["id"]
-        assert asked.wait(30)
+        assert hang.asked.wait(30)
         api.client.pause(card)
         until(lambda: "running" not in {run.status for run in api.client.runs(card)})
-        released.set()
+        hang.released.set()
         api.client.resume(card)
         [result] = api.settled(card)["scorecard"]["results"]
     assert replies(result) == ["1 one", "2 two"]
