@@ -3,7 +3,7 @@ WORKERS ?= 2
 BIN := .venv/bin
 PACKAGES := config everdict ingest runners judges scorecards
 
-.PHONY: demo test test-deploy test-platforms test-programs lint setup
+.PHONY: demo test test-deploy test-frameworks test-platforms test-programs lint setup
 
 demo: setup
 	$(BIN)/everdict run examples/word-problems/eval.yaml
@@ -11,6 +11,16 @@ demo: setup
 # TESTS narrows the run, as in: make test TESTS="tests/graders -x"
 test: setup
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(TESTS)
+
+# The agent frameworks get an environment of their own, which stands for a user's interpreter.
+FRAMEWORKS ?= .venv/frameworks
+test-frameworks: setup $(FRAMEWORKS)/installed
+	EVERDICT_TEST_FRAMEWORKS=$(FRAMEWORKS) $(BIN)/pytest -n $(WORKERS) -m frameworks tests/frameworks
+
+$(FRAMEWORKS)/installed: tests/frameworks/requirements.txt | setup
+	$(PYTHON) -m venv --clear $(FRAMEWORKS)
+	$(FRAMEWORKS)/bin/pip install --quiet --no-deps --no-compile --requirement $<
+	touch $@
 
 # PLATFORMS is a folder with MLflow, Phoenix and Jaeger in it; CONTRIBUTING.md says how to fill it.
 test-platforms: setup

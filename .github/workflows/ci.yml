@@ -51,9 +51,11 @@ jobs:
       # Ubuntu 24.04 denies user namespaces to a Chromium that has no AppArmor profile, and its sandbox needs them.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # The tests in containers need ../shared/testbed, which is not in this repository.
-      - run: make test TESTS="-m 'not containers and not platforms and not programs and not ${{ matrix.without }}'"
+      - run: make test TESTS="-m 'not containers and not frameworks and not platforms and not programs and not ${{ matrix.without }}'"
         env:
           EVERDICT_TEST_DATABASE: ${{ matrix.database }}
+      - run: make test-frameworks
+        if: matrix.database == 'sqlite'
 
   wheel:
     runs-on: ubuntu-24.04

@@ -19,16 +19,18 @@ class Turn(NamedTuple):
 
 
 def looks_up(request):
-    """For the task `wordN`, it calls `lookup` once, or twice if N is odd, and answers with the last result.
+    """For the task `wordN`, it calls `lookup` once, or twice if N is odd, and then answers with the task.
 
     Each call has 100 + N tokens of input, so that no trace can hold another trial's call unnoticed.
     """
     sent = json.dumps(request.body.get("messages") or request.body["input"])
     number = int(re.search(r"word(\d+)", sent)[1])
-    found, tokens = re.findall(r"found (word[\d.]+\d)", sent), (100 + number, 10)
-    if len(found) > number % 2:
-        return reply(request, Turn(found[-1].partition(".")[0], tokens=tokens))
-    return reply(request, Turn(calls=[("lookup", {"query": f"word{number}.{len(found)}"})], tokens=tokens))
+    # A request that goes on from an earlier reply holds only the newest result.
+    done = max((int(turn) + 1 for turn in re.findall(r"found word\d+\.(\d)", sent)), default=0)
+    tokens = (100 + number, 10)
+    if done > number % 2:
+        return reply(request, Turn(f"word{number}", tokens=tokens))
+    return reply(request, Turn(calls=[("lookup", {"query": f"word{number}.{done}"})], tokens=tokens))
 
 
 def steps_for(number):
