@@ -2,9 +2,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from django.db.models import QuerySet
+from pydantic_core import from_json
+
+from everdict.core.digests import text_digest
 from everdict.datasets.names import id_of_case
 from everdict.errors import BadRequest, Conflict, NotFound, listed
-from everdict.models import Entry
+from everdict.models import Case, Entry
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.submissions import CaseSelection
 from everdict.storage.paging import scan
@@ -53,16 +57,22 @@ def _failed_cases(dataset: Entry, scorecard_id: str) -> set[str]:
         raise NotFound(f"There is no scorecard {scorecard_id!r}, so its failures cannot be run.")
     if card.policy is None:
         raise Conflict(f"The verdicts of {card.id} are withheld, so its failures are unknown.")
-    failed = dict(card.trials.filter(state__in=Trial.NOT_PASSED).values_list("case__key", "case__digest"))
+    failed = _tasks(card.dataset_cases.filter(pk__in=card.trials.filter(state__in=Trial.NOT_PASSED).values("case")))
     if not failed:
         raise BadRequest(f"No trial of {card.id} has failed, so there is nothing to run again.")
     # In another dataset the same id may well be another case.
     same_dataset = card.manifest.dataset.id == dataset.name
-    rows = scan(dataset.cases.all(), "key", "digest")
-    found = {key for _, key, digest in rows if key in failed and (same_dataset or failed[key] == digest)}
+    tasks = _tasks(dataset.cases.all())
+    found = {key for key, task in failed.items() if key in tasks and (same_dataset or tasks[key] == task)}
     if not found:
         raise BadRequest(f"The dataset {dataset} has none of the cases that failed in {card.id}, of {card.dataset}.")
     return found
+
+
+def _tasks(cases: QuerySet[Case]) -> dict[str, str]:
+    """Maps each case's id to a digest of its task."""
+    rows = scan(cases, "key", "document", at_once=200)
+    return {key: text_digest(from_json(document)["task"]) for _, key, document in rows}
 
 
 def _require_tags(dataset: Entry, tags: set[str]) -> None:

@@ -24,7 +24,7 @@ def test_an_export_holds_every_result_and_an_agents_text_stays_text(api, monkeyp
     assert [row["task"] for row in table] == ["'=1+1", "' @SUM(A1)", tasks[2], "'-2+3", "plain", "-2.5"]
     assert not [cell for row in table[:5] for cell in row.values() if cell.lstrip().startswith(tuple("=+-@"))]
     assert [(row["verdict"], row["score:answer_match"]) for row in table[3:5]] == [("false", "0.0"), ("true", "1.0")]
-    results = [result | {"cause": "Wrong answer"} for result in card["scorecard"]["results"]]
+    results = [one if one["verdict"] else one | {"cause": "Wrong answer"} for one in card["scorecard"]["results"]]
     assert list(map(json.loads, exported(api, card["id"], "jsonl").splitlines())) == results
 
 
