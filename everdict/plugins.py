@@ -116,6 +116,8 @@ _GRADERS = {
     "similarity": "checks.similarity:Similarity",
     "retrieval": "checks.retrieval:Retrieval",
     "weighted": "checks.combined:Weighted",
+    "weighted-code": "checks.combined:WeightedCode",
+    "assertion": "checks.assertion:Assertion",
     "todo": "checks.combined:Todo",
 }
 _HARNESSES = {

@@ -19,6 +19,7 @@ from everdict.schemas.registry import UploadedFile
 from everdict.schemas.results import BrowserSnapshot, ExecutionManifest, Failure, RepoSnapshot
 from everdict.schemas.scorecards import Tracing
 from everdict.schemas.trace import TraceEvent
+from runners.commands.placeholders import IN_PARAMS, fill
 from runners.sandboxes.base import Connection, File, Output, Requirements, Sandbox
 
 if TYPE_CHECKING:
@@ -146,7 +147,9 @@ class Job:
                 return self.root or ""
             case "browser_cdp_url":
                 return self.browser_url
-        return self.case.vars[name[5:]] if name.startswith("vars.") else self.harness.params[name]
+        if name.startswith("vars."):
+            return self.case.vars[name[5:]]
+        return fill(self.harness.params[name], IN_PARAMS, self.value)
 
     def hand_over(self, name: str, text: str) -> str:
         """Writes a file outside the working directory, afresh each time, and returns its path."""

@@ -150,9 +150,10 @@ def _attach_grader_files(document: dict[str, Any], local: LocalFiles) -> list[Pa
     if functions or any(":" in str(grader.get("id")) for grader in graders):
         document.setdefault("root", os.path.abspath(local.folder))
     for grader in graders:
-        if grader.get("id") in ("json-check", "tool-args", "weighted"):
+        if grader.get("id") in ("json-check", "tool-args", "weighted", "weighted-code"):
             attached += _attach_schemas(_part(grader, "config"), local)
-    for config in [*(_part(grader, "config") for grader in graders), *_items(document, "judges")]:
+    configs = [config for grader in graders for config in configs_in(_part(grader, "config"))]
+    for config in [*configs, *_items(document, "judges")]:
         names = _names(config.get("files"))
         inline = config.get("files", {}) if names is None else {}
         entrypoint = config.get("entrypoint")

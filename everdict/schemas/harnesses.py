@@ -173,9 +173,15 @@ class HarnessSpec(Shape):
         return self.kind == "python" if self.gateway is None else self.gateway
 
     @property
+    def offers_tools(self) -> bool:
+        """A model that is offered tools returns its calls, so its reply holds all of them."""
+        body = self.front_door.request.body_template
+        return self.model is not None and isinstance(body, dict) and "tools" in body
+
+    @property
     def tracing(self) -> TraceSpec:
         """`trace`, where a trace that comes with the agent's output counts as a file."""
-        built_in = self.kind in CODING_AGENTS or self.front_door.trace_inline or self.is_chat
+        built_in = self.kind in CODING_AGENTS or self.front_door.trace_inline or self.is_chat or self.offers_tools
         return self.trace.model_copy(update={"kind": "file"}) if built_in and self.trace.kind == "none" else self.trace
 
     def spec(self) -> "HarnessSpec":

@@ -67,8 +67,8 @@ class GraderSpec(Shape):
     def _schema_has_numbers(cls, config: dict[str, Any]) -> dict[str, Any]:
         """A value such as 0.50 is read as text, to keep its spelling, but a JSON Schema needs the number."""
         for part in configs_in(config):
-            if "schema" in part:
-                part["schema"] = with_numbers(part["schema"])
+            for key in part.keys() & {"schema", "schemas", "settings"}:
+                part[key] = with_numbers(part[key])
         return config
 
 

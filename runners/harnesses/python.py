@@ -153,7 +153,8 @@ class PythonHarness(CommandHarness):
         case = job.case
         if "messages" not in names and len(case.messages) > 1 and job.turn == 1:
             raise TrialError(UNUSABLE, f"{_sees_one_message(case)}: {self.spec.python} has no parameter `messages`.")
-        values = {"vars": case.vars, "params": self.spec.params, "model": self.spec.model}
+        params = {name: job.value(name) for name in self.spec.params}
+        values = {"vars": case.vars, "params": params, "model": self.spec.model}
         offered: dict[str, Any] = values | {"messages": case.conversation, "case_id": case.id, "trial": job.trial}
         given = {name: value for name, value in offered.items() if name in names and value is not None}
         return {"values": given | {"task": case.prompt}}

@@ -12,6 +12,7 @@ from everdict.schemas.cases import EvalCase
 from everdict.schemas.judges import SealedJudge
 from judges.graders.base import Grader
 from judges.graders.catalog import REVISIONS
+from judges.graders.checks.combined import WeightedCode
 from judges.graders.commands import SandboxGrader
 from judges.graders.plans import GradingPlan
 from judges.graders.script import Script
@@ -163,7 +164,7 @@ class _Edit:
         if not isinstance(grader, SandboxGrader):
             return self._answer_key
         text = canonical_json(grader)
-        if isinstance(grader, Script):
+        if isinstance(grader, Script | WeightedCode):
             return self._answer_key or self._is_named_in_code(text)
         return (self._answer_key and "expected" in text) or any(name in text for name in self._placeholders)
 

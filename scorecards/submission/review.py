@@ -14,7 +14,7 @@ from judges.graders.catalog import with_folders
 from judges.graders.commands import SandboxGrader
 from judges.graders.turns import reads_turns
 from judges.simulated_user import check_case, seal_user
-from runners.commands.placeholders import FOR_GRADERS, PLACEHOLDER, require_values
+from runners.commands.placeholders import FOR_GRADERS, IN_PARAMS, PLACEHOLDER, names_in, require_values
 from runners.environments.base import requirements_of
 from runners.harnesses.catalog import harness_for
 from runners.harnesses.gateway_keys import held_secrets
@@ -140,13 +140,14 @@ def _refuse_unused_params(spec: HarnessSpec, used: set[str]) -> None:
     for name, value in spec.params.items():
         if name not in used and spec.is_chat:
             raise BadRequest(
-                f"harness.params.{name} would not be sent: a chat endpoint gets only 'system'. "
+                f"harness.params.{name} would not be sent: a chat endpoint gets only 'system' and 'prompt'. "
                 "Set it on a registered model, or write the request with frontDoor.request.bodyTemplate."
             )
         if name not in used:
             raise BadRequest(f"harness.params.{name} would change nothing: {{{{{name}}}}} is used nowhere.")
-        if any(found.startswith("vars.") or found == "task" for found in PLACEHOLDER.findall(value)):
-            raise BadRequest(f"harness.params.{name}: placeholders are not filled in here, so it would stay as typed.")
+        in_a_service = any(name in PLACEHOLDER.findall(service.command or "") for service in spec.services)
+        if in_a_service and names_in(value, IN_PARAMS):
+            raise BadRequest(f"harness.params.{name}: a service starts once for all cases, so it has no case's values.")
 
 
 def _refuse_unused_trace_keys(trace: TraceSpec) -> None:

@@ -278,7 +278,7 @@ def test_a_yaml_test_of_promptfoo_is_read():
 
 
 @pytest.mark.parametrize(
-    "cell", ["llm-rubric: polite", "similar(0.8):hi", "javascript: 1", "file://a.py", "is-sql", "latency(100)"]
+    "cell", ["llm-rubric: polite", "similar(0.8):hi", "javascript: 1", "is-sql", "perplexity(100)"]
 )
 def test_any_other_assertion_of_promptfoo_is_refused(cell):
     with pytest.raises(BadRequest, match=f"line 2: promptfoo's assertion '{cell[:4]}"):

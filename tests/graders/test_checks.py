@@ -132,8 +132,8 @@ def test_an_eval_file_names_a_schema_by_its_file(tmp_path):
 @pytest.mark.parametrize(
     ("measure", "answer", "reference", "value"),
     [
-        ("words", "The cat sat!", "the cat sat down", 6 / 7),
-        ("words", "東京です", "東京", 2 / 3),
+        ("word-f1", "The cat sat!", "the cat sat down", 6 / 7),
+        ("word-f1", "東京です", "東京", 2 / 3),
         ("rouge-1", "Hello, world.", "hello world", 2 / 3),
         ("rouge-l", "sat the cat", "the cat sat", 2 / 3),
         ("bleu", "a b c d e", "a b c d f", (4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** 0.25),
@@ -147,7 +147,7 @@ def test_similarity_has_the_textbook_value(measure, answer, reference, value):
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.text(), st.text().map(lambda text: f"word {text}"))
 def test_similarity_lies_from_0_to_1_and_a_text_is_wholly_like_itself(answer, reference):
-    for measure in ("words", "rouge-1", "rouge-l", "bleu", "levenshtein"):
+    for measure in ("word-f1", "rouge-1", "rouge-l", "bleu", "levenshtein"):
         assert 0 <= scores("similarity", {"measure": measure}, answer, expected=reference)[0].value <= 1
         assert scores("similarity", {"measure": measure}, reference, expected=reference)[0].value == 1
 
@@ -254,7 +254,7 @@ def test_a_weighted_check_passes_on_the_mean_and_never_on_a_part_that_was_not_me
         ("similarity", {}, "no expected answer"),
         ("similarity", {"model": "m"}, "builtin: similarity"),
         ("similarity", {"maxEdits": 2}, "goes with measure"),
-        ("tool-args", {"tool": "refund"}, "give 'args' or 'schema'"),
+        ("tool-args", {"tool": "refund"}, "give 'args'"),
         ("tool-args", {"tool": "a, b", "args": {"a": 1}}, "not the name of one tool"),
         ("retrieval", {"relevant": "[]"}, "relevant"),
         ("word-count", {}, "give 'min' or 'max'"),

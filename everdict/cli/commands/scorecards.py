@@ -33,6 +33,25 @@ def init(
     write_starter(folder, python=python)
 
 
+@app.command("import")
+def import_(
+    config: Annotated[Path, Argument(help="A promptfoo config.")] = Path("promptfooconfig.yaml"),
+    name: Annotated[str, Option(help="Write NAME.yaml and NAME-cases.yaml, beside the config.")] = "eval",
+    force: Annotated[bool, Option("--force", help="Overwrite the files of an earlier import.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write an eval from a promptfoo config, and list all that does not carry over."""
+    from everdict.cli.importing import print_report
+    from everdict.core.terminal import say_json
+    from everdict.importing.promptfoo import import_config
+
+    report = import_config(config, name, force=force)
+    if as_json:
+        say_json(report.to_json())
+    else:
+        print_report(report)
+
+
 @app.command()
 def run(
     eval_file: EvalFile,

@@ -1,6 +1,6 @@
 """A weighted mean of checks, and a check that has yet to be written."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -12,8 +12,9 @@ from everdict.schemas.judges import Share
 from everdict.schemas.scores import Score
 from judges.graders.base import CannotMeasure, GradeContext, Grader
 from judges.graders.checks.base import Check
+from judges.graders.commands import SandboxGrader
 
-WEIGHABLE = ("text-check", "json-check", "word-count", "similarity", "tool-args", "trace-check", "answer-match")
+_WEIGHABLE = ("text-check", "json-check", "word-count", "similarity", "tool-args", "trace-check", "answer-match")
 
 
 class WeightedPart(Shape):
@@ -25,6 +26,8 @@ class WeightedPart(Shape):
 class Weighted(Check):
     kind = "weighted"
     default_metric = "weighted"
+
+    weighable: ClassVar[tuple[str, ...]] = (*_WEIGHABLE, "weighted")
 
     checks: list[WeightedPart] = Field(min_length=1, max_length=100)
     threshold: Share
@@ -39,8 +42,10 @@ class Weighted(Check):
 
     def _graders(self) -> list[Grader]:
         for part in self.checks:
-            if part.id not in (*WEIGHABLE, self.kind):
-                raise BadRequest(f"{part.id} cannot be weighted. These can: {', '.join(WEIGHABLE)}")
+            if part.id not in self.weighable:
+                raise BadRequest(
+                    f"{part.id} cannot be weighted. These can: {', '.join(_WEIGHABLE)}, and assertion in weighted-code"
+                )
         return [parse(GRADERS.find(part.id), part.config, f"in {part.id}") for part in self.checks]
 
     def check(self, case: EvalCase) -> None:
@@ -49,11 +54,32 @@ class Weighted(Check):
 
     def grade(self, context: GradeContext) -> list[Score]:
         scores = [grader.grade(context)[0] for grader in self._graders()]
+        if gap := next((score for score in scores if score.status != "measured"), None):
+            raise CannotMeasure(gap.reason or "grader_error", gap.detail)
         earned = sum(part.weight * (score.value or 0) for part, score in zip(self.checks, scores, strict=True))
         mean = round(earned / sum(part.weight for part in self.checks), 10)
         parts = ", ".join(f"{score.metric} {score.value:.3g}" for score in scores)
         detail = {"expected": f"at least {self.threshold:g}", "extracted": f"{mean:.3g}, from {parts}"}
         return self.measured(mean, mean >= self.threshold, detail)
+
+
+class WeightedCode(Weighted, SandboxGrader):
+    """It is a kind of its own, since a grader that runs code costs every trial a sandbox."""
+
+    kind = "weighted-code"
+    weighable = (*Weighted.weighable, "assertion", "weighted-code")
+
+    @model_validator(mode="after")
+    def _settings_are_the_parts(self) -> Self:
+        if self.model_fields_set & {"files", "env", "cwd", "timeout_sec"}:
+            raise ValueError("'files', 'env', 'cwd' and 'timeoutSec' go in the config of an assertion")
+        return self
+
+    def placeholders(self, known: list[str]) -> set[str]:
+        return {name for grader in self._graders() for name in grader.placeholders(known)}
+
+    def secrets(self) -> set[str]:
+        return {name for grader in self._graders() for name in grader.secrets()}
 
 
 class Todo(Check):

@@ -88,11 +88,11 @@ def _levenshtein(answer: str, reference: str) -> float:
 
 def _require_comparable(answer: str, reference: str) -> None:
     if len(answer) * len(reference) > _MOST_PAIRS:
-        raise CannotMeasure("unsupported", "The texts are too long to compare in order. Use the measure words.")
+        raise CannotMeasure("unsupported", "The texts are too long to compare in order. Use the measure word-f1.")
 
 
 _MEASURES: dict[str, Callable[[str, str], float]] = {
-    "words": _word_overlap,
+    "word-f1": _word_overlap,
     "rouge-1": _rouge_1,
     "rouge-l": _rouge_l,
     "bleu": _bleu,
@@ -104,7 +104,7 @@ class Similarity(AnswerCheck):
     kind = "similarity"
     default_metric = "similarity"
 
-    measure: Literal["words", "rouge-1", "rouge-l", "bleu", "levenshtein"] = "words"
+    measure: Literal["word-f1", "rouge-1", "rouge-l", "bleu", "levenshtein"] = "word-f1"
     reference: list[Text] | Text | None = Field(default=None, description="Default: the expected answer.")
     threshold: Share = 0.75
     max_edits: Count | None = Field(default=None, description="For levenshtein, in place of the threshold.")
@@ -147,5 +147,7 @@ class Similarity(AnswerCheck):
         detail = {"expected": f"unlike {nearest}" if self.negated else nearest, "extracted": text}
         if not passed:
             detail["problem"] = figures
+        if self.max_edits is not None:
+            return self.pass_or_fail(passed, detail)
         # The metric is better when it is higher, whichever way the check goes.
         return self.measured(1 - value if self.negated else value, passed, detail)

@@ -9,6 +9,7 @@ from everdict.core.dot_paths import value_at
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.completions import DotPath
 from everdict.schemas.scores import Score
+from everdict.schemas.trace import ToolCall
 from judges.graders.base import CannotMeasure, GradeContext
 from judges.graders.checks.base import AnswerCheck, Check
 from judges.graders.checks.json_values import MISSING, json_value, json_within, same_value, shown
@@ -65,15 +66,18 @@ class ToolArgs(Check):
     kind = "tool-args"
     default_metric = "tool_args"
 
-    tool: str = Field(min_length=1)
+    tool: str = Field(default="*", min_length=1)
     args: dict[DotPath, Any] = Field(default={}, description="The value that each path must have.")
     json_schema: JsonSchema | None = Field(default=None, alias="schema")
+    schemas: dict[str, JsonSchema] = Field(default={}, description="By the tool. A call of any other tool fails.")
     calls: Literal["every", "any"] = Field(default="every", description="Which of the tool's calls must fit.")
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
-        if not self.args and self.json_schema is None:
-            raise ValueError("give 'args' or 'schema'. To check only that the tool was called, use trace-check")
+        if not (self.args or self.json_schema or self.schemas):
+            raise ValueError(
+                "give 'args', 'schema' or 'schemas'. To check only that the tool was called, use trace-check"
+            )
         return self
 
     @property
@@ -84,22 +88,32 @@ class ToolArgs(Check):
         require_tool_name(self.tool, self.kind)
 
     def grade(self, context: GradeContext) -> list[Score]:
-        arguments = [_opened(call.args) for call in calls_of(self.tool, context.run.trace)]
-        breaches = [" ".join(_breaches(one, self.json_schema, self.args)) for one in arguments if one is not None]
+        calls = calls_of(self.tool, context.run.trace)
+        breaches = [self._breach_in(call) for call in calls if call.args is not None]
         # A call that was seen is a fact even in a trace with parts missing.
         if self.calls == "every" and any(breaches):
             return self._failed(breaches)
         if self.calls == "any" and "" in breaches and not context.run.failure:
             return self.pass_or_fail(True, None)
         require_all_steps(context)
-        if not arguments:
-            return self.pass_or_fail(False, f"It never called {self.tool}.")
-        if None in arguments:
-            raise CannotMeasure("missing_evidence", f"The trace has a call of {self.tool} without its arguments.")
+        if not calls:
+            return self.pass_or_fail(
+                False, "It called no tool." if self.tool == "*" else f"It never called {self.tool}."
+            )
+        if len(breaches) < len(calls):
+            raise CannotMeasure("missing_evidence", "The trace has a tool call without its arguments.")
         return self.pass_or_fail(True, None) if "" in breaches else self._failed(breaches)
 
+    def _breach_in(self, call: ToolCall) -> str:
+        args = _opened(call.args)
+        breaches = list(_breaches(args, self.json_schema, self.args))
+        if self.schemas:
+            own = next((schema for name, schema in self.schemas.items() if calls_of(name, [call])), None)
+            breaches += _breaches(args, own, {}) if own else ["It is none of the tools in 'schemas'."]
+        return f"In a call of {call.name}: {' '.join(breaches)}" if breaches else ""
+
     def _failed(self, breaches: list[str]) -> list[Score]:
-        problem = f"In a call of {self.tool}: {next(filter(None, breaches))}"
+        problem = next(filter(None, breaches))
         if "" in breaches:
             problem += " Another call fits. If one is enough, set calls: any."
         return self.pass_or_fail(False, problem)

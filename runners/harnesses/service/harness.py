@@ -185,7 +185,7 @@ class ServiceHarness(Harness):
         elif call := model_call_in(reply, self.spec.model, self.context.prices):
             call.latency_ms = run.duration_ms
             run.trace += [call, *tool_calls_in(reply)]
-            run.cost_collected = True
+            run.cost_collected, run.steps_collected = True, self.spec.offers_tools
         else:
             run.trace += tool_calls_in(reply)
 

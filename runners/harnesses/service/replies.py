@@ -85,7 +85,8 @@ def answer_in(reply: Reply, path: str | None) -> str | None:
     if reply.streamed is not None and path is None:
         return reply.streamed
     if path:
-        found = reply.at(path)
+        *preferred, last = path.split(" || ")
+        found = next(filter(None, map(reply.at, preferred)), reply.at(last))
     elif not isinstance(reply.document, dict):
         found = reply.document if isinstance(reply.document, str) else None
     elif turns := reply.turns():

@@ -11,7 +11,7 @@ from everdict.errors import BadRequest
 from everdict.outbound.addresses import origin_of
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.model_specs import ModelSpec
-from runners.commands.placeholders import PLACEHOLDER, Values
+from runners.commands.placeholders import PLACEHOLDER, Values, names_in_params
 from runners.failures import TrialError
 
 # What keeps one trial's state apart from another's in a store that they share.
@@ -53,7 +53,7 @@ class Templates:
         if self._door.request.encoding == "form" and not isinstance(self._body, dict | None):
             raise BadRequest("harness.frontDoor.request: the bodyTemplate of a form must be a mapping.")
         self.names = {*_IN_ROUTE.findall(self._base + self._submit), *_names_in(self._body)}
-        self.names.update(_names_in(self._door.request.headers))
+        self.names.update(_names_in(self._door.request.headers), names_in_params(spec.params))
         if self.has_default_body:
             self.names |= {"task", "messages"}
             if self._door.completion.mode == "callback":
@@ -122,7 +122,8 @@ def _default_body(values: Values) -> dict[str, Any]:
 
 def _chat_body(spec: HarnessSpec, model: ModelSpec | None) -> dict[str, Any]:
     system = [{"role": "system", "content": "{{system}}"}] if "system" in spec.params else []
-    body: dict[str, Any] = {"model": "{{model}}", "messages": [*system, "{{messages}}"]}
+    asked = {"role": "user", "content": "{{prompt}}"} if "prompt" in spec.params else "{{messages}}"
+    body: dict[str, Any] = {"model": "{{model}}", "messages": [*system, asked]}
     if model and model.params.temperature is not None:
         body["temperature"] = model.params.temperature
     if model and model.params.max_tokens:

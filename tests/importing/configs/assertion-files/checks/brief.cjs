@@ -1,0 +1,1 @@
+module.exports = (output, context) => output.split(" ").length <= context.config.words;

@@ -1,0 +1,3 @@
+prompts: ["Say {{word}}"]
+providers: [echo]
+tests: file://tests.csv

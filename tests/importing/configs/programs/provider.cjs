@@ -1,0 +1,9 @@
+module.exports = class {
+  id() {
+    return "shop";
+  }
+
+  async callApi(prompt) {
+    return { output: `${prompt} is unknown` };
+  }
+};

@@ -1,0 +1,4 @@
+vars: {greeting: Hello, policy: file://policy.txt}
+assert:
+  - {type: contains, value: "{{name}}"}
+  - {type: not-icontains, value: mallory}

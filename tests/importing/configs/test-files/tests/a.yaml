@@ -1,0 +1,5 @@
+- {description: Reads the policy, vars: {name: Ada}, assert: [{type: contains, value: 30 days}]}
+- {description: Fails a default, vars: {name: Mallory}}
+- {description: Has no defaults, vars: {name: Mallory}, options: {disableDefaultAsserts: true}}
+- {description: Reads a file beside the config, vars: {name: Ada, policy: file://policy.txt}, assert: [{type: contains, value: 60 days}]}
+- {description: Reads its vars beside it, vars: ada.json}
