@@ -161,7 +161,8 @@ def _change_http_client(http: Any) -> None:
         if url.startswith(f"{own}/"):
             url = f"{own}.{_token()}{url[len(own) :]}"
         elif not url.startswith(own):
-            _report_if_model(method, f"//{connection.host}{url}")
+            port = "" if connection.port == connection.default_port else f":{connection.port}"
+            _report_if_model(method, f"//{connection.host}{port}{url}")
         return (method, url, *args), options
 
     _before(http.HTTPConnection, "putrequest", adjust)

@@ -10,10 +10,12 @@ from scorecards.lifecycle import reconciler
 from scorecards.models import Receipt, Scorecard, Trial
 from scorecards.queue.claims import ungraded
 from tests.conversations.kit import a_user
+from tests.gateway.kit import AGENT
 from tests.support.api import Api
 from tests.support.evals import an_eval, cases, held_at, starts
 from tests.support.mock_model import MockModel, Raw
 from tests.support.processes import Shell, processes_with
+from tests.support.provider import looks_up, steps_for, steps_in
 from tests.support.services import free_port, listening, until
 
 LONG_AGO = timezone.now() - timedelta(hours=1)
@@ -123,6 +125,11 @@ def test_a_real_runner_runs_an_eval_and_stops_on_cancel(shell, tmp_path):
             rows = [{"task": "Hello", "expected": "word0"}]
             user.write("eval.yaml", an_eval(rows=rows, runtime="self") | a_user(model))
             assert user.json("run", "eval.yaml")["conversations"]["turns"] == 2
+        with MockModel(looks_up) as model:
+            user.write("agent.py", AGENT.read_text())
+            harness = {"python": "agent:answer", "env": {"OPENAI_BASE_URL": f"{model.origin}/v1"}}
+            user.write("eval.yaml", an_eval(rows=1, runtime="self", budget={"usd": 1}) | {"harness": harness})
+            assert steps_in(user.json("run", "eval.yaml")["scorecard"]["results"][0]["trace"]) == steps_for(0)
         gate, mark = tmp_path / "gate", f"600.{port}"
         user.write("eval.yaml", an_eval(held_at(gate, 0, mark), 5, runtime="self:batcher"))
         held = user.run("run", "eval.yaml", "--detach").stdout.strip()

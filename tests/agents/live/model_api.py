@@ -28,7 +28,7 @@ REFUSALS = {
 
 def anthropic(body):
     results = json.dumps(body["messages"]).count('"tool_result"')
-    path = os.path.abspath("add.py")
+    path = "/tmp/everdict-work/add.py"
     calls = [("Read", {"file_path": path}), ("Edit", {"file_path": path, "old_string": "a - b", "new_string": "a + b"})]
     if results < len(calls) and body.get("tools"):
         name, arguments = calls[results]

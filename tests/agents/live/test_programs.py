@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import tarfile
+import threading
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -41,13 +43,32 @@ def image(request, tmp_path_factory):
     call("docker", "rmi", "--force", name)
 
 
+@pytest.fixture(autouse=True, params=["direct", "gateway"])
+def route(request, api):
+    """Through the gateway, the mock is on the worker's loopback, and the container holds neither it nor its key."""
+    api.outside = None
+    if request.param == "direct":
+        yield
+        return
+    with ThreadingHTTPServer(("127.0.0.1", 0), model_api.Api) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        api.outside = f"127.0.0.1:{server.server_port}"
+        yield
+        server.shutdown()
+
+
 def run(api, image, kind, *, key=model_api.KEY, model=None, harness=None, task="--help is no option.", **options):
     api.put("/secrets/KEY", {"value": key})
-    registered = {"id": "ours", "version": "1", "apiKeySecret": "KEY", "prices": PRICES}
-    api.post("/models", registered | MODELS[kind] | ({"model": model} if model else {}))
+    registered = {"id": "ours", "version": "1", "apiKeySecret": "KEY", "prices": PRICES} | MODELS[kind]
+    if api.outside:
+        registered["baseUrl"] = registered["baseUrl"].replace("127.0.0.1:8099", api.outside)
+    api.post("/models", registered | ({"model": model} if model else {}))
     source = {"files": {"add.py": model_api.FIXED.replace("+", "-")}}
     own = {"kind": kind, "model": "ours", "image": image, "network": {"mode": "none"}}
-    own |= {"files": [api.upload("api.py", Path(model_api.__file__).read_bytes())], "setup": ["python3 api.py"]}
+    if api.outside:
+        own |= {"gateway": True}
+    else:
+        own |= {"files": [api.upload("api.py", Path(model_api.__file__).read_bytes())], "setup": ["python3 api.py"]}
     check = {"id": "tests-pass", "config": {"cmd": "python3 -c 'import add; assert add.add(2, 3) == 5'"}}
     document = {
         "dataset": {"cases": [{"task": f"{task} Fix add.py.", "env": {"kind": "repo", "source": source}}]},
