@@ -4,6 +4,7 @@ A transaction costs more than a short trial, so the slots share their syncs with
 that is finished and claims enough for the next moment. With slow trials, that is one result and one claim.
 """
 
+import math
 import os
 import socket
 import threading
@@ -23,6 +24,7 @@ from scorecards.queue.work import Leased, Task, Work
 from scorecards.trials.work import TrialWork
 
 _SYNC_SEC = 0.25
+_SMALLEST_BATCH = 8
 _LARGEST_BATCH = 512
 _DRY_SEC = 0.05
 _HELD_BACK_SEC = 0.25
@@ -54,6 +56,7 @@ class WorkBatcher:
         self._interrupted: list[Leased] = []
         self._waiting = 0
         self._quick_tasks = 0
+        self._last_task_sec = math.inf
         self._dry_until = 0.0
         self._synced_at = self._claimed_at = self._renewed_at = time.monotonic()
 
@@ -83,7 +86,8 @@ class WorkBatcher:
                 del self._running[task.claim.lease]
                 if result:
                     self._finished.append(result)
-                    self._quick_tasks += time.monotonic() - started < _SYNC_SEC
+                    self._last_task_sec = time.monotonic() - started
+                    self._quick_tasks += self._last_task_sec < _SYNC_SEC
                 else:
                     self._interrupted.append(task.claim)
         return True
@@ -146,7 +150,12 @@ class WorkBatcher:
         self._quick_tasks, self._claimed_at = 0, now
         if self.work.metered:
             return 1
-        return self._waiting + 1 + min(4 * quick, int(quick * _SYNC_SEC / max(elapsed, 0.001)), _LARGEST_BATCH)
+        ahead = min(4 * quick, int(quick * _SYNC_SEC / max(elapsed, 0.001)))
+        # Many slots finish many trials in a moment, even if no trial is quick.
+        ending_soon = int(len(self.slot_ids) * _SYNC_SEC / max(self._last_task_sec, _SYNC_SEC))
+        if ending_soon >= _SMALLEST_BATCH:
+            ahead = max(ahead, ending_soon)
+        return self._waiting + 1 + min(ahead, _LARGEST_BATCH)
 
     def _sync(self, wanted: int) -> bool:
         """Says whether it claimed anything. If the database fails, results stay here for the next sync."""
