@@ -24,11 +24,8 @@ _CODES = {"pass": Exit.OK, "below_the_bar": Exit.BELOW_THE_BAR, "could_not_tell"
 def outcome_of(card: "ScorecardRecord", min_pass_rate: float | None = None) -> Outcome:
     """Returns the exit code of a scorecard that was followed to its end. The minimum defaults to its own."""
     # Every command imports this module, and the schemas would slow the start of those that need none.
-    from everdict.schemas.scorecards import UNUSABLE
     from everdict.wording.outcomes import final_outcome
 
-    if card.error and card.error.code == UNUSABLE:
-        return Outcome(Exit.BAD_INPUT, card.error.message)
     if min_pass_rate is not None and card.status == "succeeded" and not card.orchestration.decides:
         return Outcome(Exit.BAD_INPUT, "Nothing in this eval can pass or fail a case, so --min-pass-rate cannot apply.")
     outcome = final_outcome(card, min_pass_rate)

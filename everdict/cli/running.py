@@ -194,8 +194,7 @@ def follow(begin: Begin, output: Output, min_pass_rate: float | None = None) -> 
             sys.exit(_follow_matrix(client, started, output, min_pass_rate))
         card = wait_for(client, started)
         outcome = outcome_of(card, min_pass_rate)
-        if output.as_json or not (card.error and card.error.code == UNUSABLE):
-            print_scorecard(client, card, output.as_json)
+        print_scorecard(client, card, output.as_json)
         output.write_reports(client, card, outcome)
     if outcome.code != Exit.OK and (output.as_json or not (card.decision and outcome.reason == card.decision.summary)):
         warn(outcome.reason)
@@ -205,7 +204,7 @@ def follow(begin: Begin, output: Output, min_pass_rate: float | None = None) -> 
 def _follow_matrix(client: Client, matrix_id: str, output: Output, min_pass_rate: float | None) -> Exit:
     _watch(client, matrix_id)
     for variant in client.matrix(matrix_id).variants:
-        _once_exported(client, variant.scorecard.id)
+        _require_usable(_once_exported(client, variant.scorecard.id))
     matrix = client.matrix(matrix_id)
     outcomes = [outcome_of(variant.scorecard, min_pass_rate) for variant in matrix.variants]
     if output.as_json:
@@ -221,7 +220,15 @@ def _follow_matrix(client: Client, matrix_id: str, output: Output, min_pass_rate
 
 def wait_for(client: Client, scorecard_id: str) -> ScorecardRecord:
     _watch(client, scorecard_id)
-    return _once_exported(client, scorecard_id)
+    card = _once_exported(client, scorecard_id)
+    _require_usable(card)
+    return card
+
+
+def _require_usable(card: ScorecardRecord) -> None:
+    """Only a worker can import a Python function, so this is the one fault of an eval that is found after submit."""
+    if card.error and card.error.code == UNUSABLE:
+        raise BadRequest(card.error.message)
 
 
 def _watch(client: Client, scorecard_id: str) -> None:

@@ -25,7 +25,8 @@ everdict runs a dataset of cases against an agent (a harness) and grades the res
    {"dataset": {"id": "sums", "cases": [{"id": "a", "task": "2+2", "expected": "4"}]},
     "harness": {"id": "calc", "command": "python3 agent.py {{task}}", "files": [{"path": "agent.py", "text": "..."}]},
     "graders": [{"id": "answer-match"}]}
-   The command runs in a fresh folder that holds `files`, and prints its answer. list_graders has the other graders.
+   The command runs in a fresh folder that holds `files`, and prints its answer. For a Python function, give
+   "python": "agent:answer" in place of "command". list_graders has the other graders.
 2. wait_for_scorecard, then get_scorecard. `succeeded` means that it ran, not that it passed: read verdictSummary.
    An error has no verdict, and is neither a pass nor a failure.
 3. list_scorecard_verdicts with outcome "failed" or "error" gives the reasons, and get_run the trace of one.

@@ -17,7 +17,7 @@ from scorecards.gate.stored_trials import RunLocation
 from scorecards.models import Gate, Scorecard, Step, Trial
 from scorecards.queue import slots
 from scorecards.queue.creation import store
-from scorecards.rules.gate.planner import Planner, stored_gate
+from scorecards.rules.gate.planner import CRASHES, SUSPECTS, Planner, stored_gate
 from scorecards.rules.gate.reruns import Batch
 from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.context import agent_of
@@ -145,8 +145,9 @@ def _start_trials(gate: Gate, candidate: Scorecard, request: TrialRequest, step:
     """A step's requests run at the same time, and share the candidate's concurrency and what is left of its budget."""
     child, share = child_of(gate, candidate, request), request.runs / step.runs
     child.orchestration.concurrency = max(1, int(candidate.orchestration.concurrency * share))
-    # What one trial leaves in a Python agent's memory must not confirm another's failure.
-    child.orchestration.isolate = True
+    # What one trial leaves in a Python agent's memory must not confirm another's failure. Other trials are
+    # run as the baseline's were, since a new process's first trial is slower, and latency may be what is tested.
+    child.orchestration.isolate = step.purpose in (SUSPECTS, CRASHES) or None
     child.orchestration.budget = candidate.orchestration.budget and Budget(
         runs=left.runs and max(request.runs, int(left.runs * share)), usd=left.usd and left.usd * share
     )

@@ -116,6 +116,12 @@ def test_a_real_runner_runs_an_eval_and_stops_on_cancel(shell, tmp_path):
         card = user.json("run", "eval.yaml")
         assert card["casePass"] == {"pass": 5, "total": 5}
         assert {result["provenance"]["attestation"] for result in card["scorecard"]["results"]} == {"self_reported"}
+        user.write("agent.py", "import os\ndef answer(task): print(os.getppid()); return task")
+        user.write("eval.yaml", an_eval(rows=5, runtime="self") | {"harness": {"python": "agent:answer"}})
+        events = [
+            event for result in user.json("run", "eval.yaml")["scorecard"]["results"] for event in result["trace"]
+        ]
+        assert len({event["text"] for event in events if event["kind"] == "log"}) == 1
         with MockModel(Raw(200, {"answer": "word0"})) as agent:
             user.write(
                 "eval.yaml", an_eval(rows=1, runtime="self") | {"harness": {"kind": "service", "url": agent.origin}}
