@@ -24,6 +24,7 @@ import scorecards.pages.matrices
 import scorecards.pages.report
 from everdict.api import views
 from everdict.api.openapi import openapi_view
+from everdict.pages.sessions import admin_sign_in
 from runners.api import front_door_callback
 
 OPERATIONS = [
@@ -52,6 +53,7 @@ OPERATIONS = [
 urlpatterns = [
     path("", RedirectView.as_view(url="/dashboard/")),
     path("dashboard/", include("scorecards.pages.urls")),
+    path("admin/login/", admin_sign_in),
     path("admin/", admin.site.urls),
     path("healthz", views.health),
     path("readyz", scorecards.api.operations.readiness),

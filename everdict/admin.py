@@ -9,6 +9,7 @@ from everdict.models import ApiKey, Case, Entry, Membership, Secret, Workspace
 admin.site.site_header = admin.site.site_title = "everdict"
 admin.site.index_title = "Operations"
 admin.site.site_url = None
+admin.site.login_template = "admin/sign_in.html"
 admin.site.enable_nav_sidebar = False
 
 

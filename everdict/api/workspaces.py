@@ -6,13 +6,13 @@ from everdict.api.operations import Routes
 from everdict.errors import NotFound
 from everdict.models import ApiKey, Membership, Secret
 from everdict.schemas.base import Page, PageQuery, parse
-from everdict.schemas.harnesses import SecretRef
 from everdict.schemas.workspaces import (
     Identity,
     KeyRecord,
     KeyRequest,
     MemberRecord,
     MemberRole,
+    SecretName,
     SecretRecord,
     SecretValue,
 )
@@ -84,8 +84,8 @@ def list_secrets(caller: Caller, query: PageQuery) -> Page[SecretRecord]:
 
 @routes.add("PUT", "/secrets/{name}", needs="secrets:manage", status=204)
 def set_secret(caller: Caller, name: str, body: SecretValue) -> None:
-    """Store a secret, encrypted, and say where it may go."""
-    parse(SecretRef, {"secretRef": name}, "The secret's name")
+    """Store a secret, encrypted, and say where it may go. A new value alone goes where the old one could."""
+    parse(SecretName, {"name": name})
     secrets.set_secret(workspace=caller.workspace, name=name, secret=body)
 
 

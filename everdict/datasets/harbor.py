@@ -19,6 +19,7 @@ from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.base import Count, Seconds, Shape, Text, VariableName, parse
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import Environment, SecretRef
+from everdict.schemas.patterns import matching
 from everdict.schemas.registry import UploadedFile
 
 _TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
@@ -60,7 +61,7 @@ class _Environment(_Variables):
     os: Text = "linux"
     cpus: float | None = Field(default=None, gt=0)
     memory_mb: Count | None = None
-    memory: Annotated[str, Field(pattern=_SIZE)] | None = None
+    memory: Annotated[str, matching(_SIZE, "a size such as 512M or 2G")] | None = None
     gpus: Count | None = None
     workdir: Text | None = None
     network_mode: NetworkMode | None = None

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+import yaml
 from django.contrib import messages
+from django.core.files import File
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
@@ -15,7 +17,7 @@ from django.utils.module_loading import import_string
 from everdict.api.operations import Operation
 from everdict.core import limits
 from everdict.core.documents import parse_yaml, tidy
-from everdict.core.text import storable
+from everdict.core.text import as_text, storable
 from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.base import ShapeT, parse
 from everdict.storage import blobs
@@ -39,6 +41,14 @@ class Fields:
     def given(self, *names: str) -> dict[str, Any]:
         return {name: self[name] for name in names if self[name]}
 
+    def renamed(self, **names: str) -> dict[str, Any]:
+        """Returns the fields that are filled in. Each argument is a key, with the name of its field."""
+        return {key: self[name] for key, name in names.items() if self[name]}
+
+    def changed(self, **defaults: str) -> dict[str, Any]:
+        """A list of choices always sends one. Left at its default, it says nothing, so More settings may."""
+        return {name: value for name, value in self.given(*defaults).items() if value != defaults[name]}
+
     def lines(self, name: str) -> list[str]:
         return [line.strip() for line in self[name].split("\n") if line.strip()]
 
@@ -52,22 +62,45 @@ class Fields:
             raise BadRequest(f"{label} must be keys with values, such as `name: value`.")
         return value
 
+    def with_more_settings(self, from_fields: dict[str, Any]) -> dict[str, Any]:
+        """Returns what the form's fields say, together with all that its More settings box says."""
+        merged: dict[str, Any] = _merged(from_fields, self.document("more", "More settings"), [])
+        return merged
+
+
+def _merged(field: Any, written: Any, path: list[str]) -> Any:
+    """Mappings are merged key by key, and lists are joined. Two values for one key are refused, so none is lost."""
+    if isinstance(field, dict) and isinstance(written, dict):
+        shared = {key: _merged(field[key], written[key], [*path, key]) for key in field if key in written}
+        return field | written | shared
+    if isinstance(field, list) and isinstance(written, list):
+        return [*(item for item in field if item not in written), *written]
+    if written is None or as_text(field) == as_text(written):
+        return field
+    raise BadRequest(f"{'.'.join(path)}: More settings gives it another value. Keep one of the two.")
+
+
+def as_yaml(document: dict[str, Any]) -> str:
+    """Writes what a box of YAML starts with."""
+    return yaml.safe_dump(document, allow_unicode=True, sort_keys=False) if document else ""
+
 
 def uploads(request: HttpRequest, caller: Caller, field: str) -> list[dict[str, Any]]:
     """Stores the field's files as blobs, and names them as a request would."""
     caller.require("scorecards:run")
-    stored = []
-    for file in request.FILES.getlist(field):
-        if (file.size or 0) > limits.BLOB_BYTES:
-            raise TooLarge(f"{file.name} is over the limit of {limits.in_mib(limits.BLOB_BYTES)}.")
-        digest = hashlib.sha256()
-        for chunk in file.chunks():
-            digest.update(chunk)
-        blobs.store_blob(workspace=caller.workspace, sha256=digest.hexdigest(), chunks=file.chunks())
-        # Browsers do not send a file's mode.
-        executable = next(file.chunks(), b"").startswith(b"#!")
-        stored.append({"path": file.name, "blob": digest.hexdigest(), "executable": executable})
-    return stored
+    return [stored_file(caller, file) for file in request.FILES.getlist(field)]
+
+
+def stored_file(caller: Caller, file: "File[bytes]") -> dict[str, Any]:
+    if (file.size or 0) > limits.BLOB_BYTES:
+        raise TooLarge(f"{file.name} is over the limit of {limits.in_mib(limits.BLOB_BYTES)}.")
+    digest = hashlib.sha256()
+    for chunk in file.chunks():
+        digest.update(chunk)
+    blobs.store_blob(workspace=caller.workspace, sha256=digest.hexdigest(), chunks=file.chunks())
+    # Browsers do not send a file's mode.
+    executable = next(file.chunks(), b"").startswith(b"#!")
+    return {"path": file.name, "blob": digest.hexdigest(), "executable": executable}
 
 
 @cache

@@ -5,14 +5,18 @@ from ipaddress import ip_address
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth import logout
+from django.contrib import admin
+from django.contrib.auth import login, logout
 from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView
 from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from everdict.core.home import local_user
 from everdict.core.text import storable
@@ -23,6 +27,8 @@ from everdict.workspaces.members import ensure_workspace
 
 WORKSPACE = "workspace"
 _OWNER, _LINK = "owner", "link_for"
+# No one can be given this name, since a username has no spaces.
+_OWNER_IN_THE_ADMIN = "whoever started the server"
 _LINK_LIFE = timedelta(hours=1)
 
 
@@ -55,7 +61,7 @@ def _redeem(request: HttpRequest, token: str) -> bool:
 def page_request_of(request: HttpRequest, section: str) -> PageRequest | None:
     """Roles are read anew each time, so a member who is removed is out at once."""
     roles: dict[str, Any] = {}
-    if request.user.is_authenticated:
+    if request.user.is_authenticated and request.user.get_username() != _OWNER_IN_THE_ADMIN:
         subject = request.user.get_username()
         roles = dict(Membership.objects.filter(user=request.user).values_list("workspace_id", "role"))
     elif subject := request.session.get(_OWNER, ""):
@@ -75,10 +81,28 @@ class _MembersOnly(AuthenticationForm):
             raise ValidationError("You are in no workspace yet. Ask a workspace's admin to add you.")
 
 
+def _next_page(request: HttpRequest) -> str | None:
+    address = request.GET.get("next", "")
+    return address if url_has_allowed_host_and_scheme(address, request.get_host()) else None
+
+
+def admin_sign_in(request: HttpRequest) -> HttpResponseBase:
+    """Whoever opened the one-time link owns the data, so the admin asks them for no password."""
+    if request.session.get(_OWNER) and not request.user.is_authenticated:
+        operator = {"is_staff": True, "is_superuser": True, "password": make_password(None)}
+        user = User.objects.update_or_create(username=_OWNER_IN_THE_ADMIN, defaults=operator)[0]
+        login(request, user, settings.AUTHENTICATION_BACKENDS[-1])
+        return HttpResponseRedirect(_next_page(request) or reverse("admin:index"))
+    return admin.site.login(request)
+
+
 def sign_in(request: HttpRequest) -> HttpResponseBase:
     token = storable(request.GET.get("token", "")) if request.method == "GET" else ""
     if token and (_redeem(request, token) or page_request_of(request, "")):
         return HttpResponseRedirect(reverse("dashboard:scorecards"))
+    # The user may have signed in from another tab, while this one waited with a draft.
+    if request.method == "GET" and (back := _next_page(request)) and page_request_of(request, ""):
+        return HttpResponseRedirect(back)
     return LoginView.as_view(
         template_name="dashboard/sign_in.html",
         authentication_form=_MembersOnly,

@@ -4,12 +4,13 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from everdict.api import workspaces as api
 from everdict.core import limits
-from everdict.errors import NotFound
+from everdict.errors import BadRequest, NotFound
+from everdict.outbound.addresses import origin_of
 from everdict.pages import sessions
 from everdict.pages.requests import PageRequest, redirect
 from everdict.pages.table import Pages
 from everdict.schemas.base import PageQuery, parse
-from everdict.schemas.workspaces import KeyRequest, SecretValue
+from everdict.schemas.workspaces import KeyRequest, SecretRecord, SecretValue
 
 pages = Pages("keys")
 _ALL = PageQuery(limit=limits.PAGE_ITEMS)
@@ -39,7 +40,7 @@ def keys(page_request: PageRequest) -> HttpResponse:
     return page_request.render("keys", keys=page_request.call(api.list_api_keys, _ALL).items)
 
 
-@pages.add("POST", "settings/keys/create")
+@pages.add("POST", "settings/keys/create", labels={"label": "Label", "role": "Role"})
 def create_key(page_request: PageRequest) -> HttpResponse:
     """The key goes into this one reply, and into no session, cookie or address."""
     key = page_request.call(api.create_api_key, parse(KeyRequest, page_request.form.given("label", "role")))
@@ -52,18 +53,38 @@ def revoke_key(page_request: PageRequest, id: str) -> HttpResponse:
     return page_request.go("keys", notice="The key is revoked.")
 
 
+def _secret_named(page_request: PageRequest, name: str) -> SecretRecord | None:
+    return next((secret for secret in page_request.call(api.list_secrets, _ALL).items if secret.name == name), None)
+
+
 @pages.add("GET", "settings/secrets")
 def secrets(page_request: PageRequest) -> HttpResponse:
     page_request.section = "secrets"
-    return page_request.render("secrets", secrets=page_request.call(api.list_secrets, _ALL).items)
+    edited = _secret_named(page_request, page_request.query["edit"])
+    return page_request.render("secrets", secrets=page_request.call(api.list_secrets, _ALL).items, edited=edited)
 
 
-@pages.add("POST", "settings/secrets/store")
+@pages.add("POST", "settings/secrets/store", labels={"name": "Name", "value": "Value", "origins": "Origins"})
 def store_secret(page_request: PageRequest) -> HttpResponse:
     form = page_request.form
-    secret = {"value": form["value"], "origins": form.words("origins"), "sandbox": bool(form["sandbox"])}
-    page_request.call(api.set_secret, form["name"], parse(SecretValue, secret))
-    return page_request.go("secrets", notice=f"{form['name']} is stored.")
+    origins = [_origin(address) for address in form["origins"].replace(",", " ").split()]
+    sandbox = bool(form["sandbox"])
+    # An empty field takes a permission away only in a form that showed that permission.
+    if form["edited"] != form["name"] and (stored := _secret_named(page_request, form["name"])):
+        origins, sandbox = origins or stored.origins, sandbox or bool(stored.sandbox)
+    secret = parse(SecretValue, {"value": form["value"], "origins": origins, "sandbox": sandbox})
+    page_request.call(api.set_secret, form["name"], secret)
+    places = ["sandboxes", *origins] if sandbox else origins
+    reach = f"It may go to {', '.join(places)}." if places else "It may go nowhere until you allow it."
+    return page_request.go("secrets", notice=f"{form['name']} is stored. {reach}")
+
+
+def _origin(address: str) -> str:
+    """People paste a base URL, or type only the host."""
+    try:
+        return origin_of(address if "://" in address else f"https://{address}")
+    except BadRequest as error:
+        raise BadRequest(f"origins: {error.message}") from None
 
 
 @pages.add("POST", "settings/secrets/<name>/delete")

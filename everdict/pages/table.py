@@ -15,6 +15,7 @@ from everdict.core.documents import tidy
 from everdict.pages import sessions
 from everdict.pages.requests import PageRequest, is_partial, redirect
 from everdict.storage.database import DATABASE_TROUBLE
+from everdict.wording.forms import Labels, for_a_form
 
 Handler = Callable[..., HttpResponseBase]
 HandlerT = TypeVar("HandlerT", bound=Handler)
@@ -33,6 +34,7 @@ class Page(NamedTuple):
     section: str
     handler: Handler
     any_workspace: bool = False
+    labels: Labels | None = None
 
 
 class Pages(list[Page]):
@@ -40,12 +42,21 @@ class Pages(list[Page]):
         self._section = section
 
     def add(
-        self, method: Literal["GET", "POST"], route: str, *, needs: str | None = None, any_workspace: bool = False
+        self,
+        method: Literal["GET", "POST"],
+        route: str,
+        *,
+        needs: str | None = None,
+        any_workspace: bool = False,
+        labels: Labels | None = None,
     ) -> Callable[[HandlerT], HandlerT]:
-        """A page is named after its handler. `needs` is for one that reads more than `PageRequest.call` gives."""
+        """A page is named after its handler. `needs` is for one that reads more than `PageRequest.call` gives.
+
+        An error names the keys of a request, and `labels` says what the page's form calls them.
+        """
 
         def remember(handler: HandlerT) -> HandlerT:
-            self.append(Page(method, route, needs, self._section, handler, any_workspace))
+            self.append(Page(method, route, needs, self._section, handler, any_workspace, labels))
             return handler
 
         return remember
@@ -87,12 +98,12 @@ def _view(page: Page) -> Handler:
     def serve(request: HttpRequest, **in_path: str) -> HttpResponseBase:
         page_request = sessions.page_request_of(request, page.section)
         if page_request is None:
-            back = {"next": request.get_full_path()} if request.method == "GET" and not is_partial(request) else None
-            return redirect(request, reverse("dashboard:sign_in", query=back))
+            return redirect(request, reverse("dashboard:sign_in", query=_way_back(request)))
         try:
             _admit(page_request, page)
             return act(request, page_request, tidy(in_path))
         except errors.EverdictError as error:
+            error.message = for_a_form(error.message, page.labels)
             return _problem(page_request, error)
         except (RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent):
             return _problem(page_request, errors.TooLarge("That is more than a form can carry. Use the command line."))
@@ -101,6 +112,13 @@ def _view(page: Page) -> Handler:
 
     # The check for forgery reads the whole body, so it waits in `act` until the sender is known.
     return csrf_exempt(_locked_down(serve))
+
+
+def _way_back(request: HttpRequest) -> dict[str, str]:
+    """After signing in again, a user comes back to the page that they were on, where their draft is restored."""
+    if is_partial(request):
+        return {"next": request.headers.get("HX-Current-URL", "")}
+    return {"next": request.get_full_path()} if request.method == "GET" else {}
 
 
 def _admit(page_request: PageRequest, page: Page) -> None:

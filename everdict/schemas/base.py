@@ -22,6 +22,7 @@ from pydantic_core import CoreSchema, ErrorDetails
 from everdict.core import limits
 from everdict.core.text import as_text
 from everdict.errors import BadRequest, suggest
+from everdict.schemas.patterns import in_words, matching
 
 # No shape has a tenth as many keys, so a larger mapping is either free-form or wrong.
 MOST_KEYS = 1000
@@ -123,7 +124,10 @@ def _not_a_flag(value: Any) -> Any:
 Text = Annotated[str, BeforeValidator(_scalar_as_text)]
 Name = Annotated[Text, Field(min_length=1, max_length=200), AfterValidator(_fits_in_a_url)]
 Command = Annotated[Text, Field(min_length=1, max_length=limits.COMMAND_CHARS)]
-VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
+VariableName = Annotated[
+    str,
+    matching(r"^[A-Za-z_][A-Za-z0-9_]*$", "a name of letters, digits and underscores, such as MY_KEY", max_length=200),
+]
 RelativePath = Annotated[Text, Field(max_length=1000), AfterValidator(_stays_inside)]
 PythonFunction = Annotated[Text, Field(max_length=200), AfterValidator(_names_a_function)]
 Count = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(_not_a_flag)]
@@ -195,13 +199,26 @@ def _explain(root: type[Shape], detail: ErrorDetails) -> str:
         return f"Unknown key {_path(steps)!r}. {suggest(str(steps[-1]), _keys_at(root, steps[:-1]))}"
     if detail["type"] == "missing":
         return f"{_path(steps)!r} is required."
+    if detail["type"] == "union_tag_not_found":
+        return f"{_path([*steps, _tag_key(detail)])!r} is required."
+    if detail["type"] == "union_tag_invalid":
+        choices = detail["ctx"]["expected_tags"].replace("'", "").split(", ")
+        tag = detail["ctx"]["tag"][:60]
+        return f"{_path([*steps, _tag_key(detail)])}: there is no {_tag_key(detail)} {tag!r}. {suggest(tag, choices)}"
     message = detail["msg"].removeprefix("Value error, ").replace("Input should", "should").rstrip(".")
+    if detail["type"] == "string_pattern_mismatch":
+        message = f"should be {in_words(detail['ctx']['pattern'])}"
     if detail["type"] == "too_long" and isinstance(detail["input"], str):
         message = f"should have at most {detail['ctx']['max_length']:,} characters"
     if detail["type"] in ("model_type", "model_attributes_type", "dict_type"):
         message = "should be a mapping of keys to values"
     sentence = message if message.endswith("?") else f"{message}."
     return f"{_path(steps)}: {sentence}" if steps else sentence
+
+
+def _tag_key(detail: ErrorDetails) -> str:
+    """Returns the key that tells a union's members apart, such as `kind`. Pydantic lists its alias last."""
+    return str(detail["ctx"]["discriminator"]).split(" | ")[-1].strip("'")
 
 
 def _path(steps: list[int | str]) -> str:

@@ -5,9 +5,15 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from everdict.schemas.base import Positive, Shape, Text
+from everdict.schemas.patterns import matching
 
 DotPath = Annotated[Text, Field(min_length=1, max_length=500, description="Such as `result.items[0].text`.")]
-Route = Annotated[str, Field(pattern=r"^((GET|POST|PUT|PATCH) )?/\S*$", max_length=2000)]
+Route = Annotated[
+    str,
+    matching(
+        r"^((GET|POST|PUT|PATCH) )?/\S*$", "a path, with or without its method, such as POST /ask", max_length=2000
+    ),
+]
 
 _SETTINGS = {
     "sync": {"failed"},

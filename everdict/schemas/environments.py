@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from everdict.schemas.base import Command, RelativePath, Seconds, Shape, Text, VariableName
 from everdict.schemas.harnesses import Environment
+from everdict.schemas.patterns import matching
 from everdict.schemas.registry import UploadedFile
 from everdict.schemas.runtimes import Image, Network, Resources
 
@@ -17,7 +18,7 @@ def _outside_git(path: str) -> str:
 
 
 RepoPath = Annotated[RelativePath, AfterValidator(_outside_git)]
-AbsolutePath = Annotated[str, Field(pattern=r"^/[^\n]*$", max_length=1000)]
+AbsolutePath = Annotated[str, matching(r"^/[^\n]*$", "a path that starts with /", max_length=1000)]
 
 
 class PromptEnvironment(Shape):
@@ -28,7 +29,12 @@ class PromptEnvironment(Shape):
 
 class RepoSource(Shape):
     git: Text | None = Field(default=None, max_length=2000, description="The repository's URL.")
-    ref: Text = Field(default="HEAD", pattern=r"^\w[\w./@+-]*$", description="A full commit id, a tag or a branch.")
+    ref: Text = matching(
+        r"^\w[\w./@+-]*$",
+        "a commit id, a tag or a branch",
+        default="HEAD",
+        description="A full commit id, a tag or a branch.",
+    )
     token_secret: VariableName | None = Field(default=None, description="Used by the worker, never by the agent.")
     files: dict[RepoPath, Text] | None = None
     path: AbsolutePath | None = Field(default=None, description="A folder that is already in the image.")

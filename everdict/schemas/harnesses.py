@@ -17,6 +17,7 @@ from everdict.schemas.base import (
 )
 from everdict.schemas.completions import Completion, Correlate, DotPath, Route
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.patterns import matching
 from everdict.schemas.registry import NewVersion, Ref, UploadedFile
 from everdict.schemas.runtimes import Image, Network, Resources
 
@@ -58,13 +59,18 @@ class TraceSpec(Shape):
     correlate: Literal["id", "tag"] | None = None
 
 
-ServiceName = Annotated[str, Field(pattern=r"^[a-z]([a-z0-9-]{0,18}[a-z0-9])?$")]
-HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$", max_length=200)]
+ServiceName = Annotated[
+    str,
+    matching(r"^[a-z]([a-z0-9-]{0,18}[a-z0-9])?$", "up to 20 small letters, digits and dashes, starting with a letter"),
+]
+HeaderName = Annotated[str, matching(r"^[A-Za-z0-9_-]+$", "a name of letters, digits, _ and -", max_length=200)]
 BodyTemplate = Annotated[Any, BeforeValidator(with_numbers)]
 
 
 class Readiness(Shape):
-    path: str | None = Field(default=None, pattern=r"^/\S*$", description="Default: ready once it listens on its port.")
+    path: str | None = matching(
+        r"^/\S*$", "a path such as /health", default=None, description="Default: ready once it listens on its port."
+    )
     timeout_ms: Positive = 60_000
     interval_ms: Positive = 1000
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from everdict.schemas.base import Shape, Text
 from everdict.schemas.cases import Milestone
+from everdict.schemas.patterns import matching
 from everdict.schemas.trace import TraceEvent
 
 
@@ -32,7 +33,15 @@ class TraceEvidence(Shape):
     screenshot: str | None = None
     screenshot_ref: str | None = None
     screenshot_media_type: str | None = None
-    custom: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]*$", max_length=80)], Text] = {}
+    custom: dict[
+        Annotated[
+            str,
+            matching(
+                r"^[A-Za-z_][A-Za-z0-9_-]*$", "a name of letters, digits, _ and -, such as cart_total", max_length=80
+            ),
+        ],
+        Text,
+    ] = {}
 
 
 class PastedEvidence(Shape):

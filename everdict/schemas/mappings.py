@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from everdict.schemas.base import Shape
+from everdict.schemas.patterns import matching
 
 RESERVED_EVIDENCE_NAMES = frozenset(
     {"task", "rubric", "criteria", "expected", "final_answer", "response", "dom", "screenshot", "trace"}
@@ -25,16 +26,19 @@ def _not_a_placeholder(name: str) -> str:
 AttributeKey = Annotated[str, Field(min_length=1, max_length=500)]
 Keys = Annotated[list[AttributeKey], Field(max_length=50), BeforeValidator(_as_list)]
 SlotName = Annotated[
-    str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]*$", max_length=80), AfterValidator(_not_a_placeholder)
+    str,
+    matching(r"^[A-Za-z_][A-Za-z0-9_-]*$", "a name of letters, digits, _ and -, such as cart_total", max_length=80),
+    AfterValidator(_not_a_placeholder),
 ]
 
 
 class Selector(Shape):
     key: AttributeKey
-    path: str | None = Field(
+    path: str | None = matching(
+        r"^([^.\[\]]+|\[-?[0-9]+\])(\.[^.\[\]]+|\[-?[0-9]+\])*$",
+        "a path such as cart.items[0].name",
         default=None,
         max_length=500,
-        pattern=r"^([^.\[\]]+|\[-?[0-9]+\])(\.[^.\[\]]+|\[-?[0-9]+\])*$",
         description="Reaches inside a JSON value, as in `steps[2].action`.",
     )
     pick: Literal["last", "first"] = "last"

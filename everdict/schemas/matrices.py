@@ -8,6 +8,7 @@ from pydantic import Field
 from everdict.core import limits
 from everdict.schemas.analytics import Standing
 from everdict.schemas.base import Page, Shape
+from everdict.schemas.patterns import matching
 from everdict.schemas.registry import Ref
 from everdict.schemas.scorecards import FinalOutcome, Plan, ScorecardRecord
 
@@ -71,7 +72,12 @@ class MatrixQuery(Shape):
 class MatrixCasesQuery(Shape):
     show: CaseChoice = Field(default="differing", description="By whether the variants' results differ.")
     limit: int = Field(default=25, ge=1, le=limits.PAGE_ITEMS)
-    cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,9}$", description="`nextCursor` of the previous page.")
+    cursor: str | None = matching(
+        r"^[0-9]{1,9}$",
+        "a cursor that this list gave out",
+        default=None,
+        description="`nextCursor` of the previous page.",
+    )
 
 
 class MatrixCell(Shape):

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 from everdict.schemas.base import Count, KindConfig, Name, Shape, Text, VariableName
 from everdict.schemas.judge_evidence import TraceEvidence
 from everdict.schemas.mappings import SpanAttrMapping
+from everdict.schemas.patterns import matching
 from everdict.schemas.results import Failure
 from everdict.schemas.scores import Score
 from everdict.schemas.trace import TraceEvent, Usage, final_answer, usage_of
@@ -91,7 +92,9 @@ class Platform(Shape):
 class SourceSpec(Platform):
     kind: Name = Field(description="otel, mlflow, langfuse, langsmith, phoenix, or a plug-in's.")
     correlate: Correlation = "id"
-    correlate_tag: str = Field(default="everdict.run_id", pattern=r"^[\w.-]+$", max_length=200)
+    correlate_tag: str = matching(
+        r"^[\w.-]+$", "a name of letters, digits, dots, _ and -", default="everdict.run_id", max_length=200
+    )
     service: Text | None = Field(default=None, max_length=200, description="Jaeger needs one to list or find by tag.")
     artifact_base_url: Address | None = None
     mapping: SpanAttrMapping | None = None

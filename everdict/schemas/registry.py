@@ -4,6 +4,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, model_validator
 
 from everdict.schemas.base import Name, RelativePath, Shape, Text
+from everdict.schemas.patterns import matching
 
 LATEST = "latest"
 
@@ -15,7 +16,9 @@ def _concrete(version: str) -> str:
 
 
 NewVersion = Annotated[Name, AfterValidator(_concrete)]
-BlobDigest = Annotated[str, Field(pattern=r"^(sha256:)?[0-9a-f]{64}$"), AfterValidator(lambda text: text[-64:])]
+BlobDigest = Annotated[
+    str, matching(r"^(sha256:)?[0-9a-f]{64}$", "a SHA-256 in hexadecimal"), AfterValidator(lambda text: text[-64:])
+]
 
 
 class Ref(Shape):

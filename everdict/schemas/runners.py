@@ -7,9 +7,10 @@ from pydantic import Field
 
 from everdict.schemas.base import Shape
 from everdict.schemas.cases import OperatingSystem
+from everdict.schemas.patterns import matching
 from everdict.schemas.runtimes import Capability
 
-Label = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=60)]
+Label = Annotated[str, matching(r"^[A-Za-z0-9][\w.-]*$", "a name of letters, digits, dots, _ and -", max_length=60)]
 
 
 def is_self_hosted(runtime: str) -> bool:

@@ -7,11 +7,17 @@ from pydantic import AfterValidator, Field, model_validator
 
 from everdict.core import limits
 from everdict.schemas.base import KindConfig, Name, Positive, Seconds, Shape, Text
+from everdict.schemas.patterns import matching
 from everdict.schemas.registry import NewVersion
 
-Image = Annotated[Text, Field(pattern=r"^[A-Za-z0-9][\w.:/@-]*$", max_length=500)]
-ClusterName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)]
-Capability = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9._-]*$", max_length=60)]
+Image = Annotated[Text, matching(r"^[A-Za-z0-9][\w.:/@-]*$", "an image, such as python:3.12-slim", max_length=500)]
+ClusterName = Annotated[
+    str,
+    matching(r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", "a name of small letters, digits, dots and dashes", max_length=253),
+]
+Capability = Annotated[
+    str, matching(r"^[a-z0-9][a-z0-9._-]*$", "a name of small letters, digits, dots, _ and -", max_length=60)
+]
 Subnet = Annotated[str, AfterValidator(lambda text: str(IPv4Network(text)))]
 
 

@@ -13,6 +13,7 @@ from everdict.schemas.harnesses import HarnessChoice, named_or_inline
 from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.matrix_axes import Axes, with_whole_harnesses
 from everdict.schemas.model_specs import ModelPrices
+from everdict.schemas.patterns import matching
 from everdict.schemas.platforms import SinkSpec
 from everdict.schemas.policy import CriticalCase
 from everdict.schemas.registry import Ref
@@ -82,7 +83,11 @@ class RunOptions(Shape):
 
 
 class Webhook(Shape):
-    url: str = Field(pattern=r"^https?://[^\s/@]+(/\S*)?$", max_length=2000)
+    url: str = matching(
+        r"^https?://[^\s/@]+(/\S*)?$",
+        "a URL that starts with http:// or https://, with no user or password",
+        max_length=2000,
+    )
     secret: VariableName = Field(description="The name of the secret that signs it.")
 
 

@@ -4,9 +4,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from everdict.core import limits
-from everdict.schemas.base import Shape, Text
+from everdict.schemas.base import Shape, Text, VariableName
+from everdict.schemas.patterns import matching
 
 Role = Literal["viewer", "ci", "member", "admin"]
+Origin = Annotated[
+    str,
+    matching(r"^https?://[^/?#@\s]+/?$", "a scheme and a host with no path, such as https://api.example.com"),
+]
 
 
 class Identity(Shape):
@@ -37,9 +42,13 @@ class KeyRecord(KeyRequest):
     api_key: str | None = Field(default=None, description="Shown once, when the key is made.")
 
 
+class SecretName(Shape):
+    name: VariableName
+
+
 class SecretUse(Shape):
     sandbox: bool | None = Field(default=None, description="May enter sandboxes. Default: only if it has no origins.")
-    origins: list[Annotated[str, Field(pattern=r"^https?://[^/?#@\s]+$")]] = Field(
+    origins: list[Origin] = Field(
         default=[], max_length=50, description="Where everdict itself may send it, such as https://api.example.com."
     )
 

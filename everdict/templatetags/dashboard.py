@@ -18,10 +18,13 @@ from pydantic_core import to_jsonable_python
 from everdict.core import metric_names, text
 from everdict.schemas.registry import Ref
 from everdict.wording import explanations, matrices
+from everdict.wording.forms import for_a_form
 from everdict.wording.groups import concentration_in_words
 
 register = template.Library()
 
+_PAGES_BACK = 40
+_SAME_FORM = ("cursor", "earlier", "window", "outcome", "case", "group", "step")
 _SHOWN_CHARS = 20_000
 _COMMAND = re.compile(r"`((?:everdict |gate\.)[^`]+)`")
 _UNNAMED = {"_traces": "Traces", "_adhoc": "One prompt"}
@@ -141,7 +144,7 @@ def named(ref: Ref) -> str:
 @register.filter
 def with_code(message: str) -> SafeString:
     """everdict's own messages put commands and a policy's keys between backticks."""
-    parts = _COMMAND.split(message)
+    parts = _COMMAND.split(for_a_form(message))
     pairs = zip_longest(parts[::2], parts[1::2], fillvalue="")
     return format_html_join("", "{}{}", ((said, code and format_html("<code>{}</code>", code)) for said, code in pairs))
 
@@ -165,10 +168,10 @@ def options(choices: Any, chosen: Any = "") -> SafeString:
 
 
 @register.simple_tag
-def posts(page: str, *args: object) -> SafeString:
-    """Returns the attributes of a form that changes something."""
+def posts(page: str, *args: object, sync: str = "drop") -> SafeString:
+    """Returns the attributes of a form that changes something. `sync` is for a send while one is under way."""
     url = reverse(f"dashboard:{page}", args=args)
-    return format_html('method="post" action="{0}" hx-post="{0}" hx-sync="this:drop"', url)
+    return format_html('method="post" action="{0}" hx-post="{0}" hx-sync="this:{1}"', url, sync)
 
 
 @register.simple_tag(takes_context=True)
@@ -176,7 +179,30 @@ def guard(context: template.Context) -> SafeString:
     """Ties a form to this browser, and to the workspace that it was shown for, which another tab can change."""
     page_request = context["page_request"]
     fields = {"csrfmiddlewaretoken": get_token(page_request.request), "workspace": page_request.caller.workspace}
-    return format_html_join("", '<input type="hidden" name="{}" value="{}">', fields.items())
+    return format_html_join("", '<input type="hidden" name="{}" value="{}" data-undrafted>', fields.items())
+
+
+@register.simple_tag(takes_context=True)
+def draft(context: template.Context) -> SafeString:
+    """Marks a long form, which Enter does not send, and which the browser's tab remembers until it is sent."""
+    caller, request = context["page_request"].caller, context["page_request"].request
+    query = {name: value for name, value in sorted(request.GET.items()) if value and name not in _SAME_FORM}
+    return format_html('data-draft="{} {} {}?{}"', caller.workspace, caller.subject, request.path, urlencode(query))
+
+
+@register.simple_tag(takes_context=True)
+def page_link(context: template.Context, cursor: str | None = None) -> str:
+    """Returns the address of the page at `cursor`, or else of the previous page.
+
+    A cursor leads only forwards, so the address also holds those of the last pages before it.
+    """
+    request = context["page_request"].request
+    query = request.GET.copy()
+    trail = [*query.getlist("earlier"), query["cursor"]] if query.get("cursor") else []
+    trail = [*trail, cursor] if cursor else trail[:-1]
+    query.setlist("earlier", trail[-_PAGES_BACK:-1])
+    query.setlist("cursor", trail[-1:])
+    return f"{request.path}?{query.urlencode()}".rstrip("?")
 
 
 @register.simple_tag(takes_context=True)
@@ -194,7 +220,8 @@ def section(context: template.Context, page: str, label: str, *args: str) -> Saf
 def tab(context: template.Context, label: str, **changes: str | None) -> SafeString:
     """Returns a link to the first page of this list, with some of its filters changed."""
     request = context["page_request"].request
-    query = {name: value for name, value in (request.GET.dict() | changes | {"cursor": None}).items() if value}
+    query = {name: value for name, value in (request.GET.dict() | changes).items() if value}
+    query = {name: value for name, value in query.items() if name not in ("cursor", "earlier")}
     current = all((request.GET.get(name) or None) == value for name, value in changes.items())
     link = '<a href="{}" aria-current="true">{}</a>' if current else '<a href="{}">{}</a>'
     return format_html(link, f"{request.path}?{urlencode(query)}".rstrip("?"), label)

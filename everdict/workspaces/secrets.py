@@ -55,14 +55,15 @@ def encrypt_again() -> int:
 
 
 def set_secret(*, workspace: str, name: str, secret: SecretValue) -> None:
+    """A new value that says nothing of where it may go takes the place of the old one, and goes where that went."""
+    value = {"ciphertext": encrypted(secret.value)}
+    use = {
+        "sandbox": not secret.origins if secret.sandbox is None else secret.sandbox,
+        "origins": [origin_of(origin) for origin in secret.origins],
+    }
+    says_where = secret.sandbox is not None or "origins" in secret.model_fields_set
     Secret.objects.update_or_create(
-        workspace_id=workspace,
-        name=name,
-        defaults={
-            "ciphertext": encrypted(secret.value),
-            "sandbox": not secret.origins if secret.sandbox is None else secret.sandbox,
-            "origins": [origin_of(origin) for origin in secret.origins],
-        },
+        workspace_id=workspace, name=name, defaults=value | use if says_where else value, create_defaults=value | use
     )
 
 

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-import yaml
 from django.db import transaction
 from django.http import HttpResponse
 
-from everdict.pages.requests import PageRequest, uploads
+from everdict.errors import BadRequest
+from everdict.pages.requests import PageRequest, as_yaml, uploads
 from everdict.pages.table import Pages
+from everdict.registry.entries import next_version
 from everdict.schemas.base import parse
 from everdict.schemas.harnesses import HarnessRegistration
 from everdict.schemas.mappings import SpanAttrMapping
@@ -18,7 +19,17 @@ from ingest.pages import mapping
 from ingest.pages.traces import source_names
 
 pages = Pages("harnesses")
-_HAVE_A_FIELD = ("command", "image", "model")
+_HAVE_A_FIELD = ("command", "url", "apiKeySecret", "image", "model")
+_LABELS = {
+    "id": "Id",
+    "version": "Version",
+    "command": "Command",
+    "url": "URL",
+    "apiKeySecret": "Key's secret",
+    "image": "Image",
+    "model": "Model",
+    "setup": "Setup",
+}
 
 
 @pages.add("GET", "harnesses/new", needs="harnesses:write")
@@ -32,19 +43,16 @@ def new_harness(page_request: PageRequest) -> HttpResponse:
     return page_request.render(
         "harness_form",
         id=id,
+        version=next_version(page_request.caller.workspace, "harness", id),
         spec=spec,
         setup="\n".join(spec.get("setup", [])) if _one_line_each(spec) else "",
-        more=_as_yaml(rest if _one_line_each(spec) else rest | {"setup": spec["setup"]}),
+        more=as_yaml(rest if _one_line_each(spec) else rest | {"setup": spec["setup"]}),
         **_editor(page_request, editor),
     )
 
 
 def _one_line_each(spec: dict[str, Any]) -> bool:
     return not any("\n" in command for command in spec.get("setup", []))
-
-
-def _as_yaml(document: dict[str, Any]) -> str:
-    return yaml.safe_dump(document, allow_unicode=True) if document else ""
 
 
 def _editor(page_request: PageRequest, editor: mapping.Editor) -> dict[str, Any]:
@@ -60,12 +68,17 @@ def edit_mapping(page_request: PageRequest) -> HttpResponse:
     return page_request.render("harness_mapping", **_editor(page_request, mapping.edited(page_request)))
 
 
-@pages.add("POST", "harnesses/register", needs="harnesses:write")
+@pages.add("POST", "harnesses/register", needs="harnesses:write", labels=_LABELS)
 def register_harness(page_request: PageRequest) -> HttpResponse:
     form = page_request.form
-    spec = form.document("more", "More settings") | form.given("id", "version", *_HAVE_A_FIELD)
+    fields = form.given("id", "version", *_HAVE_A_FIELD)
     if form["setup"]:
-        spec["setup"] = form.lines("setup")
+        fields["setup"] = form.lines("setup")
+    spec = form.with_more_settings(fields)
+    if not spec.keys() & {"command", "url", "python", "kind"} or spec.keys() >= {"command", "url"}:
+        raise BadRequest("Give either a Command or a URL.")
+    if "url" in spec:
+        spec.setdefault("kind", "service")
     added = uploads(page_request.request, page_request.caller, "files")
     harness = parse(HarnessRegistration, spec)
     kept = [file for file in harness.files if file.path not in {new["path"] for new in added}]
@@ -76,7 +89,7 @@ def register_harness(page_request: PageRequest) -> HttpResponse:
     return page_request.go("entry", "harnesses", harness.id, notice="Registered.", query={"version": harness.version})
 
 
-@pages.add("POST", "harnesses/mapping/save")
+@pages.add("POST", "harnesses/mapping/save", labels=_LABELS)
 def save_mapping(page_request: PageRequest) -> HttpResponse:
     _store_mapping(page_request)
     return page_request.go("library", "harnesses", notice=f"The mapping of {page_request.form['id']} is saved.")

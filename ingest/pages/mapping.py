@@ -9,17 +9,16 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-import yaml
-
 from everdict.core.documents import parse_json
 from everdict.core.text import as_text
 from everdict.errors import BadRequest, EverdictError
-from everdict.pages.requests import PageRequest
+from everdict.pages.requests import PageRequest, as_yaml
 from everdict.pages.transcript import PAGE, Transcript, transcript_of
 from everdict.schemas.base import parse
 from everdict.schemas.mappings import Selector, SpanAttrMapping
 from everdict.schemas.platforms import InspectedTrace, InspectRequest, TraceQuery, TraceSummary
 from ingest import api
+from ingest.pages.traces import default_scope
 from ingest.values import decoded
 
 EVIDENCE = ("finalAnswer", "dom", "screenshot", "url")
@@ -108,8 +107,7 @@ class Editor:
 
     def show(self, mapping: SpanAttrMapping | None) -> None:
         self.mapping = mapping or SpanAttrMapping()
-        document = self.mapping.model_dump(exclude_defaults=True)
-        self.text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False) if document else ""
+        self.text = as_yaml(self.mapping.model_dump(exclude_defaults=True))
 
     def inspect(self, page_request: PageRequest, trace_id: str) -> None:
         self.trace_id = trace_id
@@ -194,7 +192,7 @@ def _apply(page_request: PageRequest, document: dict[str, Any], chosen: str) -> 
 
 def sample_traces(page_request: PageRequest, editor: Editor) -> list[TraceSummary]:
     try:
-        query = TraceQuery(limit=30)
+        query = TraceQuery(limit=30, scope=default_scope(editor.source))
         return page_request.call(api.list_trace_source_traces, editor.source, query).items if editor.source else []
     except EverdictError as error:
         editor.problem = error.message

@@ -1,5 +1,6 @@
 """The trace browser, and the sources that it reads."""
 
+from contextlib import closing
 from datetime import timedelta
 from typing import Any
 
@@ -15,6 +16,8 @@ from everdict.plugins import SOURCES
 from everdict.schemas.base import Count, PageQuery, Shape, parse
 from everdict.schemas.platforms import OWN_SOURCE, InspectRequest, TraceQuery, TraceSourceRecord
 from ingest import api
+from ingest.sources.catalog import open_source
+from ingest.sources.owned import EVERY_ORIGIN
 
 pages = Pages("traces")
 WINDOWS = {
@@ -23,6 +26,15 @@ WINDOWS = {
     "yesterday": "Yesterday (UTC)",
     "7d": "Last 7 days",
     "30d": "Last 30 days",
+}
+SOURCE_LABELS = {
+    "name": "Name",
+    "kind": "Platform",
+    "endpoint": "Endpoint",
+    "authSecretName": "Secret",
+    "authSecret": "Secret",
+    "project": "Project",
+    "service": "Service",
 }
 _TITLES = {"otel": "Jaeger", "mlflow": "MLflow", "langsmith": "LangSmith"}
 
@@ -50,11 +62,17 @@ def window_named(name: str) -> dict[str, Any]:
     return {"since": now - timedelta(days={"24h": 1, "7d": 7, "30d": 30}[name])} if name else {}
 
 
+def default_scope(source: str) -> str | None:
+    """People look for the transcripts that they ingested among their traces."""
+    return EVERY_ORIGIN if source == OWN_SOURCE else None
+
+
 def browse(page_request: PageRequest) -> dict[str, Any]:
     """A platform that does not answer leaves the page standing, so that another can be chosen."""
     source = page_request.query["source"] or OWN_SOURCE
     context: dict[str, Any] = {"source": source, "sources": source_names(page_request), "windows": WINDOWS}
-    query = page_request.filters(TraceQuery, limit=50, **window_named(page_request.query["window"]))
+    window = window_named(page_request.query["window"])
+    query = page_request.filters(TraceQuery, limit=50, scope=default_scope(source), **window)
     try:
         return context | {"page": page_request.call(api.list_trace_source_traces, source, query)}
     except EverdictError as error:
@@ -66,11 +84,23 @@ def traces(page_request: PageRequest) -> HttpResponse:
     return page_request.render("traces", kinds=source_kinds(), **browse(page_request))
 
 
-@pages.add("POST", "traces/sources")
+@pages.add("POST", "traces/sources", needs="settings:write", labels=SOURCE_LABELS)
 def add_source(page_request: PageRequest) -> HttpResponse:
     given = page_request.form.given("name", "kind", "endpoint", "authSecretName", "project", "service")
-    source = page_request.call(api.set_workspace_trace_source, parse(TraceSourceRecord, given))
+    source = parse(TraceSourceRecord, given)
+    try:
+        with closing(open_source(page_request.caller.workspace, source, patient=False)) as platform:
+            platform.list_traces(TraceQuery(limit=1))
+    except EverdictError as error:
+        raise BadRequest(f"{source.name} was not connected. {error.message}") from None
+    page_request.call(api.set_workspace_trace_source, source)
     return page_request.go("traces", notice=f"{source.name} is connected.", query={"source": source.name})
+
+
+@pages.add("POST", "traces/sources/<name>/remove")
+def remove_source(page_request: PageRequest, name: str) -> HttpResponse:
+    page_request.call(api.remove_workspace_trace_source, name)
+    return page_request.go("traces", notice=f"{name} is removed.")
 
 
 @pages.add("GET", "traces/view")

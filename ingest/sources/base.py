@@ -146,9 +146,13 @@ def summary_of(spans: list[Span]) -> TraceSummary:
         trace = Normaliser().trace_of(spans, "spans", "")
     except (BadRequest, TooLarge):
         return listed
+    add_figures(listed, trace)
+    return listed
+
+
+def add_figures(listed: TraceSummary, trace: Trace) -> None:
     listed.duration_ms = trace.duration_ms
     listed.status = "unfinished" if trace.unfinished else status_of(failed=bool(trace.failure), ended=True)
     if usage := trace.usage:
         listed.input_tokens, listed.output_tokens = usage.prompt_tokens, usage.completion_tokens
         listed.usd = usage.usd or None
-    return listed

@@ -1,19 +1,25 @@
 """The reserved source `everdict` reads the workspace's own trajectory store."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from django.db.models import Sum
 
 from everdict.core.limits import in_mib
+from everdict.core.text import one_line
 from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.platforms import OWN_SOURCE, Correlation, InspectedTrace, Trace, TraceSummary
+from everdict.schemas.trace import first_task
 from ingest import limits, store
 from ingest.artifacts import with_artifacts
 from ingest.models import Trajectory
-from ingest.sources.base import Source, Window, summary_of
+from ingest.sources.base import Source, Window, add_figures, summary_of
 from ingest.spans.normaliser import Normaliser
 from ingest.spans.span import Span
+
+EVERY_ORIGIN = "all"
+_ORIGINS = {None: ["otlp"], "otlp": ["otlp"], "import": ["import"], EVERY_ORIGIN: ["otlp", "import"]}
 
 
 class OwnedSource(Source):
@@ -59,19 +65,34 @@ class OwnedSource(Source):
         return with_artifacts(Normaliser(mapping).trace_of(spans, "otlp", OWN_SOURCE))
 
     def _page(self, window: Window) -> tuple[list[TraceSummary], Any]:
-        """Imports are listed only when asked for: they are copies of traces that were judged already."""
-        origin = window.scope or Trajectory.Origin.OTLP
-        if origin not in (Trajectory.Origin.OTLP, Trajectory.Origin.IMPORT):
-            raise BadRequest(f"The scope of {OWN_SOURCE} is otlp or import.")
-        if type(window.position or 0) is not int:
-            raise BadRequest("The cursor is not one that this list gave out.")
-        rows = Trajectory.objects.filter(workspace_id=self._workspace, origin=origin, pk__gt=window.position or 0)
-        rows = rows.filter(started_at__gte=window.since, started_at__lt=window.until).order_by("pk")
+        """Lists the newest first. Imports come only when asked for: they are copies of traces that were judged."""
+        if window.scope not in _ORIGINS:
+            raise BadRequest(f"The scope of {OWN_SOURCE} is otlp, import or {EVERY_ORIGIN}.")
+        rows = Trajectory.objects.filter(workspace_id=self._workspace, origin__in=_ORIGINS[window.scope])
+        rows = rows.filter(started_at__gte=window.since, started_at__lt=window.until).order_by("-started_at", "-pk")
+        if window.position:
+            started_at, pk = _place_in(window.position)
+            rows = rows.filter(started_at__lte=started_at).exclude(started_at=started_at, pk__gte=pk)
         found = list(rows.defer("document")[: window.limit + 1])
-        following = found[window.limit - 1].pk if len(found) > window.limit else None
-        return [_summary(row) for row in found[: window.limit]], following
+        shown = found[: window.limit]
+        following = f"{shown[-1].started_at.isoformat()} {shown[-1].pk}" if len(found) > window.limit else None
+        return [_summary(row) for row in shown], following
+
+
+def _place_in(position: Any) -> tuple[datetime, int]:
+    try:
+        started_at, pk = str(position).split()
+        return datetime.fromisoformat(started_at).astimezone(UTC), int(pk)
+    except (ValueError, OverflowError):
+        raise BadRequest("The cursor is not one that this list gave out.") from None
 
 
 def _summary(row: Trajectory) -> TraceSummary:
-    spans = store.spans_in(Trajectory.objects.filter(pk=row.pk)) if row.span_count else []
-    return summary_of(spans) if spans else TraceSummary(trace_id=row.key, started_at=row.started_at)
+    if row.span_count and (spans := store.spans_in(Trajectory.objects.filter(pk=row.pk))):
+        return summary_of(spans)
+    listed = TraceSummary(trace_id=row.key, started_at=row.started_at)
+    if row.origin == Trajectory.Origin.IMPORT:
+        trace = Trace.model_validate_json(row.document)
+        listed.name = one_line(trace.task or first_task(trace.events) or trace.origin, 200)
+        add_figures(listed, trace)
+    return listed

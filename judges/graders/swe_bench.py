@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from everdict.core import limits
 from everdict.schemas.base import Command, Text
+from everdict.schemas.patterns import matching
 from everdict.schemas.scores import Score
 from judges.graders.base import CannotMeasure, GradeContext
 from judges.graders.commands import SandboxGrader, report
@@ -28,7 +29,9 @@ def _from_json(value: Any) -> Any:
     return json.loads(value) if isinstance(value, str) else value
 
 
-TestIds = Annotated[list[Annotated[Text, Field(pattern=r"^[^-]")]], BeforeValidator(_from_json)]
+TestIds = Annotated[
+    list[Annotated[Text, matching(r"^[^-]", "a test's id, which cannot start with -")]], BeforeValidator(_from_json)
+]
 
 
 class SweBench(SandboxGrader):

@@ -24,6 +24,7 @@ from everdict.schemas.scoring import (
 from everdict.storage.paging import page_of
 from everdict.workspaces.access import Caller
 from scorecards.lifecycle import rescoring
+from scorecards.models import Label
 from scorecards.records import judge_previews, labels
 from scorecards.records.runs import counted_trial, find_run
 from scorecards.records.scorecards import record_of
@@ -95,6 +96,12 @@ def label_run(caller: Caller, id: str, body: RunLabel) -> LabelCount:
     if run.trial_id is None:
         raise Conflict("Only the runs of a scorecard can be labelled.")
     return labels.add_labels(caller, run.scorecard, [NewLabel(run_id=run.id, passed=body.passed, note=body.note)])
+
+
+@routes.add("DELETE", "/runs/{id}/labels", needs="labels:write", status=204)
+def remove_run_label(caller: Caller, id: str) -> None:
+    """Take back your own labels of a run. Other people's stay."""
+    Label.objects.filter(trial__receipt__run=find_run(caller, id), created_by=caller.subject).delete()
 
 
 @routes.add("GET", "/runs/{id}/labels", needs="runs:read")

@@ -43,4 +43,5 @@ def with_standings(
 
 
 def chosen_judges(page_request: PageRequest) -> list[dict[str, str]]:
-    return [{"id": id} for id in page_request.form.every("judge") if id]
+    form = page_request.form
+    return [{"id": id} | form.renamed(version=f"version_of:{id}") for id in form.every("judge") if id]

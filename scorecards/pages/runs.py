@@ -67,20 +67,26 @@ def run(page_request: PageRequest, id: str) -> HttpResponse:
         group = find_group(stored.scorecard, query.group) if query.group else None
         context["before"], context["after"] = neighbours(trial, query.outcome, group)
         context["judging"] = record.canonical and trial.state == trial.JUDGING
-        context["label"] = _label(page_request, id) if record.canonical else None
+        context |= _labels(page_request, id) if record.canonical else {}
     context["live"] = record.status in ("queued", "running") or context.get("judging")
     return page_request.render("run", **context)
 
 
-def _label(page_request: PageRequest, id: str) -> Any:
+def _labels(page_request: PageRequest, id: str) -> dict[str, Any]:
+    """Returns the user's own label, the newest of each other person, and the one that counts."""
     labels = page_request.call(scoring.list_run_labels, id, PageQuery(limit=limits.PAGE_ITEMS)).items
-    return labels[-1] if labels else None
+    by_person = {label.created_by: label for label in labels}
+    own = by_person.pop(page_request.caller.subject, None)
+    return {"label": own, "other_labels": list(by_person.values()), "counted_label": labels[-1] if labels else None}
 
 
-@pages.add("POST", "runs/<id>/label")
+@pages.add("POST", "runs/<id>/label", labels={"note": "Note"})
 def label(page_request: PageRequest, id: str) -> HttpResponse:
-    page_request.call(scoring.label_run, id, parse(RunLabel, page_request.form.given("pass", "note")))
-    return page_request.render("label", run={"id": id}, label=_label(page_request, id))
+    if page_request.form["pass"]:
+        page_request.call(scoring.label_run, id, parse(RunLabel, page_request.form.given("pass", "note")))
+    else:
+        page_request.call(scoring.remove_run_label, id)
+    return page_request.render("label_status", **_labels(page_request, id))
 
 
 @pages.add("GET", "runs/<id>/json")

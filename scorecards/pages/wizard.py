@@ -6,19 +6,23 @@ from django.db import transaction
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 
-from everdict.core.documents import parse_json, with_numbers
 from everdict.errors import BadRequest, EverdictError
 from everdict.pages.library import registered
-from everdict.pages.requests import PageRequest
+from everdict.pages.requests import Fields, PageRequest, as_yaml
 from everdict.pages.table import Pages
+from everdict.registry.entries import next_version
 from everdict.schemas.base import parse
 from everdict.schemas.judge_evidence import TraceEvidence
-from everdict.schemas.judges import JudgeRegistration
-from everdict.schemas.platforms import MappingOverlay
+from everdict.schemas.judges import DraftJudge, JudgeRegistration
+from everdict.schemas.platforms import MappingOverlay, Trace
+from everdict.schemas.registry import LATEST
 from everdict.schemas.scoring import JudgeTrial
+from everdict.wording.forms import for_a_form
 from ingest import api
 from ingest.evidence import snapshot_of
+from ingest.files import read_trace
 from ingest.pages import mapping
+from ingest.pages.pasting import PASTED, in_own_format
 from ingest.pages.traces import source_names
 from judges.prompts.template import BUILT_IN, placeholders
 from scorecards.api import scoring
@@ -35,6 +39,26 @@ _REQUIREMENTS = {
     "dom": "The page's DOM",
     "screenshot": "A screenshot",
 }
+_KINDS = {"model": "A model", "code": "Code"}
+_PROVIDERS = {"anthropic": "Anthropic", "openai": "OpenAI-compatible"}
+_INPUTS = {"trace": "the trace", "dom": "the page's DOM", "screenshot": "the screenshot"}
+_TEXT_FIELDS = {"model": ("rubric", "promptTemplate"), "code": ("code", "language", "image", "runtime")}
+_MODEL_FIELDS = ("provider", "model", "baseUrl", "apiKeySecret")
+_LABELS = {
+    "id": "Id",
+    "version": "Version",
+    "rubric": "Rubric",
+    "promptTemplate": "Prompt template",
+    "model.model": "Model",
+    "model.baseUrl": "Base URL",
+    "model.apiKeySecret": "Key's secret",
+    "model": "Model",
+    "code": "Code",
+    "image": "Image",
+    "runtime": "Runtime",
+    "requires": "Required evidence",
+    "evidence.trace": "Paste a trace instead",
+}
 
 
 @pages.add("GET", "judges/new", needs="judges:write")
@@ -43,6 +67,11 @@ def new_judge(page_request: PageRequest) -> HttpResponse:
     editor.inspect(page_request, page_request.query["trace"])
     return page_request.render(
         "wizard",
+        judge=_earlier_version(page_request),
+        kinds=_KINDS,
+        providers=_PROVIDERS,
+        languages=("python", "node"),
+        inputs=_INPUTS,
         models=[model.id for model in registered(page_request, "models")],
         harnesses=[harness.id for harness in registered(page_request, "harnesses")],
         requirements=_REQUIREMENTS,
@@ -72,15 +101,44 @@ def _draft(page_request: PageRequest) -> dict[str, Any]:
         {"kind": kind} | ({"role" if kind == "artifact" else "name": name} if name else {})
         for kind, name in zip(form.every("requires"), form.every("required_name"), strict=False)
     ]
-    spec = form.document("more", "More settings") | form.given("id", "kind", "passThreshold")
-    spec |= {"requires": needs} if needs else {}
+    fields = form.given("id", "version", "passThreshold") | form.changed(kind="model")
+    if needs:
+        fields["requires"] = needs
     if form["kind"] == "code":
-        return spec | form.given("language", "code", "image", "runtime")
+        fields |= form.given("code", "image", "runtime") | form.changed(language="python")
+    else:
+        fields |= _model_fields(form)
+    return {"kind": "model"} | form.with_more_settings(fields)
+
+
+def _model_fields(form: Fields) -> dict[str, Any]:
+    fields = form.given("rubric", "promptTemplate")
+    if form.every("inputs") != ["trace"]:
+        fields["inputs"] = form.every("inputs")
     if form["registered_model"]:
-        spec["model"] = {"ref": form["registered_model"]}
-    elif form["model"]:
-        spec["model"] = form.given("provider", "model", "baseUrl", "apiKeySecret")
-    return spec | form.given("rubric", "promptTemplate") | {"inputs": form.every("inputs")}
+        fields["model"] = {"ref": form["registered_model"]}
+    elif model := form.given("model", "baseUrl", "apiKeySecret"):
+        fields["model"] = model | form.changed(provider="anthropic")
+    return fields
+
+
+def _earlier_version(page_request: PageRequest) -> dict[str, Any]:
+    """Returns what the form starts with: the judge that the address names, in its fields and under More settings."""
+    id, rest = page_request.query["from"], {}
+    if id:
+        rest = page_request.call_named("get_judge", id=id, version=page_request.query["version"] or LATEST).document
+    kind = rest.pop("kind") if rest.get("kind") in _TEXT_FIELDS else "model"
+    fields = {name: rest.pop(name) for name in _TEXT_FIELDS[kind] if isinstance(rest.get(name), str)}
+    if kind == "model" and isinstance(rest.get("model"), dict) and "ref" not in rest["model"]:
+        fields |= {name: rest["model"].pop(name) for name in _MODEL_FIELDS if name in rest["model"]}
+        if not rest["model"]:
+            del rest["model"]
+    if rest.get("builtin"):
+        # A built-in judge is required unless it says otherwise, and the registry leaves out a `false`.
+        rest.setdefault("required", False)
+    version = next_version(page_request.caller.workspace, "judge", id)
+    inputs = rest.pop("inputs", ["trace"])
+    return fields | {"id": id, "version": version, "kind": kind, "inputs": inputs, "more": as_yaml(rest)}
 
 
 def _editor(page_request: PageRequest) -> mapping.Editor:
@@ -96,11 +154,20 @@ def _editor(page_request: PageRequest) -> mapping.Editor:
 def _evidence(page_request: PageRequest, editor: mapping.Editor) -> dict[str, Any] | None:
     form = page_request.form
     if form["pasted"]:
-        return {"source": "trace", "trace": with_numbers(parse_json(form["pasted"], "The pasted trace"))}
+        if own := in_own_format(form["pasted"]):
+            return {"source": "trace", "trace": own[0].get("trace")}
+        return _evidence_of(read_trace(form["pasted"].encode(), PASTED))
     if not form["source"]:
         return {"source": "run", "runId": form["run"]} if form["run"] else None
-    if (trace := editor.trace) is None:
-        return None
+    return _evidence_of(editor.trace) if editor.trace else None
+
+
+def _trial(draft: dict[str, Any], evidence: dict[str, Any]) -> JudgeTrial:
+    """The draft is checked by itself first, so that an error names its keys as registering it would."""
+    return parse(JudgeTrial, {"spec": parse(DraftJudge, draft), "evidence": evidence})
+
+
+def _evidence_of(trace: Trace) -> dict[str, Any]:
     browser = snapshot_of(trace.evidence)
     return {
         "source": "trace",
@@ -120,34 +187,34 @@ def preview_draft(page_request: PageRequest) -> HttpResponse:
         draft, evidence = _draft(page_request), _evidence(page_request, editor)
         if draft.get("kind") == "model":
             # The prompt is the same for every model, so it can be shown before one is chosen.
-            draft.setdefault("model", {"model": "unchosen"})
-        if not draft.keys() & {"rubric", "promptTemplate", "criteria", "code", "entrypoint"}:
+            model = draft.setdefault("model", {})
+            if isinstance(model, dict) and not model.keys() & {"ref", "id"}:
+                model.setdefault("model", "unchosen")
+        if not draft.keys() & {"builtin", "rubric", "promptTemplate", "criteria", "code", "entrypoint"}:
             context["next"] = "Write the code." if draft.get("kind") == "code" else "Write a rubric."
         elif evidence is None:
             context["next"] = "Choose a sample."
         else:
-            preview = page_request.call(scoring.preview_judge, parse(JudgeTrial, {"spec": draft, "evidence": evidence}))
+            preview = page_request.call(scoring.preview_judge, _trial(draft, evidence))
             context |= {"preview": preview, "image": preview.screenshot and image_url(preview.screenshot.data)}
     except EverdictError as error:
-        context["refusal"] = error.message
+        context["refusal"] = for_a_form(error.message, _LABELS)
     return page_request.render("wizard_reply", **context, mapped=page_request.form["mapped"])
 
 
-@pages.add("POST", "judges/try", needs="scorecards:run")
+@pages.add("POST", "judges/try", needs="scorecards:run", labels=_LABELS)
 def try_draft(page_request: PageRequest) -> HttpResponse:
     editor = _editor(page_request)
     if (evidence := _evidence(page_request, editor)) is None or editor.problem:
         raise BadRequest(editor.problem or "Choose a sample to run the judge on.")
-    result = page_request.call(
-        scoring.try_judge, parse(JudgeTrial, {"spec": _draft(page_request), "evidence": evidence})
-    )
+    result = page_request.call(scoring.try_judge, _trial(_draft(page_request), evidence))
     scores = [ScoreView(score, False, details_of(score)) for score in result.scores]
     return page_request.render("wizard_result", result=result, scores=scores)
 
 
-@pages.add("POST", "judges/register", needs="judges:write")
+@pages.add("POST", "judges/register", needs="judges:write", labels=_LABELS)
 def register_judge(page_request: PageRequest) -> HttpResponse:
-    judge = parse(JudgeRegistration, _draft(page_request) | page_request.form.given("version"))
+    judge = parse(JudgeRegistration, _draft(page_request))
     harness, editor = page_request.form["mapped"], _editor(page_request)
     mapping.mapping_in(page_request)
     if editor.text and not harness:

@@ -66,12 +66,14 @@ def add_labels(caller: Caller, card: Scorecard, labels: Sequence[NewLabel]) -> L
             raise BadRequest(f"The scorecard has no result that counts for {name}{_of_trial(label)}.")
         if given.setdefault(trial_id, (label.passed, label.note))[0] != label.passed:
             raise BadRequest(f"There is both a pass and a fail among the labels for {name}{_of_trial(label)}.")
-    newest = _newest(Label.objects.filter(trial__in=trials))
+    # A label that agrees with a teammate's is still this person's own, so it is stored.
+    earlier = Label.objects.filter(trial__in=trials).order_by("pk")
+    newest = {trial_id: label for trial_id, *label in earlier.values_list("trial_id", "passed", "note", "created_by")}
     with kept_from_deletion(card):
         stored = Label.objects.bulk_create(
             Label(trial_id=trial_id, passed=passed, note=note, created_by=caller.subject)
             for trial_id, (passed, note) in given.items()
-            if newest.get(trial_id) != (passed, note)
+            if newest.get(trial_id) != [passed, note, caller.subject]
         )
     return LabelCount(stored=len(stored), unchanged=len(labels) - len(stored))
 

@@ -32,6 +32,13 @@ const actions = {
     button.parentElement.remove();
     htmx.trigger(form, "edited");
   },
+  // The form holds the label, so a request that has to wait for an earlier one still sends the last choice.
+  label({ form, value }) {
+    form.elements.pass.value = value;
+    if (!value) form.elements.note.value = "";
+    for (const button of form.querySelectorAll("[aria-pressed]")) button.ariaPressed = button.value === value;
+    form.requestSubmit();
+  },
   checkAll(box) {
     for (const other of box.closest("table").querySelectorAll("tbody [type=checkbox]")) other.checked = box.checked;
   },
@@ -54,6 +61,30 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submits], [data-submits] *")) target.form.requestSubmit();
+  if (target.matches("[data-note]") && target.form.elements.pass.value) target.form.requestSubmit();
+});
+
+// A result stays when its form is edited, and says that it is of the earlier form.
+function markResults(outdated) {
+  for (const result of document.querySelectorAll("[data-outdates]")) result.dataset.outdates = outdated;
+}
+document.addEventListener("edited", () => markResults(true));
+document.addEventListener("htmx:beforeRequest", ({ detail }) => {
+  if (detail.target.matches("[data-outdates]")) markResults(false);
+});
+
+// A link that only changes part of the page, such as a tab or a case in a list, has the focus again afterwards.
+const nameOf = (link) => link.ariaLabel ?? link.textContent;
+const linksLike = (name) => [...document.querySelectorAll("main a[href]")].filter((link) => nameOf(link) === name);
+document.addEventListener("click", ({ target }) => {
+  const link = target.closest("main a[href]");
+  if (link?.pathname !== location.pathname) return;
+  sessionStorage.place = JSON.stringify([link.href, nameOf(link), linksLike(nameOf(link)).indexOf(link)]);
+});
+addEventListener("load", () => {
+  const [address, name, index] = JSON.parse(sessionStorage.place ?? "[]");
+  delete sessionStorage.place;
+  if (address === location.href) linksLike(name)[index]?.focus({ preventScroll: true });
 });
 
 // Fields that a reply redraws are sent once they are left, or the reply would undo what was typed meanwhile.
@@ -69,13 +100,13 @@ document.addEventListener("keydown", (event) => {
     document.querySelector(".menu[open] summary")?.click();
     document.querySelector(".toast")?.remove();
   }
-  // In these, Enter must not send the whole form.
-  if (event.key === "Enter" && event.target.matches("[data-redrawn] input, [data-note]")) {
+  // Enter must not send a long form that is half filled in. A field that acts when it is left is left.
+  if (event.key === "Enter" && event.target.matches("[data-draft] input:not([type=file])")) {
     event.preventDefault();
-    event.target.blur();
+    if (event.target.matches("[data-redrawn] input, [data-note]")) event.target.blur();
   }
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  if (event.target.matches("input, textarea, select")) return;
+  if (event.target.matches("input, textarea, select") || !window.htmx) return;
   const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
   if (!control) return;
   event.preventDefault();
@@ -87,7 +118,7 @@ const scrollers = () => [...document.querySelectorAll("[data-keeps-scroll]")];
 let kept;
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   const focused = document.activeElement;
-  const busy = detail.target.querySelector(":is(input, textarea, select):focus, .menu[open]");
+  const busy = detail.target.querySelector(":is(input, textarea, select):focus, .menu[open], form.htmx-request");
   if (busy && detail.target.matches("[data-live]")) detail.shouldSwap = false;
   const mark = ["href", "value"].find((name) => focused.hasAttribute(name));
   kept = {
@@ -105,12 +136,3 @@ document.addEventListener("htmx:afterSwap", () => {
     document.querySelector(kept.focus)?.focus({ preventScroll: true });
   }
 });
-
-document.addEventListener("htmx:beforeRequest", ({ detail }) => {
-  if (detail.requestConfig.verb === "post") document.querySelector(".toast")?.remove();
-});
-document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  // A request that a newer one replaced has no status either, so a lost server is told by `sendError`.
-  if (detail.xhr.status) document.getElementById("offline").hidden = detail.xhr.status < 400;
-});
-document.addEventListener("htmx:sendError", () => (document.getElementById("offline").hidden = false));
