@@ -63,7 +63,7 @@ def test_a_window_is_listed_in_pages(own):
     first = own.list_traces(query)
     second = own.list_traces(query.model_copy(update={"cursor": first.next_cursor}))
     assert [(int(row.trace_id), row.input_tokens) for row in first.items + second.items] == [
-        (n, 30) for n in range(2, 6)
+        (n, 30) for n in (5, 4, 3, 2)
     ]
     assert second.next_cursor is None
 

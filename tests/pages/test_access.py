@@ -37,7 +37,7 @@ def test_a_viewer_can_change_nothing_and_another_workspace_sees_nothing(api, mem
     viewer, stranger = member(role="viewer"), member("others")
     before = [model.objects.count() for model in (Scorecard, Entry, Gate, Label, ApiKey, Secret)]
     for page in PAGES:
-        path = address(page, id=run if page.route.startswith("runs") else card)
+        path = address(page, id=run if page.route.startswith("runs") else card, plural="judges")
         if page.method == "POST" and page.handler.__name__ not in NOT_A_CHANGE:
             assert viewer.post(path, **fields).status_code == 403, page.route
         if re.match("(runs|scorecards)/<id>", page.route):
