@@ -46,7 +46,7 @@ def load_judges(path: str | Path) -> list[JudgeChoice]:
     """From an eval file, a list of judges, or one judge."""
     path = Path(path)
     document = read_document(path)
-    if not isinstance(document, dict) or "kind" in document:
+    if not isinstance(document, dict) or document.keys() & {"kind", "builtin"}:
         document = {"judges": document if isinstance(document, list) else [document]}
     if not document.get("judges"):
         raise BadRequest(f"{path} has no 'judges'.")

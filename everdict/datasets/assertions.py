@@ -1,6 +1,7 @@
 """This module gives the grader for each of promptfoo's assertions that needs no model."""
 
 import json
+import math
 import re
 from typing import Any, get_args
 
@@ -65,10 +66,15 @@ def base_type(assertion: Assertion) -> str:
 
 
 def threshold_of(assertion: Assertion, default: float | None = None) -> float | None:
+    if assertion.get("threshold") is None:
+        return default
     try:
-        return default if assertion.get("threshold") is None else float(assertion["threshold"])
+        threshold = float(assertion["threshold"])
     except (TypeError, ValueError):
-        raise NoCounterpart("Its threshold is not a number.") from None
+        threshold = math.nan
+    if not math.isfinite(threshold):
+        raise NoCounterpart("Its threshold is not a number.")
+    return threshold
 
 
 def field_in(transform: str) -> str | None:

@@ -119,7 +119,7 @@ class GraderWriter:
         if not offered or any(tools != offered[0] for tools in offered):
             raise NoCounterpart("The providers do not all have the same tools.")
         functions = [mapping(mapping(tool, "A tool").get("function"), "A function") for tool in as_list(offered[0])]
-        return {one["name"]: one.get("parameters") or {"type": "object"} for one in functions if "name" in one}
+        return {as_text(one["name"]): one.get("parameters") or {"type": "object"} for one in functions if "name" in one}
 
     def _prepared(self, assertion: Assertion, test: Test) -> Assertion:
         """Returns it with its value read and rendered, and with every transform that comes before it."""

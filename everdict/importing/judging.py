@@ -58,6 +58,8 @@ class JudgeWriter:
         judge = {"id": assertion.get("metric") or kind} | (settings or {"kind": "model", "required": True})
         judge["model"] = self._model(test, assertion, "embedding" if kind.startswith("similar") else "text")
         if (threshold := threshold_of(assertion, default_threshold)) is not None:
+            if not 0 <= threshold <= 1:
+                raise NoCounterpart("A judge's threshold lies from 0 to 1.")
             judge["passThreshold"] = threshold
         if kind == "context-faithfulness":
             judge["context"] = _context(test, assertion)

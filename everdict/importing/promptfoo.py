@@ -72,7 +72,7 @@ def import_config(path: str | Path, name: str = "eval", *, force: bool = False) 
 
 
 def _providers(source: Source) -> list[Provider]:
-    providers = []
+    providers: list[Provider] = []
     for written in as_list(source.config.get("providers") or source.config.get("targets")):
         is_a_document = isinstance(written, str) and written.startswith(FILE) and not is_code(written)
         try:

@@ -76,7 +76,8 @@ class HarnessWriter:
             elif key not in (*CONNECTION_KEYS, "headers", "passthrough"):
                 self._source.leave_out(f"The setting {key} of {provider.id}", "It is not sent.")
         body |= mapping(config.get("passthrough"), "passthrough")
-        harness = _service(url, headers, {"bodyTemplate": body}) | {"model": model.name}
+        harness = _service(url, headers, {"bodyTemplate": body})
+        harness["model"] = model.name
         if "tools" in body and model.vendor == "anthropic":
             raise NoCounterpart("Tools are carried over only for OpenAI's API.")
         if "tools" in body:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,12 +18,13 @@ from everdict.core.text import as_text
 from everdict.datasets.assertions import Assertion, NoCounterpart, assertion_in_cell
 from everdict.errors import BadRequest, TooLarge
 from everdict.importing.source import FILE, Source, as_list, content_of, mapping
-from everdict.importing.templates import as_javascript_prints, plain_variables, render
+from everdict.importing.templates import as_javascript_prints, render
 
 _KEYS = ("description", "vars", "assert", "threshold", "options", "metadata")
 _OPTIONS = """prefix suffix transform postprocess provider rubricPrompt disableDefaultAsserts disableVarExpansion
     runSerially"""
 _ID_CHARS = 60
+_OPENING_NAME = re.compile(r"\{\{-? *([A-Za-z_]\w*)")
 
 
 @dataclass
@@ -54,8 +56,8 @@ def read_tests(source: Source) -> list[Test]:
     ids: Counter[str] = Counter()
     for number, written in enumerate(_written_tests(source), 1):
         merged = _merged(default, written, source)
-        name = re.sub(r"\W+", "-", as_text(written.get("description") or "").lower())[:_ID_CHARS].strip("-")
-        name = name or f"test-{number}"
+        description = unicodedata.normalize("NFC", as_text(written.get("description") or ""))
+        name = re.sub(r"\W+", "-", description.lower())[:_ID_CHARS].strip("-") or f"test-{number}"
         for values in _combinations(merged, source):
             test_id = name
             while test_id in ids:
@@ -92,8 +94,10 @@ def _tests_in(value: Any, source: Source) -> Iterator[dict[str, Any]]:
             continue
         for path in paths:
             rows = _csv_tests(path) if path.suffix.lower() == ".csv" else as_list(content_of(path))
-            for row in rows:
-                yield _with_vars_beside(mapping(row, f"Each test in {path}"), path)
+            tests = [_with_vars_beside(mapping(row, f"Each test in {path}"), path) for row in rows]
+            if not tests:
+                raise BadRequest(f"{path} has no tests.")
+            yield from tests
 
 
 def _with_vars_beside(test: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -104,14 +108,23 @@ def _with_vars_beside(test: dict[str, Any], path: Path) -> dict[str, Any]:
 
 
 def _csv_tests(path: Path) -> Iterator[dict[str, Any]]:
+    text = read_text(path)
     csv.field_size_limit(max(csv.field_size_limit(), limits.BODY_BYTES))
-    reader = csv.DictReader(io.StringIO(read_text(path), newline=""), strict=True)
+    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    rows = (cells for cells in reader if any(map(str.strip, cells)))
     try:
-        for row in reader:
-            if None in row or None in row.values() or len(row) < len(reader.fieldnames or ()):
-                raise csv.Error("the row does not have one cell for each name in the header")
-            if any(cell.strip() for cell in row.values()):
-                yield _csv_test({column.strip(): cell for column, cell in row.items()})
+        header = [name.strip() for name in next(rows, [])]
+        for name in header:
+            if name and header.count(name) > 1:
+                raise csv.Error(f"the header names the column {name!r} twice")
+            # As a variable it would check nothing.
+            if re.fullmatch(r"(?i)_+expected\d*", name) and not name.startswith("__expected"):
+                raise csv.Error(f"the column {name!r} must start with __expected")
+        for cells in rows:
+            if len(cells) != len(header):
+                raise csv.Error(f"this row has {len(cells)} cells, but the header has {len(header)}")
+            yield _csv_test({name: cell for name, cell in zip(header, cells, strict=True) if name})
     except csv.Error as error:
         raise BadRequest(f"{path}, line {reader.line_num}: {error}.") from None
 
@@ -180,8 +193,8 @@ def _test(test_id: str, merged: dict[str, Any], values: dict[str, Any], source: 
         except NoCounterpart as cause:
             test.hold_back(source, f"The variable {name}", str(cause))
     for name, value in test.vars.items():
-        # One variable may be a template of the others.
-        if isinstance(value, str) and set(plain_variables(value) or ()) <= test.vars.keys():
+        # One variable may be a template of the others. If it names anything else, it is only text.
+        if isinstance(value, str) and set(_OPENING_NAME.findall(value)) <= test.vars.keys():
             try:
                 test.vars[name] = render(value, test.vars)
             except NoCounterpart:

@@ -1,7 +1,7 @@
 """A user's own code reports scores as JSON objects, and names its own metrics."""
 
 import json
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import PrivateAttr
 
@@ -9,7 +9,7 @@ from everdict.core.digests import canonical_json
 from everdict.errors import BadRequest
 from everdict.schemas.base import parse
 from everdict.schemas.cases import EvalCase
-from everdict.schemas.scores import GraderSpec, Score
+from everdict.schemas.scores import Direction, GraderSpec, Score
 from judges.graders.base import Grader, is_reserved
 
 
@@ -19,7 +19,7 @@ def case_as_json(case: EvalCase) -> dict[str, Any]:
 
 
 class OwnScores(Grader):
-    direction = None
+    direction: ClassVar[Direction | None] = None
 
     _owed: list[str] = PrivateAttr(default_factory=list)
     _must_decide: bool = PrivateAttr(default=False)

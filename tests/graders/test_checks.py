@@ -12,6 +12,7 @@ from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.scores import GraderSpec
 from everdict.schemas.trace import Span, ToolCall, ToolResult
+from ingest.files import read_trace
 from judges.graders.base import GradeContext
 from judges.graders.catalog import GraderCatalog, run_grader
 from judges.graders.columns import filled_for
@@ -264,3 +265,30 @@ def test_a_weighted_check_passes_on_the_mean_and_never_on_a_part_that_was_not_me
 def test_a_check_that_could_not_work_is_refused(kind, config, cause):
     with pytest.raises(BadRequest, match=cause):
         scores(kind, config)
+
+
+TIMES = {"start": "2026-01-01T00:00:00Z", "end": "2026-01-01T00:00:01Z"}
+FOUND = [{"page_content": "X", "metadata": {"source": "x"}}, {"page_content": "A", "metadata": {"source": "a"}}]
+LANGSMITH = {"trace_id": "t", "name": "n", "start_time": TIMES["start"], "end_time": TIMES["end"]}
+LANGFUSE = {"id": "2", "traceId": "t", "name": "n", "startTime": TIMES["start"], "endTime": TIMES["end"]}
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [
+            LANGSMITH | {"id": "1", "run_type": "chain", "outputs": {"output": "?"}},
+            LANGSMITH | {"id": "2", "parent_run_id": "1", "run_type": "retriever", "outputs": {"documents": FOUND}},
+        ],
+        {
+            "id": "t",
+            "timestamp": TIMES["start"],
+            "output": "?",
+            "observations": [LANGFUSE | {"type": "RETRIEVER", "output": FOUND}],
+        },
+    ],
+    ids=["langsmith", "langfuse"],
+)
+def test_a_platforms_retriever_gives_its_documents(records):
+    events = read_trace(json.dumps(records).encode(), "trace.json", None).events
+    assert scores("retrieval", {"relevant": "a"}, "?", events)[2].value == 0.5

@@ -97,6 +97,28 @@ def test_an_earlier_eval_is_not_overwritten(imported, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["eval.yaml", "promptfooconfig.yaml"]
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_csv_keeps_its_assertions_with_any_separator(imported, tmp_path, separator):
+    (tmp_path / "tests.csv").write_text(f"word{separator}__expected\r\n \r\nhello{separator}contains: he\r\n")
+    imported(tests="tests.csv")
+    assert load_eval(tmp_path / "eval.yaml").body.graders[0].config == {"type": "contains", "value": "he"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("word,_expected\na,b", "must start with __expected"),
+        ("word,__expected,__expected\na,b,c", "twice"),
+        ("word,__expected\na,contains-all: b,c", "line 2: this row has 3 cells"),
+        ("word,__expected\n", "has no tests"),
+    ],
+)
+def test_a_csv_that_would_lose_an_assertion_is_refused(imported, tmp_path, text, cause):
+    (tmp_path / "tests.csv").write_text(text)
+    with pytest.raises(BadRequest, match=cause):
+        imported(tests="tests.csv")
+
+
 def _paths(value, path=()):
     items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     return [one for key, item in items for one in [(*path, key), *_paths(item, (*path, key))]]

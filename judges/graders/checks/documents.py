@@ -103,7 +103,10 @@ def documents_in(value: Any) -> list[Document]:
 def _document(item: Any) -> Document:
     if not isinstance(item, dict):
         return Document((), as_text(item))
-    fields = item["document"] if isinstance(item.get("document"), dict) else item
+    # OpenInference and LangChain each wrap a document's fields in one more key.
+    wrapped = _first(item, ("document", "kwargs"))
+    fields = wrapped if isinstance(wrapped, dict) else item
+    fields = {key.removeprefix("document."): value for key, value in fields.items()}
     holders = [holder for holder in (fields, decoded(fields.get("metadata"))) if isinstance(holder, dict)]
     names = [as_text(holder[key]) for holder in holders for key in _NAMES if holder.get(key) not in (None, "")]
     return Document(tuple(names), as_text(_first(fields, _TEXTS) or fields))
