@@ -148,6 +148,8 @@ def _check_agent(agent: SealedAgent) -> None:
         raise BadRequest(f"The harness {agent.ref} would never see the prompt: it has no {{{{task_file}}}}.")
     if name := min((name for name in used if name == "root" or name.startswith("vars.")), default=None):
         raise BadRequest(f"The harness {agent.ref} uses {{{{{name}}}}}, which a judge does not have.")
+    if agent.spec.gateway:
+        raise BadRequest(f"The harness {agent.ref} sets gateway, which a judge's sandbox does not have.")
     if agent.spec.resources or (agent.spec.network and agent.spec.network.mode != "public"):
         raise BadRequest(f"The harness {agent.ref} sets resources or network, which a judge's sandbox cannot enforce.")
 

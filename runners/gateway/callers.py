@@ -249,4 +249,7 @@ class SharedProcess(Caller):
     def _record(self, call: Call) -> LlmCall | None:
         for trial in self._suspects.pop(call):
             trial.outcomes.add_untied(call)
-        return model_call(call)
+        try:
+            return model_call(call)
+        except (TypeError, ValueError):
+            return None

@@ -1,6 +1,7 @@
 """This module sends a call to its upstream, over connections that stay open, to addresses that were checked."""
 
 import asyncio
+import os
 import time
 from urllib.parse import urlsplit
 
@@ -37,7 +38,7 @@ class Client:
             try:
                 return await self._follow(route, call, body, policy)
             except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-                problem = str(getattr(error, "strerror", "") or "it does not answer")
+                problem = _why_no_connection(error)
                 # The calls after this one try another address first.
                 routes.sort(key=route.__eq__)
             except aiohttp.ClientHttpProxyError as error:
@@ -79,6 +80,16 @@ def _look_up(origin: str, policy: AddressPolicy) -> list[Route]:
     if policy.private and not policy.proxy and environment_proxy(origin):
         return [Route(host, through_proxy=True)]
     return routes_to(host, port, resolve(host, port), policy)
+
+
+def _why_no_connection(error: aiohttp.ClientError) -> str:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return str(error.certificate_error)
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return "the proxy does not answer"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "it does not speak TLS"
+    return os.strerror(error.errno) if isinstance(error, OSError) and error.errno else "it does not answer"
 
 
 def _with_key(value: str, call: Call) -> str:

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from everdict.core import limits
+from everdict.core.documents import tidy
+from everdict.core.text import as_text, storable
 from everdict.schemas.trace import Cost, EnvAction, LlmCall, ToolCall, ToolResult, TraceEvent
 from ingest.messages.shapes import Result
 from ingest.messages.tools import STOPPED_FOR_A_CALL, UNNAMED, hidden_call, stopped_for_no_call
 from ingest.messages.turns import turn_of, turns_in
 from ingest.spans.usage import cost_in_reply
-from ingest.values import first
+from ingest.values import amount, first, mapping_in
 from runners.gateway.calls import Call
 
 _UNREADABLE = "A model's reply is of a form that everdict cannot read."
@@ -21,6 +24,7 @@ class Steps:
         self.gaps: list[str] = []
         """Each of these may hide a tool call."""
         self._unanswered: set[str] = set()
+        self._room_for_results = limits.TRACE_BYTES
 
     def note_gap(self, why: str) -> None:
         if why not in self.gaps:
@@ -32,7 +36,7 @@ class Steps:
         event = None
         try:
             if call.kind == "conversation":
-                self.events += [_result(result, began) for result in self._new_results(call)]
+                self.events += [self._result(result, began) for result in self._new_results(call)]
             if event := model_call(call):
                 event.t = began
                 self.events.append(event)
@@ -44,6 +48,16 @@ class Steps:
             detail = call.fault.message if call.fault else call.problem
             self.events.append(EnvAction(kind="env_action", t=ended, action="model.error", detail=detail))
         return event
+
+    def _result(self, result: Result, t: float) -> ToolResult:
+        output = tidy(result.output)
+        size = len(as_text(output))
+        if size > self._room_for_results:
+            # It is left out whole, since a cut could leave half a secret that masking would miss.
+            output = f"[This result has {size:,} characters, and the trace has no room for it.]"
+        else:
+            self._room_for_results -= size
+        return ToolResult(kind="tool_result", t=t, id=_id(result.id), ok=result.ok, output=output)
 
     def _new_results(self, call: Call) -> list[Result]:
         """Only a call that the model made in this trial has a result here. Any other is history, or an example."""
@@ -69,8 +83,9 @@ class Steps:
             self.note_gap(_UNREADABLE)
         for turn in turns:
             for use in turn.calls:
-                self.events.append(ToolCall(kind="tool_call", t=t, id=_id(use.id), name=use.name, args=use.args))
-            self.events += [_result(result, t) for result in turn.results]
+                name, args = tidy([use.name, use.args])
+                self.events.append(ToolCall(kind="tool_call", t=t, id=_id(use.id), name=name, args=args))
+            self.events += [self._result(result, t) for result in turn.results]
             self._unanswered.update(str(use.id) for use in turn.pending_calls())
             if turn.unknown or any(use.name == UNNAMED for use in turn.calls):
                 self.note_gap(_UNREADABLE)
@@ -87,16 +102,15 @@ def model_call(call: Call) -> LlmCall | None:
     if call.answer.get("error") and call.reply and not call.reply.is_stream:
         return None
     model = call.answer.get("model") or call.asked_model
-    event = LlmCall(kind="llm_call", model=str(model) if model else None)
+    event = LlmCall(kind="llm_call", model=storable(str(model)) if model else None)
     event.latency_ms = round((call.ended - call.started) * 1000, 1)
     if call.is_whole and (tokens := cost_in_reply(call.answer)):
         event.cost = Cost.model_validate(({"outputTokens": 0} if call.path.endswith("/embeddings") else {}) | tokens)
+        # OpenRouter says what it charged.
+        if type(charged := mapping_in(call.answer.get("usage")).get("cost")) in (int, float):
+            event.cost.usd = amount(charged)
     return event
 
 
-def _result(result: Result, t: float) -> ToolResult:
-    return ToolResult(kind="tool_result", t=t, id=_id(result.id), ok=result.ok, output=result.output)
-
-
 def _id(value: Any) -> str | None:
-    return None if value is None else str(value)
+    return None if value is None else storable(str(value))

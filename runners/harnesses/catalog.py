@@ -15,8 +15,8 @@ from runners.job import HarnessContext
 def harness_for(spec: HarnessSpec, context: HarnessContext | None = None) -> Harness:
     """Raises BadRequest if the spec cannot work."""
     kind: type[Harness] = HARNESSES.find(spec.kind)
-    if (spec.command or spec.setup) and not issubclass(kind, CommandHarness):
-        raise BadRequest(f"harness: the kind {spec.kind} has no 'command' and no 'setup'.")
+    if (spec.command or spec.setup or spec.gateway) and not issubclass(kind, CommandHarness):
+        raise BadRequest(f"harness: the kind {spec.kind} has no 'command' and no 'setup' or 'gateway'.")
     if spec.trace.kind not in (*OWN_TRACE_KINDS, *SOURCES.built_in):
         known = [*OWN_TRACE_KINDS, *SOURCES.names()]
         if spec.trace.kind not in known:

@@ -36,6 +36,9 @@ class CodingAgent(CommandHarness):
                 f"`{self.program} OPTION`. Everdict adds the task and the options that it needs."
             )
         self.placeholders.add("task_file")
+        ways_round = [name for name in spec.env if name.startswith(("CLAUDE_CODE_USE_", "CODEX_HOME"))]
+        if spec.gateway and ways_round:
+            raise BadRequest(f"harness.gateway: with {ways_round[0]}, {spec.kind} would not call its model through it.")
 
     def check(self, case: EvalCase) -> None:
         """A coding agent takes any case, and gets a conversation as one text."""
@@ -129,7 +132,10 @@ class ClaudeCode(CodingAgent):
         if job.contained:
             # As root, it skips permissions only in what is declared to be a sandbox.
             usual["IS_SANDBOX"] = "1"
-        if "ANTHROPIC_BASE_URL" in own and not own.keys() & {"ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}:
+        if "ANTHROPIC_BASE_URL" in self.variables(job.case) and not own.keys() & {
+            "ANTHROPIC_AUTH_TOKEN",
+            "CLAUDE_CODE_OAUTH_TOKEN",
+        }:
             # It will not start with no key, even for an endpoint that needs none.
             usual["ANTHROPIC_API_KEY"] = "none"
         return usual | own

@@ -6,15 +6,20 @@ from contextlib import suppress
 from django.conf import settings
 
 from everdict.errors import EverdictError, Forbidden
-from everdict.schemas.harnesses import Environment, HarnessSpec, SecretRef
+from everdict.schemas.harnesses import CODING_AGENTS, Environment, HarnessSpec, SecretRef, secret_names
 from everdict.schemas.model_specs import OFFICIAL_URLS, Provider
 from everdict.schemas.scorecards import GatewayPlan, Orchestration
 from everdict.workspaces.secrets import sandbox_secrets, secret_for_url
 from runners.gateway.upstreams import KEY_VARIABLES, URL_VARIABLES, key_secrets, url_of
 
+_SHORTEST_REAL_KEY = 16
+
 
 def seal_gateway(workspace: str, spec: HarnessSpec, plan: Orchestration) -> GatewayPlan:
     """A provider that the harness says nothing of gets the key of the usual name, if there is one that it may have."""
+    if spec.kind in CODING_AGENTS:
+        # Its binding has named its key already, or left it to a login of the user's.
+        return GatewayPlan()
     env: Environment = {}
     for provider, url_variables in URL_VARIABLES.items():
         if spec.env.keys().isdisjoint((*url_variables, *KEY_VARIABLES[provider])):
@@ -50,6 +55,12 @@ def gateway_secrets(workspace: str, spec: HarnessSpec, plan: Orchestration, othe
         url = url_of(provider, env, others)
         keys |= {name: _key(workspace, name, url, self_hosted=plan.self_hosted) for name in key_secrets(provider, env)}
     return keys
+
+
+def worth_masking(secrets: dict[str, str], plan: Orchestration) -> list[str]:
+    """A shell may hold a dummy key, such as `test`, which nobody asked to have blanked out of every answer."""
+    unasked = secret_names(plan.gateway.env) - set(plan.secrets) if plan.gateway else set()
+    return [value for name, value in secrets.items() if name not in unasked or len(value) >= _SHORTEST_REAL_KEY]
 
 
 def _key(workspace: str, name: str, url: str, *, self_hosted: bool) -> str:

@@ -25,7 +25,7 @@ from runners.gateway.allowance import Allowance
 from runners.gateway.upstreams import stand_ins, upstreams_in
 from runners.harnesses.binding import bound
 from runners.harnesses.catalog import harness_for
-from runners.harnesses.gateway_keys import gateway_secrets
+from runners.harnesses.gateway_keys import gateway_secrets, worth_masking
 from runners.harnesses.service.callbacks import StoredCallbacks
 from runners.harnesses.store import load_files, request_secrets, resolved_spec
 from runners.job import CaseFiles, HarnessContext
@@ -89,7 +89,7 @@ class TrialContext:
         self.workspace, self.plan, self.secrets = workspace, plan, secrets
         self.ladder = Ladder(policy)
         self.prices = PriceList.of(plan)
-        self.masker = Masker(secrets.values())
+        self.masker = Masker(worth_masking(secrets, plan))
         self._grading = GradingPlan.of(plan)
         self.user_model = plan.user and UserModel(
             plan.user, secrets.get(_KEY_OF_THE_USER), plan.prices, self.masker.mask

@@ -106,3 +106,14 @@ def test_the_shells_key_does_not_go_to_an_endpoint_that_the_eval_names(api, mode
     document = gateway_eval(api, model, harness={"env": {"OPENAI_BASE_URL": f"{model.origin}/v1"}})
     assert api.only_result(document)["outcome"] == "passed"
     assert "sk-from-the-shell" not in model.requests[0].headers["authorization"]
+
+
+def test_a_shells_dummy_key_is_not_masked_in_the_results(api, model, shell_variables, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "word0")
+    assert api.only_result(gateway_eval(api, model, harness={"env": {}}))["trace"][0]["text"] == "word0"
+
+
+def test_a_coding_agent_that_would_go_round_the_gateway_is_refused(idle_api, model):
+    harness = {"kind": "claude-code", "command": "claude", "env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}
+    with pytest.raises(BadRequest, match="would not call its model through it"):
+        idle_api.post("/scorecards", gateway_eval(idle_api, model, harness=harness))

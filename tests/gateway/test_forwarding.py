@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import shutil
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -26,7 +28,7 @@ from runners.gateway.usage import UsageFilter
 from runners.sandboxes.base import Requirements
 from runners.sandboxes.local import LocalSandbox
 from tests.gateway.kit import KEY, USD_A_CALL
-from tests.support.mock_model import Raw
+from tests.support.mock_model import MockModel, Raw, Said, with_tls
 from tests.support.provider import STREAM, Turn, refusal, reply, saying, steps_in
 from tests.support.services import free_port, until
 
@@ -255,6 +257,51 @@ def test_an_upstream_obeys_the_outbound_policy(start, model):
     agent = start(policy=AddressPolicy())
     assert "private address" in agent.ask().text
     assert (agent.cause(), model.requests) == (("REQUEST_REFUSED", False), [])
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+def test_tls_checks_the_name_although_the_gateway_connects_to_an_address(start, tmp_path, monkeypatch):
+    server, certificate = with_tls(MockModel(saying("Done.")), tmp_path)
+    with server:
+        by_name, by_address = (
+            start(gateway_to(f"https://{host}:{server.server_port}")) for host in ("localhost", "127.0.0.1")
+        )
+        assert "CERTIFICATE_VERIFY_FAILED" in by_name.ask().text
+        trusting = ssl.create_default_context(cafile=certificate)
+        monkeypatch.setattr("runners.gateway.client.ssl_context", lambda: trusting)
+        assert by_name.ask().status_code == 200
+        assert "CERTIFICATE_VERIFY_FAILED" in by_address.ask().text
+    assert [request.headers["host"] for request in server.requests] == [f"localhost:{server.server_port}"]
+
+
+def test_the_operators_proxy_is_used_and_its_refusal_is_named(start, model, monkeypatch):
+    """The mock is the proxy here, and knows no CONNECT."""
+    monkeypatch.setattr("runners.gateway.client.resolve", lambda host, port: [])
+    policy = AddressPolicy(allowed=("listed.invalid",), proxy=model.origin.replace("//", "//ops:made-up@"))
+    said = start(gateway_to("https://listed.invalid", policy=policy)).ask().text
+    assert "The proxy answered 501" in said
+    assert "made-up" not in said
+
+
+def test_text_that_no_database_stores_is_mended_and_a_huge_result_is_left_out(start, model, monkeypatch, http):
+    monkeypatch.setattr(limits, "TRACE_BYTES", 100)
+    model.say(saying(calls=[("look\x00up", {"query": "\ud83d"})] * 2), saying("Done."))
+    agent = start()
+    calls = agent.ask().json()["choices"][0]["message"]["tool_calls"]
+    outputs = zip(calls, ["x" * 101, "cut \ud83d"], strict=True)
+    results = [{"role": "tool", "tool_call_id": call["id"], "content": output} for call, output in outputs]
+    http.post(agent.request().url, content=json.dumps({"model": "m", "messages": results}))
+    assert agent.steps()[2:5] == [
+        ("tool_call", "look\ufffdup", {"query": "\ufffd"}),
+        ("tool_result", "[This result has 101 characters, and the trace has no room for it.]"),
+        ("tool_result", "cut \ufffd"),
+    ]
+
+
+def test_a_cost_that_the_reply_reports_is_kept(agent, model):
+    model.say(Said("Done.", usage={"cost": 0.25}))
+    agent.ask()
+    assert agent.caller.take().events[0].cost.usd == 0.25
 
 
 def test_a_redirect_is_not_followed_with_the_key(agent, model):

@@ -3,7 +3,6 @@ import itertools
 import shutil
 import socket
 import ssl
-import subprocess
 import time
 from contextlib import closing
 
@@ -13,7 +12,7 @@ from everdict.outbound import http
 from everdict.outbound.addresses import AddressPolicy, OutboundError
 from everdict.outbound.http import Credential, Outbound
 from everdict.workspaces.outbound_policy import configured_policy, policy_inside_traces
-from tests.support.mock_model import MockModel, Raw
+from tests.support.mock_model import MockModel, Raw, with_tls
 
 SERVER, EMBEDDED = AddressPolicy(), AddressPolicy(private=True)
 PRIVATE = ["127.0.0.1", "10.1.2.3", "172.16.0.1", "192.168.0.1", "100.64.0.1", "0.0.0.0", "::1", "fd12::1"]
@@ -132,15 +131,8 @@ def test_embedded_https_goes_through_the_users_proxy(model, monkeypatch):
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
 def test_tls_checks_the_certificate_against_the_name(tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key", tmp_path / "certificate"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-    extra = ["-addext", "subjectAltName=DNS:localhost", "-keyout", key, "-out", certificate]
-    subprocess.run([*command.split(), *extra], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
     # Slower than one look at the stop signal, so that a TLS read is resumed.
-    server = MockModel(lambda request: time.sleep(0.3) or Raw(200, b"safe"))
-    server.socket = context.wrap_socket(server.socket, server_side=True)
+    server, certificate = with_tls(MockModel(lambda request: time.sleep(0.3) or Raw(200, b"safe")), tmp_path)
     with server:
         assert "CERTIFICATE_VERIFY_FAILED" in failure(f"https://localhost:{server.server_port}").message
         monkeypatch.setattr(http, "ssl_context", lambda: ssl.create_default_context(cafile=certificate))
