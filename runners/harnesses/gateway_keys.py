@@ -50,7 +50,8 @@ def gateway_secrets(workspace: str, spec: HarnessSpec, plan: Orchestration, othe
     """Returns the keys by their secrets' names. A base URL may be one of the `others`."""
     if plan.gateway is None:
         return {}
-    env, keys = plan.gateway.env | spec.env, {}
+    env = plan.gateway.env | spec.env
+    keys: dict[str, str] = {}
     for provider in KEY_VARIABLES:
         url = url_of(provider, env, others)
         keys |= {name: _key(workspace, name, url, self_hosted=plan.self_hosted) for name in key_secrets(provider, env)}
