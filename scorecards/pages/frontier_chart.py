@@ -14,7 +14,7 @@ from scorecards.rules.statistics.frontier import known_cost
 
 # Past this ratio of the dearest to the cheapest, a plain axis would heap most agents on its left edge.
 _WIDE_RANGE = 20
-_MOST_TICKS = 5
+_MOST_TICKS = 4
 
 
 class Contender(NamedTuple):

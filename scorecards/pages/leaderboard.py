@@ -1,5 +1,6 @@
 """This module lays out the leaderboard's page: its sortable headings, and its chart of quality against cost."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 from everdict.core import limits
@@ -39,6 +40,8 @@ def leaderboard_context(board: Leaderboard, query: LeaderboardQuery, every_row: 
         "headings": [
             heading._replace(descending=heading.descending != query.reverse) for heading in shown if shown[heading]
         ],
+        # An agent that was edited between two matrices has the same values twice, and only its version differs.
+        "shared_names": {name for name, count in Counter(row.name for row in board.rows).items() if count > 1},
         "rates": rates,
         "has": has,
         "top": max((abs(row.score or 0) for row in board.rows), default=0),
