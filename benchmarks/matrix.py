@@ -1,6 +1,7 @@
 """Three models by two system prompts on a mock chat endpoint: as one matrix, as six runs, and in promptfoo.
 
-Each tool has 64 calls under way in all, and the mock takes 200 ms. The floor is 6 x cases / 64 x 0.2 s.
+Each tool has 64 calls under way in all, so the floor is 6 x cases / 64 times the mock's latency. With a slow mock both
+mostly wait, and a quick one shows their own cost.
 """
 
 import argparse
@@ -34,7 +35,7 @@ class EchoModel:
 
     def __init__(self, latency_sec: float) -> None:
         self.calls: Counter[tuple[str, str]] = Counter()
-        self._latency_sec = latency_sec
+        self.latency_sec = latency_sec
         loop = asyncio.new_event_loop()
         server = loop.run_until_complete(asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=4 * CONCURRENCY))
         threading.Thread(target=loop.run_forever, daemon=True).start()
@@ -55,7 +56,7 @@ class EchoModel:
     async def _reply(self, request: dict) -> bytes:
         system, user = (message["content"] for message in request["messages"])
         self.calls[request["model"], system] += 1
-        await asyncio.sleep(self._latency_sec)
+        await asyncio.sleep(self.latency_sec)
         choice = {"index": 0, "message": {"role": "assistant", "content": user}, "finish_reason": "stop"}
         usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}
         return json.dumps({"model": request["model"], "choices": [choice], "usage": usage}).encode()
@@ -124,17 +125,18 @@ def one_round(model: EchoModel, arguments: argparse.Namespace, cases: int) -> It
             shell.env |= {"HTTP_PROXY": model.origin, "HTTPS_PROXY": model.origin, "NO_PROXY": "127.0.0.1"}
             shell.env |= {"OPENAI_BASE_URL": f"{model.origin}/v1", "OPENAI_API_KEY": "mock", "LOG_LEVEL": "error"}
             yield promptfoo_row(measure, shell, arguments.promptfoo, cases)
-    floor = len(VARIANTS) * cases / CONCURRENCY * arguments.latency_ms / 1000
+    floor = len(VARIANTS) * cases / CONCURRENCY * model.latency_sec
     yield {"peer": "the floor", "wall_s": floor, "max_rss_mb": None}
 
 
 def main() -> None:
     parser = options(__doc__, [500])
     parser.add_argument("--promptfoo", metavar="COMMAND", help="what starts promptfoo; --peers is not used here")
-    parser.add_argument("--latency-ms", type=float, default=200)
+    parser.add_argument("--latency-ms", type=float, nargs="+", default=[200, 20])
     arguments = parser.parse_args()
-    model = EchoModel(arguments.latency_ms / 1000)
-    for cases in arguments.cases:
+    for latency_ms, cases in product(arguments.latency_ms, arguments.cases):
+        print(f"\nThe mock takes {latency_ms:g} ms.")
+        model = EchoModel(latency_ms / 1000)
         report(cases, arguments.rounds, partial(one_round, model, arguments, cases), "the matrix")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from celery import chord, signature
 from django.conf import settings
-from django.db.models import F, Q
+from django.db.models import Exists, F, Q
 from django.db.models.functions import Now
 
 from everdict.core import limits
@@ -63,8 +63,12 @@ def wake(scorecard_id: str, *, queues: Sequence[str] = (CASES, JUDGES), skip_loc
 
 
 def hand_over(scorecard_id: str, queue: str) -> None:
-    """Offers the room that a slot of a matrix has left to the variants that have work."""
-    of_matrix = Scorecard.objects.filter(pk=scorecard_id, matrix__isnull=False)
+    """Once a variant's last slot has ended, offers its room to the others of its matrix.
+
+    Doing so after every slot would cost more than short trials do. During long ones, the reconciler hands room over.
+    """
+    still_out = Slot.objects.filter(scorecard_id=scorecard_id, queue=queue).exclude(state=Slot.State.IDLE)
+    of_matrix = Scorecard.objects.filter(~Exists(still_out), pk=scorecard_id, matrix__isnull=False)
     for matrix_id, owner_process in of_matrix.values_list("matrix_id", "owner_process"):
         for variant in sharing.variants_with_work(matrix_id, owner_process, judging=queue == JUDGES):
             wake(variant, queues=[queue])
@@ -109,8 +113,9 @@ def _reissue(ledger: Ledger, queues: Sequence[str]) -> list[Slot]:
     candidates = list(free.filter(queue__in=queues).select_for_update().order_by("pk"))
     slots: list[Slot] = []
     for queue in queues:
-        if of_queue := _within_share(ledger, queue, [slot for slot in candidates if slot.queue == queue]):
-            slots += of_queue[: _waiting(ledger, queue, min(len(of_queue), _room(ledger, queue)))]
+        of_queue = [slot for slot in candidates if slot.queue == queue]
+        if of_queue and (waiting := _waiting(ledger, queue, min(len(of_queue), _room(ledger, queue)))):
+            slots += _within_share(ledger, queue, of_queue)[:waiting]
     # A slot that waits in a busy queue looks lost too, so each time it is given longer.
     for reissues in {slot.reissues for slot in slots}:
         Slot.objects.filter(pk__in=[slot.pk for slot in slots if slot.reissues == reissues]).update(
