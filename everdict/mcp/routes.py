@@ -110,8 +110,9 @@ def with_files_uploaded(client: Client, shapes: Shapes, value: Any, schemas: lis
         items = [schema["items"] for schema in resolved if "items" in schema]
         return [_file_or_inside(client, shapes, item, items) for item in value]
     fields = [schema.get("properties", {}) for schema in resolved]
+    of_any_key = [other for schema in resolved if isinstance(other := schema.get("additionalProperties"), dict)]
     return {
-        key: _file_or_inside(client, shapes, member, [known[key] for known in fields if key in known])
+        key: _file_or_inside(client, shapes, member, [known[key] for known in fields if key in known] or of_any_key)
         for key, member in value.items()
     }
 

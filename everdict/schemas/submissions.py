@@ -143,7 +143,8 @@ class Submission(Grading, BatchOptions):
     dataset: DatasetChoice
     matrix: Axes | None = Field(
         default=None,
-        description="Lists of values for `model`, `params.NAME` or `harness`. Each combination gets a scorecard.",
+        description="Lists of values for `model`, `params.NAME` or `harness`. Each combination gets a scorecard. "
+        "Beside a list of harnesses, the eval's `harness` holds what they share, and may be empty.",
     )
 
     @model_validator(mode="before")

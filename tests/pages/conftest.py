@@ -4,8 +4,15 @@ import re
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
+from playwright.sync_api import expect
 
 from everdict.workspaces.members import ensure_workspace, set_role
+from tests.conftest import require
+from tests.support.browser import Served, chromium, watched
+from tests.support.processes import Shell
+
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 class Member:
@@ -47,3 +54,32 @@ def member(transactional_db):
 @pytest.fixture
 def admin(member):
     return member()
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    require("chromium")
+    shell = Shell(tmp_path_factory.mktemp("served"), EVERDICT_OUTBOUND_ALLOW="127.0.0.1")
+    try:
+        yield Served(shell)
+    finally:
+        shell.close()
+
+
+@pytest.fixture(scope="module")
+def owner(served):
+    with chromium() as browser:
+        context = browser.new_context(base_url=served.url)
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        page.goto(served.link)
+        expect(page.get_by_role("heading", name="No scorecards yet")).to_be_visible()
+        yield page
+
+
+@pytest.fixture
+def page(owner):
+    complaints = watched(owner)
+    owner.set_viewport_size({"width": 1366, "height": 900})
+    yield owner
+    assert complaints == []

@@ -6,48 +6,15 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.conftest import require
 from tests.ingest.kit import agent, export
-from tests.support.browser import Served, chromium, overflows, watched
+from tests.support.browser import overflows, watched
 from tests.support.evals import an_eval, held_at
 from tests.support.mock_model import FAIL, MockModel, a_judge
-from tests.support.processes import Shell
 
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-PATIENCE_MS = 60_000
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    require("chromium")
-    shell = Shell(tmp_path_factory.mktemp("served"), EVERDICT_OUTBOUND_ALLOW="127.0.0.1")
-    try:
-        yield Served(shell)
-    finally:
-        shell.close()
-
-
-@pytest.fixture(scope="module")
-def owner(served):
-    with chromium() as browser:
-        context = browser.new_context(base_url=served.url)
-        context.set_default_timeout(PATIENCE_MS)
-        page = context.new_page()
-        page.goto(served.link)
-        expect(page.get_by_role("heading", name="No scorecards yet")).to_be_visible()
-        yield page
-
-
-@pytest.fixture
-def page(owner):
-    complaints = watched(owner)
-    owner.set_viewport_size({"width": 1366, "height": 900})
-    yield owner
-    assert complaints == []
 
 
 def test_a_link_works_once_and_a_password_leads_back_to_the_page_that_was_asked_for(served, page):
