@@ -106,6 +106,7 @@ def test_messages_with_nothing_in_common_are_one_group():
         (answered("I apologize for the wait. It is no."), "Wrong answer"),
         (answered('{"a": ', expected='{"a": 1}'), "Ill-formed answer: not valid JSON"),
         (answered('{"a": 2}', expected='{"a": 1}'), "Wrong answer"),
+        (answered("{2: 3}", expected="{}"), "Wrong answer"),
         (answered("I cannot help.", tools=[("find", '{"error": "down"}')]), "The tool find failed: down"),
         (answered("no", tools=[("find", "Error: down"), ("find", "found")]), "Wrong answer"),
         (answered("no", tools=[("find", {"error": None}), ("stats", "Error rate is 2%")]), "Wrong answer"),

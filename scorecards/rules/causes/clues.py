@@ -10,13 +10,15 @@ from everdict.core.text import as_text
 from everdict.schemas.graders import TextCheckType
 from everdict.schemas.groups import CauseKind
 from everdict.schemas.results import Failure, Findings
-from everdict.schemas.scores import Score
+from everdict.schemas.scores import UPLOADED, Score
 from everdict.wording.exceptions import Raised, last_exception
 from everdict.wording.explanations import causes
 from scorecards.rules.causes.signs import Signs
 from scorecards.rules.verdicts.ladder import Decision
 
 _MESSAGE_CHARS = 300
+# answer-match reads Python's literals too, so such an answer has the wrong value and not the wrong form.
+_PYTHON_DICT = re.compile(r"\{\s*[-'(\d].*\}", re.DOTALL)
 _HAS_A_NUMBER = re.compile(
     r"\d|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty|hundred|thousand)\b",
     re.I,
@@ -99,7 +101,7 @@ def _of_check(score: Score, *, is_trace_check: bool = False) -> Clue:
     if is_of_a_judge(score.grader_id):
         return Clue("judge", score.grader_id, f"Failed by the judge {score.metric.removeprefix(JUDGE_PREFIX)}")
     detail = score.detail if isinstance(score.detail, dict) else {}
-    name = score.grader_id
+    name = score.metric if score.grader_id == UPLOADED else score.grader_id
     if score.metric == "answer_match":
         return _of_answer(name, detail)
     expected, problem = as_text(detail.get("expected", "")), as_text(detail.get("problem", ""))
@@ -125,7 +127,9 @@ def _of_answer(grader_id: str, detail: dict[str, Any]) -> Clue:
         return _ill_formed("it has only reasoning")
     if "several answers" in problem:
         return _ill_formed("it gives several answers")
-    if _is_json_object(as_text(detail.get("expected", ""))) and not _is_json_object(given):
+    if _is_json_object(as_text(detail.get("expected", ""))) and not (
+        _is_json_object(given) or _PYTHON_DICT.fullmatch(given)
+    ):
         return _ill_formed("not valid JSON")
     if detail.get("kind") == "number" and not _HAS_A_NUMBER.search(given):
         return _ill_formed("it has no number")
