@@ -5,6 +5,7 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
+from everdict.cli.groups import print_new_causes
 from everdict.client import Client
 from everdict.core.terminal import Line, say, say_lines, table_lines
 from everdict.core.text import counted, one_line
@@ -106,6 +107,8 @@ def print_diff(client: Client, diff: ScorecardDiff, baseline: str, candidate: st
         if cases:
             say_lines(case_lines(client, candidate, title, cases, total))
     say_lines(change_lines(diff))
+    if not diff.policy_unresolvable:
+        print_new_causes(client.groups(candidate, baseline=baseline, case_ids=False))
     if diff.trials is None and diff.transition_counts.get("broke"):
         say(f"\nOne trial cannot tell a break from a flake. To confirm: everdict run EVAL --baseline {baseline}")
     else:

@@ -99,6 +99,17 @@ def print_largest_causes(card: ScorecardRecord, causes: Groups) -> None:
     say((f"{lead}: everdict show {card.id} --by cause", "dim"))
 
 
+def print_new_causes(causes: Groups) -> None:
+    for title, groups in (
+        ("New causes", [group for group in causes.groups if group.in_baseline == 0]),
+        ("Causes no longer seen", causes.gone or []),
+    ):
+        if groups:
+            say((f"\n{title} ({len(groups):,})", "bold"))
+        for group in groups[:CAUSES_SHOWN]:
+            say(f"- {group.name}  ", (size_in_words(group), "dim"))
+
+
 def _cause_lines(causes: Groups, most: int, *, whole: bool) -> Iterator[Line]:
     total = sum(group.total for group in causes.groups)
     yield [(f"{counted(total, 'trial')} did not pass, for {counted(len(causes.groups), 'cause')}", "bold")]

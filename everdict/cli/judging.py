@@ -24,7 +24,7 @@ from everdict.schemas.judgments import Preview
 from everdict.schemas.registry import LATEST, Ref
 from everdict.schemas.results import Findings
 from everdict.schemas.scoring import CalibrationReport, JudgeTrial, TryResult
-from everdict.wording.explanations import percent, reasons
+from everdict.wording.explanations import case_label, percent, reasons
 
 _SHOWN = 10
 
@@ -214,7 +214,11 @@ def _print_report(report: CalibrationReport) -> None:
         say((f"\nDisagreements ({total:,})", "bold"))
         kinds: dict[bool, Span] = {True: ("false pass", "red"), False: ("false fail", "yellow")}
         rows: list[list[Span]] = [
-            [kinds[item.verdict], f"{one_line(item.case_id, 40)} #{item.trial}", one_line(item.reason or "", 70)]
+            [
+                kinds[item.verdict],
+                f"{case_label(item.case_id, item.task, 40)} #{item.trial}",
+                one_line(item.reason or "", 70),
+            ]
             for item in report.disagreements[:_SHOWN]
         ]
         say_table(rows, "  ")

@@ -69,7 +69,7 @@ class Group(Shape):
 
 class GroupsQuery(Shape):
     by: GroupBy = CAUSE
-    baseline: Name | None = Field(default=None, description="A scorecard's id. Tells which causes are new since it.")
+    baseline: Name | None = Field(default=None, description="A scorecard's id, or `latest`. Shows which are new.")
     case_ids: bool = Field(default=True, description="False leaves out each group's `caseIds`.")
 
 

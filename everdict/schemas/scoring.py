@@ -90,6 +90,7 @@ class CalibrationQuery(Shape):
 class Disagreement(Shape):
     run_id: str
     case_id: str
+    task: str | None = Field(default=None, description="The start of the task, if the case's id was derived.")
     trial: int
     verdict: bool = Field(description="The judge's.")
     label: bool

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from everdict.core import limits
+from everdict.core.ids import is_derived
 from everdict.core.metric_names import metric_label
 from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates, Change, ScorecardDiff, SuiteTest
@@ -31,7 +33,10 @@ def cautions(diff: ScorecardDiff) -> Iterator[str]:
         "with no verdict on one side": missing.unscored_cases,
     }
     for where, names in one_sided.items():
-        if names:
+        if any(map(is_derived, names)):
+            total = "many cases" if len(names) >= limits.INLINE_ITEMS else counted(len(names), "case")
+            yield f"Left out, {where}: {total}"
+        elif names:
             more = ", …" if len(names) > 5 else ""
             yield f"Left out, {where}: {', '.join(one_line(name, 40) for name in names[:5])}{more}"
 

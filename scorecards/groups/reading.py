@@ -33,6 +33,9 @@ def groups_of(card: Scorecard, by: str, *, case_ids: bool = False, baseline: Sco
     found = Groups(by=by, groups=[row.summary for row in rows], slices=slices)
     if baseline and baseline.policy:
         _compare(found, groups_of(baseline, CAUSE).groups)
+        if card.subset or card.status != "succeeded":
+            # A cause may be absent only because its cases did not run.
+            found.gone = None
         # A new cause must not be hidden behind larger ones that the baseline had too.
         found.groups.sort(key=lambda group: group.in_baseline != 0)
     return found

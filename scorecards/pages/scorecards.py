@@ -199,6 +199,4 @@ def calibration(page_request: PageRequest, id: str) -> HttpResponse:
     judge, report = page_request.query["judge"] or next(iter(judges), None), None
     if judges and Label.objects.filter(trial__scorecard_id=card.id).exists():
         report = page_request.call(calibrate_judge, id, CalibrationQuery(judge=judge))
-    disputed = [run.case_id for run in report.disagreements] if report else []
-    tasks = tasks_for_names(find_scorecard(page_request.caller, id).dataset_cases, disputed)
-    return page_request.render("calibration", tasks=tasks, card=card, judges=judges, judge=judge, report=report)
+    return page_request.render("calibration", card=card, judges=judges, judge=judge, report=report)

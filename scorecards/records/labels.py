@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from everdict.core import limits
 from everdict.core.text import as_text
+from everdict.datasets.names import tasks_for_names
 from everdict.errors import BadRequest, suggest
 from everdict.schemas.calibration import NewLabel
 from everdict.schemas.judges import SealedJudge
@@ -145,6 +146,9 @@ def _disagreements(
         scores = Findings.model_validate_json(judgments[pk][judge.id][1] or "").scores
         about = {"verdict": not label, "label": label, "reason": _reason(_overall(scores, judge)), "note": note}
         found.append(Disagreement(run_id=run_id, case_id=case_id, trial=number, **about))
+    tasks = tasks_for_names(scoring.card.dataset_cases, [one.case_id for one in found])
+    for one in found:
+        one.task = tasks.get(one.case_id)
     return found
 
 

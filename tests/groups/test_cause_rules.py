@@ -71,6 +71,7 @@ def test_the_exception_is_found_in_what_a_program_printed(printed, exception):
         (lambda n: f"there is no {WORDS[n % 10]} in stock", "there is no … in stock"),
         (lambda n: repr(WORDS[n % 10]), "…"),
         (lambda n: f"'invoice INV-{n} is gone'", "'invoice … is gone'"),
+        (lambda n: f"cannot read this task: {' '.join(NAMES[n % 7 : 7 + n // 7])}".lower(), "cannot read this task: …"),
         (lambda n: f"订单{n}不存在", "订单…不存在"),
     ],
 )

@@ -59,7 +59,7 @@ def clue_of(findings: Findings, decision: Decision, signs: Signs) -> tuple[Clue,
     if decision.outcome != "failed":
         return _not_graded(findings), False
     failed = next(score for score in decision.scores if score.passed is False)
-    if decision.authority == "trace_check":
+    if decision.authority == "trace_check" and failed.grader_id != UPLOADED:
         return _of_check(failed, is_trace_check=True), False
     return (REFUSAL if signs.answer == "refusal" else _of_check(failed)), True
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from everdict.core.text import one_line
 from everdict.schemas.results import Findings
 from scorecards.rules.causes.clues import Clue, clue_of, suspects_of
-from scorecards.rules.causes.messages import common_text, patterns_of
+from scorecards.rules.causes.messages import GAP, common_text, patterns_of
 from scorecards.rules.causes.signs import Signs
 from scorecards.rules.verdicts.ladder import Decision
 
@@ -102,4 +102,5 @@ class CauseFinder:
 
 def _name(clue: Clue, messages: Iterable[str]) -> str:
     text = common_text(islice(messages, _MESSAGES_FOR_A_NAME), clue.message)
-    return one_line(": ".join(filter(None, (clue.title, text))), _NAME_CHARS)
+    name = one_line(": ".join(filter(None, (clue.title, text))), 1000)
+    return name if len(name) <= _NAME_CHARS else name[: _NAME_CHARS - 1] + GAP

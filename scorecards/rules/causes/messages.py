@@ -22,6 +22,7 @@ _SEPARATORS = {",", ":", ";", "=", "(", ")", "[", "]", "{", "}"}
 # This many messages that differ only in one place show that the place holds a value. Plain words need more proof.
 _VARIANTS_OF_A_NAME, _VARIANTS_OF_A_WORD = 4, 8
 _ROUNDS = 3
+_RARE, _OPENING_WORDS = 3, 4
 # A message with this many times the cases of those like it is a cause of its own.
 _STANDS_OUT = 8
 _VARIOUS = "messages that differ in each case"
@@ -35,9 +36,22 @@ def patterns_of(cases: Mapping[str, int]) -> dict[str, str]:
         if not merged:
             break
         forms = {message: merged.get(form, form) for message, form in forms.items()}
+    openings = _shared_openings(_cases_by_form(forms, cases))
+    forms = {message: openings.get(form, form) for message, form in forms.items()}
     unique = {form for form, count in _cases_by_form(forms, cases).items() if count == 1}
     various = unique if len(unique) >= _VARIANTS_OF_A_WORD else set()
     return {message: _VARIOUS if form in various else " ".join(form) for message, form in forms.items()}
+
+
+def _shared_openings(cases: Mapping[Words, int]) -> dict[Words, Words]:
+    """A message may end in the task or the answer, and then only its first words are like those of others."""
+    rare = [form for form, count in cases.items() if count <= _RARE and len(form) > _OPENING_WORDS]
+    sharing = Counter(form[:_OPENING_WORDS] for form in rare)
+    return {
+        form: _with_gaps_joined([*form[:_OPENING_WORDS], GAP])
+        for form in rare
+        if sharing[form[:_OPENING_WORDS]] >= _VARIANTS_OF_A_NAME
+    }
 
 
 def _cases_by_form(forms: Mapping[str, Words], cases: Mapping[str, int]) -> Counter[Words]:
@@ -54,7 +68,7 @@ def common_text(messages: Iterable[str], pattern: str) -> str:
     first, *others = map(_split, messages)
     kept = set(first).intersection(*others)
     text = "".join(word if word in kept else _blanked(word, pattern) for word in first)
-    return re.sub(rf"{GAP}(?:[\s,:]*{GAP})+", GAP, text).strip()
+    return re.sub(rf"{GAP}(?:[\s,:]*{GAP}|:\d\w*)+", GAP, text).strip()
 
 
 def _blanked(spaced: str, pattern: str) -> str:
