@@ -68,6 +68,9 @@ def common_text(messages: Iterable[str], pattern: str) -> str:
     first, *others = map(_split, messages)
     kept = set(first).intersection(*others)
     text = "".join(word if word in kept else _blanked(word, pattern) for word in first)
+    if GAP in text and pattern.find(GAP) == len(pattern) - 1:
+        # What the ends of such messages share, they share by chance.
+        text = text[: text.index(GAP) + 1]
     return re.sub(rf"{GAP}(?:[\s,:]*{GAP}|:\d\w*)+", GAP, text).strip()
 
 
