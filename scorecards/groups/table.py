@@ -60,12 +60,14 @@ class TrialTable:
             verdict = None
             if states_hold and state == "passed":
                 verdict = True
-            elif stored and (state != Trial.JUDGING or card.settled or card.interrupted):
+            elif stored:
                 findings = with_scores(stored, judged.get(pk))
                 decision = scoring.ladder.decide(findings)
                 verdict = decision.verdict
                 # Where nothing grades, a trial that merely has no verdict is as it should be.
-                if not verdict and (findings.failure or card.orchestration.decides or scoring.judges):
+                should_pass = findings.failure or card.orchestration.decides or scoring.judges
+                awaits_judges = state == Trial.JUDGING and verdict is None and not card.settled
+                if should_pass and not verdict and not awaits_judges:
                     self.finder.add(pk, case, findings, decision, signs)
             if verdict:
                 self.finder.add_pass(signs)

@@ -6,7 +6,8 @@ import pytest
 
 from everdict.errors import BadRequest, NotFound
 from everdict.models import Case
-from scorecards.models import Run, TrialGroup
+from everdict.schemas.results import Findings
+from scorecards.models import Run, Trial, TrialGroup
 from tests.support.planted import a_shop, answered, commit_results, crashed, planted, queued
 
 CAUSES = {
@@ -55,6 +56,13 @@ def test_a_scorecard_at_work_is_grouped_but_nothing_is_stored(client):
     commit_results(card, lambda case, trial: answered(""))
     assert sizes(client.groups(card.id)) == {"Empty answer": 2}
     assert not TrialGroup.objects.exists()
+
+
+def test_a_trial_that_waits_for_its_judge_has_no_cause_yet(client):
+    card = queued([{"task": "a"}])
+    commit_results(card, lambda case, trial: (Findings(scores=[]), answered("yes")[1]))
+    card.trials.update(state=Trial.JUDGING)
+    assert sizes(client.groups(card.id)) == {}
 
 
 def test_repeats_of_one_case_are_no_evidence_about_its_tag(client):
