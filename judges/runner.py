@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 
 from everdict.errors import EverdictError
 from everdict.pricing import PriceList
@@ -70,6 +71,10 @@ class JudgeRunner:
             judgment.calls.append(JudgeCall(model=model.spec.model))
         self._prices.price_judge_calls(judgment.calls, model.spec.url if model else None)
         return self._redactor.storable(judgment)
+
+    @property
+    def mask(self) -> Callable[[str], str]:
+        return self._redactor.mask
 
     def close(self) -> None:
         if isinstance(self._judge, Judge):

@@ -15,12 +15,14 @@ from judges.graders.base import CannotMeasure
 from judges.graders.columns import case_value
 from judges.graders.matching.reasoning import without_reasoning
 from judges.hosting import NoCap
+from judges.providers import reused
 from judges.providers.apis import Answer, Question
 from judges.providers.client import ModelClient
 from judges.store import api_key, seal_model
 from runners.commands.placeholders import PLACEHOLDER, fill, refuse_misspelt, require_known, require_values
 from runners.failures import TrialError
 from runners.job import Job
+from runners.reuse.replay import Replay, Replayed
 
 _KNOWN = ("task", "case_id")
 _WHERE = "user.instructions"
@@ -86,13 +88,18 @@ class SimulatedUser:
         self._system = _ROLE.format(instructions=_instructions_for(model.sealed, job.case), stop=STOP)
         self._chosen_limit = self._spec.params.max_tokens
         self._calls: list[JudgeCall] = []
+        self.replay: Replay | None = None
 
     @property
     def usage(self) -> Usage | None:
         self._model.prices.price_judge_calls(self._calls, self._spec.url)
-        paid = [call for call in self._calls if call.usd is not None or call.unpriced]
+        paid = [call for call in self._calls if not call.reused and (call.usd is not None or call.unpriced)]
         costs = [Cost(input_tokens=call.input_tokens, output_tokens=call.output_tokens, usd=call.usd) for call in paid]
         return usage_of([LlmCall(kind="llm_call", cost=cost) for cost in costs])
+
+    def finish_replay(self) -> Replayed:
+        self._model.prices.price_judge_calls(self._calls, self._spec.url)
+        return reused.finish(self.replay, self._calls)
 
     def next_message(self, messages: list[dict[str, Any]]) -> str:
         *history, (_, newest) = self._as_it_sees(messages)
@@ -101,7 +108,8 @@ class SimulatedUser:
         )
         for _ in range(limits.ASKS):
             try:
-                answer = self._model.client.ask(question, self._calls, self._stop)
+                with reused.replaying(self.replay):
+                    answer = self._model.client.ask(question, self._calls, self._stop)
             except CannotMeasure as error:
                 raise TrialError("USER_FAILED", f"The simulated user failed. {error.detail}") from None
             # Its reasoning would tell the agent the instructions.

@@ -12,13 +12,16 @@ from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates, ScorecardDiff
 from everdict.schemas.gate_decisions import GateEvidence
 from everdict.schemas.gate_records import GateRecord
+from everdict.schemas.reuse import ReuseReport
 from everdict.wording.decisions import FIGURES_SHOWN, HEADLINES, main_reason, other_reasons
 from everdict.wording.diffs import cautions, changed_cases, suite_in_words
 from everdict.wording.explanations import in_one_line
 from everdict.wording.figures import FLAKY, case_groups, dataset_changes, figures, figures_title, passes, task_and_id
+from everdict.wording.reuse import shown_differences
 
 _CASES_SHOWN = 10
 _SHOWN_IF_HARMLESS = 3
+_DIFF_STYLES = {"-": "red", "+": "green"}
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
@@ -49,9 +52,14 @@ def decision_lines(client: Client, decision: GateRecord) -> Iterator[Line]:
     extra = f", after {counted(evidence.extra_runs, 'extra run')}" if evidence.extra_runs else ""
     yield [(f"Gate: {headline.upper()}", colour), f"  against the baseline {decision.baseline}{extra}"]
     yield from _wrapped(main_reason(decision))
+    if evidence.reuse:
+        for sentence in (evidence.reuse.summary, *evidence.reuse.notes):
+            yield from _wrapped(sentence)
     yield from figure_lines(evidence)
     for title, cases, total in case_groups(evidence):
         yield from case_lines(client, decision.candidate, title, cases, total)
+    if evidence.reuse:
+        yield from _difference_lines(evidence.reuse)
     if others := other_reasons(decision):
         yield [("\nAlso", "bold")]
         for reason in others:
@@ -61,6 +69,14 @@ def decision_lines(client: Client, decision: GateRecord) -> Iterator[Line]:
         yield [f"\nTo see what the agent did: everdict results {decision.candidate} --case CASE"]
     elif decision.decision == "pass" and evidence.suspects:
         yield ["\nNone is proven broken. For more evidence: everdict run EVAL --baseline latest --trials 8"]
+
+
+def _difference_lines(report: ReuseReport) -> Iterator[Line]:
+    for shown in shown_differences(report):
+        yield [(f"\n{shown.title}", "bold")]
+        yield from _wrapped(shown.cases)
+        for line in shown.lines:
+            yield [(f"  {line}", _DIFF_STYLES.get(line[:1], "dim"))]
 
 
 def figure_lines(compared: GateEvidence | ScorecardDiff) -> Iterator[Line]:

@@ -75,7 +75,15 @@ def verify(scorecard_id: str, as_json: bool) -> None:
     sys.exit(Exit.OK if all(check.status == "match" for check in report.checks) else Exit.COULD_NOT_TELL)
 
 
-def record(eval_file: Path, force: str | None, as_json: bool, predecessor: str | None = None, **overrides: Any) -> None:
+def record(
+    eval_file: Path,
+    force: str | None,
+    as_json: bool,
+    predecessor: str | None = None,
+    *,
+    live: bool = False,
+    **overrides: Any,
+) -> None:
     """`predecessor` is the scorecard to compare with if the eval has no baseline, as after it was renamed."""
     parse(Promotion, {"scorecard": "new", "force": force})
     loaded = prepare(eval_file, None, None, overrides)
@@ -86,6 +94,9 @@ def record(eval_file: Path, force: str | None, as_json: bool, predecessor: str |
     # It needs something that can decide, has no bar to reach, and supersedes no pull request's run.
     body.min_pass_rate, body.origin.pr_number = 0, None
     choice, body.gate = body.gate or GateChoice(), None
+    body.record = body.record is not False
+    if live:
+        choice.reuse = False
     tell = warn if as_json else say
     with open_client(workers=True) as client:
         if force and "gates:override" not in client.request("GET", "/me")["actions"]:
@@ -109,7 +120,7 @@ def _gate_as_promotion(
 ) -> None:
     """If there is a baseline, the run is gated against it, and has no fewer trials than it has."""
     body = loaded.body
-    body.gate = GateChoice(policy=choice.policy.for_promotion(), confirm=choice.confirm)
+    body.gate = GateChoice(policy=choice.policy.for_promotion(), confirm=choice.confirm, reuse=choice.reuse)
     try:
         present = client.plan(loaded).baseline
     except NoBaseline:

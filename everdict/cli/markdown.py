@@ -15,6 +15,7 @@ from everdict.schemas.fixes import Fixes
 from everdict.schemas.gate_records import GateRecord
 from everdict.schemas.groups import Group
 from everdict.schemas.matrices import MatrixRecord
+from everdict.schemas.reuse import ReuseReport
 from everdict.schemas.scorecards import ScorecardRecord
 from everdict.wording.decisions import FIGURES_SHOWN, HEADLINES, main_reason, other_reasons
 from everdict.wording.explanations import in_one_line
@@ -23,12 +24,13 @@ from everdict.wording.figures import FLAKY, case_groups, dataset_changes, figure
 from everdict.wording.fixes import fix_lists, fixes_caveat
 from everdict.wording.groups import CAUSES_SHOWN, feature_name
 from everdict.wording.matrices import FRONTIER_MARK, size_in_words, table_notes, variant_rows
+from everdict.wording.reuse import shown_differences
 
 _ROWS = 20
 _MARKS = {Exit.OK: "✅", Exit.BELOW_THE_BAR: "❌"}
 _WITHOUT_GATE = {Exit.OK: "Finished", Exit.BELOW_THE_BAR: "Under the minimum pass rate"}
 _READINGS = {"blocks": "❌ **blocks**"}
-_COMMAND = re.compile(r"(`(?:everdict |gate\.)[\w .-]+`)")
+_COMMAND = re.compile(r"(`(?:everdict |gate\.)[\w .:-]+`)")
 
 
 def write_markdown(path: Path, client: Client, card: ScorecardRecord, outcome: Outcome) -> None:
@@ -73,6 +75,8 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
         yield f"\n{_prose(reason)}"
     if card.fixes:
         yield from _fixes(card.fixes)
+    if decision and (reuse := decision.evidence.reuse):
+        yield from (f"\n{_prose(sentence)}" for sentence in (reuse.summary, *reuse.notes))
     if card.outcomes:
         yield from _causes(causes_of(client, card).groups)
     if decision:
@@ -125,12 +129,23 @@ def _comparison(client: Client, decision: GateRecord) -> Iterator[str]:
             yield from _folded(f"{title} ({total:,})", table)
         else:
             yield from (f"\n### {title} ({total:,})\n", *table)
+    if decision.evidence.reuse:
+        yield from _differences(decision.evidence.reuse)
     if others := other_reasons(decision):
         yield "\n### Also\n"
         yield from (f"- {_prose(reason)}" for reason in others)
     for title, effect, changed, total in dataset_changes(decision.evidence):
         items = [f"- {_plain(task_and_id(case))}" for case in changed[:_ROWS]]
         yield from _folded(f"{title} ({total:,}), {effect}", [*items, *_more(total)])
+
+
+def _differences(report: ReuseReport) -> Iterator[str]:
+    for shown in shown_differences(report):
+        yield f"\n### {_plain(shown.title)}\n\n{_plain(shown.cases, 400)}"
+        if shown.lines:
+            # A request's own backticks must not end the block.
+            fence = "`" * (max(map(len, re.findall("`+", "".join(shown.lines))), default=0) + 3)
+            yield "\n".join([f"\n{fence}diff", *shown.lines, fence])
 
 
 def _case_table(client: Client, candidate: str, cases: list[CaseRates], total: int) -> Iterator[str]:

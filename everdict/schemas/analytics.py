@@ -39,6 +39,7 @@ class LeftOut(Shape):
     incomplete: int | None = Field(default=None, description="Unsettled, failed, cancelled or superseded.")
     unresolvable: int | None = Field(default=None, description="Their verdict policy cannot be resolved.")
     biased: int | None = Field(default=None, description="Retries that threw failing verdicts away.")
+    reused: int | None = Field(default=None, description="They reused a baseline's replies, so they are not fresh.")
     retried: int | None = Field(default=None, description="A later retry holds their results.")
     subsets: int | None = None
     other_versions: int | None = None
@@ -54,6 +55,7 @@ _REASONS = {
     "incomplete": "still running or stopped early",
     "unresolvable": "with an unresolvable policy",
     "biased": "with replaced verdicts",
+    "reused": "with reused replies",
     "retried": "retried since",
     "subsets": "on a subset",
     "other_versions": "on another dataset version",

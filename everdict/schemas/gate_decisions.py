@@ -20,6 +20,7 @@ from everdict.schemas.diffs import (
     SuiteTest,
     TagDelta,
 )
+from everdict.schemas.reuse import ReuseReport
 
 BASELINE_TRIALS = 8
 Ruling = Literal["pass", "block", "blocked_missing", "not_comparable"]
@@ -145,6 +146,7 @@ class GateEvidence(Capped):
     suspects: list[CaseRates] = Field(default=[], description="They look broken, but chance is not ruled out.")
     flaky: list[CaseRates] = Field(default=[], description="They failed in the candidate, but they come and go.")
     extra_runs: int | None = Field(default=None, description="Spent on confirming, on both sides.")
+    reuse: ReuseReport | None = Field(default=None, description="Present if the baseline's replies were on offer.")
 
 
 class GateDecision(Shape):

@@ -26,6 +26,9 @@ class GateChoice(Shape):
     baseline: Name = Field(default=LATEST, description="A scorecard's id, or the newest promoted baseline.")
     policy: GatePolicy = Field(default_factory=GatePolicy)
     confirm: bool = Field(default=True, description="Run further trials where they can change the decision.")
+    reuse: bool | None = Field(
+        default=None, description="Reuse the baseline's model replies. Default: those of the providers' own endpoints."
+    )
 
 
 class GateRequest(Shape):

@@ -7,6 +7,7 @@ from pydantic import Field
 from everdict.schemas.base import Shape
 from everdict.schemas.judges import JudgeKind, Requirement
 from everdict.schemas.model_specs import CallPrices
+from everdict.schemas.reuse import TrialReuse
 from everdict.schemas.scores import Score
 
 
@@ -55,6 +56,7 @@ class JudgeCall(Shape):
     cached_input_tokens: int | None = None
     usd: float | None = None
     prices: CallPrices | None = Field(default=None, description="Absent if the call reported its own cost.")
+    reused: bool | None = Field(default=None, description="It got the baseline's reply, so nothing was paid.")
     error: str | None = None
 
     @property
@@ -70,8 +72,13 @@ class Judgment(Shape):
     reply: str | None = Field(default=None, description="The judge's last reply, as it came.")
     calls: list[JudgeCall] = []
     cuts: list[Cut] = []
+    reuse: TrialReuse | None = None
+
+    @property
+    def paid_calls(self) -> list[JudgeCall]:
+        return [call for call in self.calls if not call.reused]
 
     @property
     def usd(self) -> float | None:
-        known = [call.usd for call in self.calls if call.usd is not None]
+        known = [call.usd for call in self.paid_calls if call.usd is not None]
         return sum(known) if known else None

@@ -8,6 +8,7 @@ from everdict.schemas.base import Shape
 from everdict.schemas.cases import OperatingSystem
 from everdict.schemas.conversations import Conversation
 from everdict.schemas.judge_evidence import TraceEvidence
+from everdict.schemas.reuse import TrialReuse
 from everdict.schemas.runners import Provenance
 from everdict.schemas.scores import Score
 from everdict.schemas.trace import TraceEvent
@@ -101,6 +102,8 @@ class Findings(Shape):
     scores: list[Score]
     failure: Failure | None = None
     conversation: Conversation | None = None
+    reuse: TrialReuse | None = Field(default=None, description="What its agent reused of a baseline's replies.")
+    user_reuse: TrialReuse | None = Field(default=None, description="What its simulated user reused.")
 
 
 class Decider(Shape):

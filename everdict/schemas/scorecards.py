@@ -21,6 +21,7 @@ from everdict.schemas.platforms import ExportedCase, SourceSpec, TraceSinkRecord
 from everdict.schemas.policy import PolicyResolution, PolicyStamp, VerdictPolicy
 from everdict.schemas.registry import Ref
 from everdict.schemas.results import CaseResult, Evidence, Failure, FailureClass, Outcome
+from everdict.schemas.reuse import ReusePlan
 from everdict.schemas.runners import Provenance, is_self_hosted
 from everdict.schemas.runtimes import PooledRuntime, RuntimeSpec
 from everdict.schemas.scores import GraderSpec
@@ -105,6 +106,8 @@ class Orchestration(Shape):
     service_models: dict[str, SealedModel] = Field(default={}, description="Those that its services name.")
     prices: ModelPrices | None = Field(default=None, description="The eval's own. Each call holds those that it got.")
     user: SealedUser | None = None
+    record: bool | None = Field(default=None, description="Its model replies are kept for later gates to reuse.")
+    reuse: ReusePlan | None = Field(default=None, description="Present if it may reuse its baseline's replies.")
     min_pass_rate: float | None = None
     tracing: Tracing | None = None
     gateway: GatewayPlan | None = Field(default=None, description="Present if model calls go through the gateway.")
@@ -238,7 +241,8 @@ class ScoringRecord(Shape):
 
 
 class Spending(Shape):
-    runs: int
+    runs: int = Field(description="Leaves out those whose every reply was reused.")
+    reused_runs: int | None = Field(default=None, description="Runs that reused a reply of the baseline.")
     usd: float
     unpriced: int | None = Field(default=None, description="Runs and judges' calls whose cost `usd` lacks.")
 

@@ -141,6 +141,9 @@ class Submission(Grading, BatchOptions):
     """An eval: the body of `POST /scorecards`."""
 
     dataset: DatasetChoice
+    record: bool | None = Field(
+        default=None, description="Keep its model replies for gates to reuse. Default: if it has a gate or repeats."
+    )
     matrix: Axes | None = Field(
         default=None,
         description="Lists of values for `model`, `params.NAME` or `harness`. Each combination gets a scorecard. "

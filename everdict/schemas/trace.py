@@ -43,6 +43,7 @@ class LlmCall(Event):
     cost: Cost | None = None
     latency_ms: float | None = None
     prices: CallPrices | None = Field(default=None, description="Absent if the call reported its own cost.")
+    reused: bool | None = Field(default=None, description="It got the baseline's reply, with its cost and latency.")
 
 
 class ToolCall(Event):

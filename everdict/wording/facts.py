@@ -40,6 +40,8 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
         rows += _conversations(card.conversations)
     if card.spent.usd:
         rows.append(("Cost", _cost(card)))
+    if reused := card.spent.reused_runs:
+        rows.append(("Reused", f"{counted(reused, 'trial')} had replies of the baseline, so this is in no trend"))
     if replaced := card.origin.replaced_verdicts:
         rows.append(("Biased", (f"retries replaced {counted(replaced, 'failing verdict')}", "yellow")))
     if card.error:

@@ -139,7 +139,9 @@ def _lines(events: list[TraceEvent], shown: dict[str, str]) -> str:
     for event in events:
         if event.kind == "message" and len(event.text) > _WORTH_A_POINTER and event.text in shown:
             event = event.model_copy(update={"text": shown[event.text]})
-        lines.append(event.model_dump_json(exclude_none=True, exclude={"t", "at", "span_id", "parent_id"}))
+        lines.append(
+            event.model_dump_json(exclude_none=True, exclude={"t", "at", "span_id", "parent_id", "prices", "reused"})
+        )
     return "\n".join(lines)
 
 

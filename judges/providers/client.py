@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 from typing import Literal
 
 from everdict.core.text import decode_output
@@ -19,10 +20,11 @@ from judges import limits
 from judges.graders.base import CannotMeasure
 from judges.hosting import NoCap, Permit
 from judges.masking import Redactor
-from judges.providers import cut_prompts
+from judges.providers import cut_prompts, reused
 from judges.providers.apis import Answer, Api, ChatCompletions, Messages, Question
 from judges.store import api_key
 from runners.failures import Interrupted
+from runners.reuse.requests import Request
 
 Setback = Literal["rate_limited", "failed", "timed_out"]
 
@@ -67,6 +69,7 @@ class ModelClient:
         self._url = self._api.url
         self._has_key = key is not None
         self._permit = permit
+        self._headers = [(name.lower(), value) for name, value in self._api.headers(key).items()]
         self._outbound = Outbound(configured_policy(), Credential(self._url, self._api.headers(key)))
         self._without: frozenset[str] = frozenset()
 
@@ -107,7 +110,6 @@ class ModelClient:
             try:
                 answer = self._call(question, without, calls, stop)
             except _Failed as failed:
-                calls[-1].error = failed.message
                 if feature := self._blamed(failed, question, without):
                     without |= {feature}
                 else:
@@ -121,11 +123,28 @@ class ModelClient:
         self, question: Question, without: frozenset[str], calls: list[JudgeCall], stop: threading.Event
     ) -> Answer:
         body = json.dumps(self._api.body(question, without), separators=(",", ":")).encode()
+        if replay := reused.current_replay.get():
+            request = Request(self._url, self._headers, body, key="", is_official=self._spec.is_official)
+            reply = reused.recorded_or_live(replay, request, partial(self._send, body, calls, stop), calls, _Failed)
+        else:
+            reply = self._send(body, calls, stop)
+        return self._counted(Response(200, {}, reply), calls[-1])
+
+    def _send(self, body: bytes, calls: list[JudgeCall], stop: threading.Event) -> bytes:
+        try:
+            response = self._post(body, calls, stop)
+            self._counted(response, calls[-1])
+        except _Failed as failed:
+            calls[-1].error = failed.message
+            raise
+        return response.body
+
+    def _post(self, body: bytes, calls: list[JudgeCall], stop: threading.Event) -> Response:
         with self._permit(stop):
             calls.append(call := JudgeCall(model=self._spec.model))
             started = time.monotonic()
             try:
-                response = self._outbound.request(
+                return self._outbound.request(
                     "POST",
                     self._url,
                     headers=_JSON,
@@ -141,6 +160,8 @@ class ModelClient:
                 raise _Failed(error.message, setback if error.retryable else None) from None
             finally:
                 call.latency_ms = round((time.monotonic() - started) * 1000, 1)
+
+    def _counted(self, response: Response, call: JudgeCall) -> Answer:
         answer = self._answer(response)
         call.input_tokens, call.output_tokens, call.usd = answer.input_tokens, answer.output_tokens, self._cost(answer)
         call.cached_input_tokens = answer.cached_tokens or None

@@ -131,7 +131,7 @@ class Caller:
             if call.kind in ("conversation", "paid"):
                 call.fault = call.fault or fault_of(call)
                 call.event = self._record(call)
-                self._pay(call)
+                self.pay(call)
             elif call.kind == "unread" and call.succeeded:
                 self.miss(f"The agent called {call.path}, whose model calls everdict cannot read.")
             if self.interceptor:
@@ -148,7 +148,7 @@ class Caller:
     def _record(self, call: Call) -> LlmCall | None:
         raise NotImplementedError
 
-    def _pay(self, call: Call) -> None:
+    def pay(self, call: Call) -> None:
         event = call.event
         if event is None or call.served or self.gateway.allowance is None:
             return
@@ -183,6 +183,8 @@ class TrialGateway(Caller):
     def start(self) -> None:
         """Starts the clock for a run of the agent, and forgets what was seen and not taken, as of a try that died."""
         self._give_up_calls()
+        if self.interceptor:
+            self.interceptor.start_turn()
         self._zero = time.monotonic()
         self._steps.events, self._steps.gaps = [], []
         self._to_price: list[tuple[LlmCall, str, str | None]] = []
@@ -198,6 +200,8 @@ class TrialGateway(Caller):
         # Loading the price table takes long, so it waits until now unless a budget needed it.
         for event, endpoint, asked in self._to_price:
             self.gateway.prices.price_call(event, endpoint, asked)
+        if self.interceptor:
+            self.interceptor.end_turn(missed_calls=self._missed_calls)
         asked_models = {asked for _, _, asked in self._to_price if asked}
         events = sorted(self._steps.events, key=lambda event: event.t)
         return Seen(events, self._steps.gaps[:], self._missed_calls, asked_models, self.outcomes)

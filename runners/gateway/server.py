@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import socket
+import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -21,6 +22,7 @@ from runners.gateway import hook
 from runners.gateway.callers import GRACE_SEC, Caller
 from runners.gateway.calls import Call, Reply
 from runners.gateway.client import Client
+from runners.gateway.steps import model_call
 from runners.gateway.usage import UsageFilter, asking_for_usage, lacks_usage
 
 logger = logging.getLogger(__name__)
@@ -102,7 +104,7 @@ class _Forwarding:
 
     async def _forward(self) -> web.StreamResponse:
         call, caller = self._call, self._caller
-        if caller.interceptor and (reply := await caller.interceptor.reply_for(call)):
+        if caller.interceptor and (reply := await caller.interceptor.reply_for(call, self._check)):
             call.reply, call.served = reply, True
             if lacks_usage(call):
                 hiding = UsageFilter()
@@ -121,6 +123,21 @@ class _Forwarding:
                 body = body.replace(key.encode(), MASK.encode()) if len(key) >= _SHORTEST_KEY else body
         call.reply = call.reply._replace(body=body)
         return _whole(call.reply)
+
+    async def _check(self) -> Call:
+        call, gateway = self._call, self._caller.gateway
+        copy = Call(call.upstream, call.method, call.target, call.headers, call.body)
+        if self._caller.refusal() is None:
+            with suppress(OutboundError, aiohttp.ClientError, ConnectionError):
+                async with await self._send() as answer:
+                    body = b"".join([piece async for piece in _within_limit(answer)])
+                    copy.reply = Reply(answer.status, _passed_on(answer.headers.items()), body)
+        copy.ended = time.monotonic()
+        if event := model_call(copy):
+            copy.event = event
+            gateway.prices.price_call(event, call.upstream.url, call.asked_model)
+            self._caller.pay(copy)
+        return copy
 
     async def _send(self) -> aiohttp.ClientResponse:
         call, policy = self._call, self._caller.gateway.policy

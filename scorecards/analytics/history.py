@@ -34,6 +34,7 @@ class Row(NamedTuple):
     harness: str
     harness_version: str
     stamp: str
+    reused_runs: int
     cases_seal: str
     grading_seal: str
     verdict_seal: str | None
@@ -88,7 +89,7 @@ class Row(NamedTuple):
 
 
 _OWN = ("id", "kind", "status", "created_at", "created_by", "case_count", "requested", "matrix_id")
-_OWN_COLUMNS = (*_OWN, "dataset__name", "dataset__version", "harness__name", "harness__version", STAMP)
+_OWN_COLUMNS = (*_OWN, "dataset__name", "dataset__version", "harness__name", "harness__version", STAMP, "reused_runs")
 _IN_SYNOPSIS = Row._fields[len(_OWN_COLUMNS) : -len(Row._field_defaults)]
 
 
@@ -154,6 +155,8 @@ def sift(rows: list[Row], *, incomplete: bool = False) -> tuple[list[Row], Count
             left_out["unresolvable"] += 1
         elif row.biased:
             left_out["biased"] += 1
+        elif row.reused_runs:
+            left_out["reused"] += 1
         elif family in families:
             left_out["retried"] += 1
         else:

@@ -19,7 +19,7 @@ def open_meter(workspace: str, meter_id: str | None = None, *, runs_agents: bool
 
 
 def used_by(judgments: Iterable[Judgment]) -> dict[str, float]:
-    calls = [call for judgment in judgments for call in judgment.calls]
+    calls = [call for judgment in judgments for call in judgment.paid_calls]
     tokens = sum((call.input_tokens or 0) + (call.output_tokens or 0) for call in calls)
     return {
         "judge_calls": len(calls),

@@ -12,13 +12,16 @@ from everdict.storage.paging import heavy_batches, scan
 from scorecards.budgets.metering import budget_of
 from scorecards.gate.measures import Measure
 from scorecards.gate.rejudging import child_of, is_judges_only, start_judging
+from scorecards.gate.reuse import marked_trials
 from scorecards.gate.sides import Pair, load_pair, load_side
 from scorecards.gate.stored_trials import RunLocation
 from scorecards.models import Gate, Scorecard, Step, Trial
 from scorecards.queue import slots
 from scorecards.queue.creation import store
+from scorecards.rules.gate.paired_planner import PairedPlanner
 from scorecards.rules.gate.planner import CRASHES, SUSPECTS, Planner, stored_gate
 from scorecards.rules.gate.reruns import Batch
+from scorecards.rules.gate.reuse import MarkedTrial, Paid, free_trials, reuse_report
 from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.context import agent_of
 
@@ -68,12 +71,13 @@ def _next_step(
     if gate.confirm:
         batches = _batches(children, gate.baseline, pair)
         budget = None if runs_left is None else sum(batch.request.runs for batch in batches) + max(runs_left, 0)
-        answer = _planner(gate.baseline, pair, gate.policy).step(batches, budget)
+        answer = _planner(gate.baseline, candidate, pair, gate.policy).step(batches, budget)
     else:
         answer = stored_gate(pair.baseline, pair.candidate, gate.policy, pair.anchor)
-    if candidate.status != "succeeded" and isinstance(answer, GateDecision):
-        return _unfinished(answer, candidate)
-    return answer
+    if isinstance(answer, GateStep):
+        return answer
+    decision = _with_reuse(answer, candidate, pair)
+    return decision if candidate.status == "succeeded" else _unfinished(decision, candidate)
 
 
 def on_stored_trials(baseline: Scorecard, candidate: Scorecard, pair: Pair, policy: GatePolicy) -> GateDecision:
@@ -82,14 +86,36 @@ def on_stored_trials(baseline: Scorecard, candidate: Scorecard, pair: Pair, poli
     if candidate.gates.filter(baseline=baseline, confirm=True, status="decided", **pins).exists():
         batches = _batches(list(candidate.children.order_by("created_at", "pk")), baseline, pair)
         budget = sum(batch.request.runs for batch in batches) if batches else None
-        if isinstance(answer := _planner(baseline, pair, policy).step(batches, budget), GateDecision):
-            return answer
-    return stored_gate(pair.baseline, pair.candidate, policy, pair.anchor)
+        if isinstance(answer := _planner(baseline, candidate, pair, policy).step(batches, budget), GateDecision):
+            return _with_reuse(answer, candidate, pair)
+    return _with_reuse(stored_gate(pair.baseline, pair.candidate, policy, pair.anchor), candidate, pair)
 
 
-def _planner(baseline: Scorecard, pair: Pair, policy: GatePolicy) -> Planner:
+def _planner(baseline: Scorecard, candidate: Scorecard, pair: Pair, policy: GatePolicy) -> Planner:
     replayable = bool((agent := agent_of(baseline)) and agent.replayable)
-    return Planner(pair.baseline, pair.candidate, policy, replayable=replayable, anchor=pair.anchor)
+    trials = list(marked_trials(candidate, baseline.id)) if candidate.orchestration.reuse else []
+    pair.candidate.free = free_trials(trials)
+    # If its first trials reused nothing, they are independent of the baseline's, and all further ones are live.
+    kind = PairedPlanner if any(trial.reused_calls for trial in trials) else Planner
+    return kind(pair.baseline, pair.candidate, policy, replayable=replayable, anchor=pair.anchor)
+
+
+def _with_reuse(decision: GateDecision, candidate: Scorecard, pair: Pair) -> GateDecision:
+    plan, evidence = candidate.orchestration.reuse, decision.evidence
+    if plan is None or plan.baseline != pair.baseline.id:
+        return decision
+    cards = [candidate, *candidate.children.all()]
+    trials = [trial for card in cards if card.orchestration.reuse for trial in marked_trials(card, plan.baseline)]
+    flipped = {trial[:2] for trial in trials if _partners_verdict(trial, pair) == (not trial.passed)}
+    broken = [case.case_id for case in (*evidence.broken, *evidence.suspects)]
+    paid = Paid(sum(card.runs_started for card in cards), sum(card.spent_usd for card in cards))
+    evidence.reuse = reuse_report(trials, flipped, broken, paid)
+    return decision
+
+
+def _partners_verdict(trial: MarkedTrial, pair: Pair) -> bool | None:
+    case = pair.baseline.cases.get(trial.case_id)
+    return case.trials[trial.number].verdict if case and trial.number < len(case.trials) else None
 
 
 def _unfinished(decision: GateDecision, candidate: Scorecard) -> GateDecision:
@@ -130,7 +156,12 @@ def _batch(child: Scorecard, baseline: Scorecard, pair: Pair) -> Batch:
         return Batch(request, {})
     side = load_side(Measure(RevisionScores(child), pair.prices), only=set(request.case_ids))
     verdicts = {case_id: [trial.verdict for trial in case.trials] for case_id, case in side.cases.items()}
-    return Batch(request, verdicts, {name: series.values for name, series in side.metrics.items()})
+    values = {
+        name: {key: list(map(series.by_number(key).get, range(request.trials))) for key in series.values}
+        for name, series in side.metrics.items()
+    }
+    free = free_trials(marked_trials(child, baseline.id), request.first_trial) if request.paired else {}
+    return Batch(request, verdicts, values, free)
 
 
 def _images(card: Scorecard) -> set[str]:
@@ -148,8 +179,10 @@ def _start_trials(gate: Gate, candidate: Scorecard, request: TrialRequest, step:
     # What one trial leaves in a Python agent's memory must not confirm another's failure. Other trials are
     # run as the baseline's were, since a new process's first trial is slower, and latency may be what is tested.
     child.orchestration.isolate = step.purpose in (SUSPECTS, CRASHES) or None
+    # A paired trial may be free, so it is not promised a paid run.
+    fewest_runs = 1 if request.paired else request.runs
     child.orchestration.budget = candidate.orchestration.budget and Budget(
-        runs=left.runs and max(request.runs, int(left.runs * share)), usd=left.usd and left.usd * share
+        runs=left.runs and max(fewest_runs, int(left.runs * share)), usd=left.usd and left.usd * share
     )
     wanted, numbers = set(request.case_ids), range(request.first_trial, request.first_trial + request.trials)
     cases = [pk for pk, key in scan(candidate.dataset.cases.all(), "key") if key in wanted]

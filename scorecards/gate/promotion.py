@@ -14,6 +14,7 @@ from everdict.workspaces.access import Caller
 from scorecards.gate.baselines import find_baseline, open_gate, present_promotion
 from scorecards.gate.confirming import on_stored_trials
 from scorecards.gate.measures import Measure
+from scorecards.gate.reuse import plan_reuse, reuse_choice
 from scorecards.gate.sides import Pair, load_pair, load_side, require_comparable, require_gateable
 from scorecards.judging.queueing import inherit_judgments
 from scorecards.models import Anchor, Baseline, Scorecard, Trial
@@ -206,6 +207,7 @@ def top_up(caller: Caller, source: Scorecard) -> Scorecard:
     require_runnable(source)
     card = like(source, requested=source.case_count * trials, created_by=caller.subject, gating=True)
     card.orchestration = source.orchestration.model_copy(update={"trials": trials})
+    card.orchestration.reuse = plan_reuse(baseline, source, reuse_choice(source))
     card.origin = source.origin.model_copy(update={"source": caller.source, "retry_of": source.id, "rerun": None})
     scoring = RevisionScores(source)
     stored = {

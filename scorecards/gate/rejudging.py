@@ -67,6 +67,8 @@ def child_of(gate: Gate, candidate: Scorecard, request: TrialRequest) -> Scoreca
         child.manifest = candidate.manifest.model_copy(update={"harness": baseline.manifest.harness})
     no_delivery = dict.fromkeys(("min_pass_rate", "trace_sink", "webhook"))
     child.orchestration = plan.model_copy(update={"trials": request.trials, **no_delivery})
+    child.orchestration.record = None
+    child.orchestration.reuse = plan.reuse if request.paired else None
     child.origin = origin.model_copy(update={"source": "gate", "retry_of": None, "rerun": None})
     child.parent, child.paused, child.gate_request = candidate, candidate.paused, request
     child.case_count = len(request.case_ids)

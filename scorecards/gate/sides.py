@@ -182,6 +182,7 @@ def _load_anchor(baseline: Measure, target: Measure, candidate: Side) -> Side | 
         usable = {case_id for case_id in side.cases if side.edits.get(case_id, "edited") == "edited"}
         anchor.cases |= {case_id: side.cases[case_id] for case_id in usable if side.cases[case_id].verdicts}
         for name, series in side.metrics.items():
-            gathered = anchor.metrics.setdefault(name, Series(series.direction)).values
-            gathered |= {case_id: values for case_id, values in series.values.items() if case_id in usable}
+            gathered = anchor.metrics.setdefault(name, Series(series.direction))
+            gathered.shifted |= series.shifted
+            gathered.values |= {case_id: values for case_id, values in series.values.items() if case_id in usable}
     return anchor

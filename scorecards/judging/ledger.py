@@ -11,11 +11,13 @@ from everdict.schemas import judgments as shapes
 from everdict.schemas.judges import SealedJudge
 from everdict.schemas.results import Findings
 from everdict.storage.database import insert_rows, stored_time, update_rows
+from runners.reuse.recordings import StoredRecording
 from scorecards.budgets.metering import used_by
 from scorecards.models import Judgment, ModelLimit, Step, Trial
 from scorecards.queue.claims import step_for
 from scorecards.queue.expiry import UNLEASED_JUDGMENT
 from scorecards.queue.ledger import Ledger
+from scorecards.queue.recordings import store_recordings
 from scorecards.scores.revisions import RevisionScores
 
 # For a model whose spec sets no `maxConcurrent`.
@@ -31,12 +33,19 @@ class JudgeClaim:
     number: int
     case_document: str
     evidence: str
+    recording: StoredRecording | None = None
+    """This is what the judge said of the baseline's trial of the same case and number."""
+
+    @property
+    def caller(self) -> str:
+        return f"judge:{self.judge}"
 
 
 @dataclass(slots=True)
 class Judged:
     claim: JudgeClaim
     judgment: shapes.Judgment
+    recording: StoredRecording | None = None
 
 
 def _sum(values: list[int | None]) -> int | None:
@@ -109,6 +118,10 @@ class JudgmentLedger:
         now = stored_time(self.ledger.now)
         columns = ["state", "judged_at", "calls", "input_tokens", "output_tokens", "usd", "findings", "record"]
         update_rows(Judgment, [*UNLEASED_JUDGMENT, *columns], (_row(result, now) for result in results))
+        store_recordings(
+            self.ledger.scorecard_id,
+            ((one.claim.trial_id, one.claim.caller, one.recording) for one in results if one.recording),
+        )
         self.ledger.spending.spend(**used_by(result.judgment for result in results))
         if self._scoring.row.revision == 1:
             self._decide({result.claim.trial_id for result in results}, now)
@@ -130,13 +143,14 @@ class JudgmentLedger:
 
 def _row(result: Judged, now: object) -> tuple[object, ...]:
     judgment = result.judgment
-    tokens = _sum([call.input_tokens for call in judgment.calls]), _sum([call.output_tokens for call in judgment.calls])
+    paid = judgment.paid_calls
+    tokens = _sum([call.input_tokens for call in paid]), _sum([call.output_tokens for call in paid])
     stored = Findings(scores=judgment.scores).to_json(), judgment.model_copy(update={"scores": []}).to_json()
     return (
         *UNLEASED_JUDGMENT.values(),
         Judgment.DONE,
         now,
-        len(judgment.calls),
+        len(paid),
         *tokens,
         judgment.usd,
         *stored,

@@ -13,8 +13,10 @@ from everdict.schemas.judgments import Judgment
 from everdict.schemas.results import Evidence
 from everdict.schemas.scorecards import ScorecardError
 from judges.evidence import JudgeEvidence, evidence_of
+from judges.providers import reused
 from judges.runner import JudgeRunner
 from runners.failures import Interrupted
+from runners.reuse.replay import Replay, Reuse
 from runners.sandboxes.base import Sandbox
 from scorecards.budgets.metering import dollar_limit
 from scorecards.judging.ledger import JudgeClaim, Judged, JudgmentLedger, model_key
@@ -23,6 +25,7 @@ from scorecards.models import ModelLimit, Scorecard, Trial
 from scorecards.models.scoring import JudgeHost
 from scorecards.placement import orphans
 from scorecards.queue.ledger import Ledger
+from scorecards.queue.recordings import load_recordings, reuse_of
 from scorecards.queue.work import Work
 from scorecards.scores.revisions import RevisionScores
 from scorecards.settlement import endings
@@ -63,11 +66,11 @@ class _Pause:
 
 
 class Judging:
-    def __init__(self, runner: JudgeRunner, claim: JudgeClaim) -> None:
+    def __init__(self, runner: JudgeRunner, claim: JudgeClaim, reuse: Reuse | None) -> None:
         self.claim = claim
         self.sandboxes: list[Sandbox] = []
         self.opened = 0
-        self._runner = runner
+        self._runner, self._reuse = runner, reuse
         self._stop = threading.Event()
 
     def interrupt(self, *, leave_running: bool = False) -> None:
@@ -81,7 +84,11 @@ class Judging:
             evidence = stored_evidence(claim.case_document, claim.evidence, claim.number)
             if not self._runner.sealed.spec.applies_to(evidence.case):
                 return Judged(claim, Judgment(scores=[]))
-            return Judged(claim, self._runner.judge(evidence, self._stop))
+            replay = Replay(self._reuse, claim.recording) if self._reuse else None
+            with reused.replaying(replay):
+                judgment = self._runner.judge(evidence, self._stop)
+            judgment.reuse, recording = reused.finish(replay, judgment.calls)
+            return Judged(claim, judgment, recording)
         except Interrupted:
             return None
 
@@ -119,7 +126,9 @@ class JudgeWork(Work):
         return JudgmentLedger(ledger, self._scoring)
 
     def start(self, claim: JudgeClaim) -> Judging:
-        return Judging(self._runners[claim.judge], claim)
+        runner, card = self._runners[claim.judge], self._scoring.card
+        # Scoring again asks what the judge says today.
+        return Judging(runner, claim, reuse_of(card, runner.mask) if self._scoring.row.revision == 1 else None)
 
     def held(self, ledger: Ledger) -> set[str | None]:
         return self._judgments(ledger).held(self._worker)
@@ -130,7 +139,7 @@ class JudgeWork(Work):
         judgments = self._judgments(ledger)
         judgments.commit(results)
         judgments.give_back(unstarted + interrupted)
-        judge = next((r.claim.judge for r in results if any(call.unpriced for call in r.judgment.calls)), None)
+        judge = next((r.claim.judge for r in results if any(call.unpriced for call in r.judgment.paid_calls)), None)
         if judge and not ledger.revision and (limit := dollar_limit(self._budget, ledger.spending.workspace_limits)):
             self._unpriced = (
                 f"{limit} cannot be kept: the cost of the judge {judge!r} is unknown. "
@@ -155,7 +164,14 @@ class JudgeWork(Work):
             return []
         if claims := self._judgments(ledger).claim(count, self._worker):
             self._claimed_at = time.monotonic()
+            self._add_recordings(claims)
         return claims
+
+    def _add_recordings(self, claims: list[JudgeClaim]) -> None:
+        if plan := self._scoring.card.orchestration.reuse:
+            found = load_recordings(plan.baseline, {one.trial_id for one in claims}, {one.caller for one in claims})
+            for claim in claims:
+                claim.recording = found.get((claim.trial_id, claim.caller))
 
     def expects_more(self, ledger: Ledger) -> bool:
         if ledger.spending.out_of_money(self._budget):

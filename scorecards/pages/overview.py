@@ -14,6 +14,7 @@ from everdict.wording.facts import facts
 from everdict.wording.figures import Figure, case_groups, dataset_changes, figures, figures_title
 from everdict.wording.fixes import fix_lists, fixes_caveat
 from everdict.wording.outcomes import final_outcome
+from everdict.wording.reuse import ShownDifference, shown_differences
 from scorecards.pages.standings import Standing
 from scorecards.records.grid import CaseRow, Cell
 from scorecards.rules.gate.wording import got_worse, movement, sensitivity
@@ -44,6 +45,11 @@ class Ruling(NamedTuple):
     @property
     def figures_title(self) -> str:
         return figures_title(self.decision.evidence)
+
+    @property
+    def differences(self) -> list[ShownDifference]:
+        report = self.decision.evidence.reuse
+        return shown_differences(report) if report else []
 
     @property
     def statements(self) -> list[Statement]:

@@ -1,7 +1,7 @@
 """This module defines a claim on a trial, and its result in the form that is stored."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from everdict.schemas.results import Evidence, Failure, Findings, Outcome
 from everdict.schemas.scores import UNGRADED, Score
 from everdict.schemas.trace import Error, stored_usage
 from everdict.wording.explanations import in_one_line
+from runners.reuse.recordings import StoredRecording
 from scorecards.rules.causes.signs import signs_of
 from scorecards.rules.verdicts.evidence import evidence_status
 from scorecards.rules.verdicts.ladder import Decision
@@ -80,6 +81,8 @@ class Claim:
     adopted: bool = False
     """Its run was stored by an earlier claim."""
     place: Place = _NOWHERE
+    recordings: dict[str, StoredRecording] = field(default_factory=dict)
+    """These are what the baseline's trial of the same case and number recorded, by caller."""
 
     @property
     def lease(self) -> str:
@@ -110,12 +113,22 @@ class Finished:
         self.usage = usage.to_json() if usage else None
         self.usd = usage.usd if usage else 0.0
         self.tokens = usage.total_tokens if usage else 0
+        marks = findings.reuse
+        self.is_free = bool(marks and marks.whole)
+        if marks:
+            # Its usage is what it would have cost, and these are what was paid.
+            self.usd = (0 if marks.whole else max(self.usd - marks.reused_usd, 0)) + marks.check_usd
+            self.tokens = (0 if marks.whole else max(self.tokens - marks.reused_tokens, 0)) + marks.check_tokens
+        self.reused_calls = sum(one.reused_calls for one in (findings.reuse, findings.user_reuse) if one)
+        self.recordings: dict[str, StoredRecording] = {}
         self.user_usage = findings.conversation.user_usage if findings.conversation else None
         self.second_chance = ""
         """This is why it goes again without using up a retry."""
         self.finished_at = datetime.now(UTC)
         self.started_at = started_at
         self.step_status, self.step_message = step_for(self.outcome, findings)
+        if self.reused_calls:
+            self.step_message += " · reused"
         self.unpriced = bool(usage and usage.unpriced_calls)
         self.cost_unknown = self.unpriced or (self.failure is not None and self.failure.code == "TRACE_COLLECT_FAILED")
         usd = usage.usd if usage and not self.cost_unknown else None

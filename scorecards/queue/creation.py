@@ -14,6 +14,7 @@ from scorecards.models import Receipt, Run, Scorecard, Trial
 from scorecards.models.scoring import Panel
 from scorecards.queue import owners, slots
 from scorecards.queue.claims import Traits
+from scorecards.queue.recordings import copy_recordings
 
 _SEALED = (
     "workspace_id",
@@ -76,6 +77,10 @@ _RUN_COLUMNS = (
 def copy_runs(source: Scorecard, card: Scorecard, heirs: Mapping[int, int]) -> None:
     """`heirs` maps the key of a trial of `source` to the key of the trial of `card` that takes its run."""
     now = stored_time(timezone.now())
+    if card.orchestration.record:
+        copy_recordings(source, card, heirs)
+    if source.reused_runs:
+        Scorecard.objects.filter(pk=card.pk).update(reused_runs=source.reused_runs)
     stored = ["receipt__result_digest", *(f"receipt__run__{column}" for column in _RUN_COLUMNS)]
     for originals in heavy_batches(source.trials.all(), *stored, size=Trial.SIZE, at_once=100):
         runs, receipts = [], []

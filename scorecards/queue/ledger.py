@@ -21,6 +21,7 @@ from everdict.storage.database import insert_rows, stored_time, update_rows
 from scorecards.budgets.spending import Spending
 from scorecards.models import Receipt, Run, Scorecard, Step, Trial
 from scorecards.queue.claims import Claim, Finished, Place, Traits, abandoned
+from scorecards.queue.recordings import store_recordings
 
 # Work that takes its worker down every time must not go round for ever.
 MOST_LOST_LEASES = 5
@@ -167,16 +168,30 @@ class Ledger:
         outcomes = ((result.state, None, None, None, result.claim.trial_id) for result in final)
         update_rows(Trial, ["state", "lease", "worker", "due_at"], outcomes)
         self.spending.spend(agent_usd=sum(r.usd for r in results), agent_tokens=sum(r.tokens for r in results))
+        self._store_reuse(results, final)
         for usage in filter(None, (result.user_usage for result in results)):
             self.spending.spend(
                 user_usd=usage.usd, user_tokens=usage.total_tokens, user_unpriced=usage.unpriced_calls or 0
             )
+
+    def _store_reuse(self, results: Sequence[Finished], final: list[Finished]) -> None:
+        if free := sum(result.is_free for result in results):
+            # A budget counts what was paid.
+            self.spending.spend(runs=-free)
+        if reused := sum(result.reused_calls > 0 for result in final):
+            self.changes["reused_runs"] = self.changes.get("reused_runs", F("reused_runs")) + reused
+        store_recordings(
+            self.scorecard_id,
+            ((result.claim.trial_id, caller, one) for result in final for caller, one in result.recordings.items()),
+        )
 
     @cached_property
     def _plan(self) -> Orchestration:
         return Scorecard.objects.only("orchestration").get(pk=self.scorecard_id).orchestration
 
     def _lacks_cost(self, result: Finished) -> bool:
+        if result.is_free:
+            return False
         if result.cost_unknown or not (result.cut_short and result.failure):
             return result.cost_unknown
         if self._plan.gateway:

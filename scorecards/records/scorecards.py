@@ -71,7 +71,12 @@ def _header(card: Scorecard, *, live: bool) -> dict[str, Any]:
         "revision": card.revision or None,
         "scoring_pass": card.open_revision if card.stage == "scoring" else None,
         "scoring_error": card.scoring_error,
-        "spent": Spending(runs=card.runs_started, usd=round(card.spent_usd, 9), unpriced=card.unpriced or None),
+        "spent": Spending(
+            runs=card.runs_started,
+            usd=round(card.spent_usd, 9),
+            unpriced=card.unpriced or None,
+            reused_runs=card.reused_runs or None,
+        ),
         "verdict_policy": card.policy_stamp,
         "policy_resolution": PolicyResolution(status="resolved")
         if resolved

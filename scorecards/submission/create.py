@@ -68,6 +68,10 @@ def build(
         service_models={name: str(service.ref) for name, service in models.items()} or None,
     )
     card, panel = seal(caller, request, kind, Agent(harness, sealed, spec.image), cases, review.grading, plan)
+    # Any scorecard that may become a baseline records, if it has calls to a model that everdict can see.
+    may_be_promoted = request.trials > 1 or request.gate is not None
+    wants_to_record = may_be_promoted and not caller.schedule_id if request.record is None else request.record
+    plan.record = bool(wants_to_record and (plan.gateway or plan.user or panel.judges)) or None
     card.origin.pin_overrides = request.harness.pins
     return card, cases.keys, panel
 

@@ -13,6 +13,7 @@ from everdict.schemas.submissions import CallerOrigin, CaseSelection, Rerun, Sub
 from everdict.workspaces.access import Caller
 from ingest.models import TraceSink
 from runners.runtimes.store import choose_runtime
+from scorecards.gate.reuse import reuse_choice
 from scorecards.models import Scorecard
 from scorecards.scores.revisions import RevisionScores
 from scorecards.submission.submit import submit
@@ -41,7 +42,11 @@ def rerun(caller: Caller, source: Scorecard, changes: Rerun, idempotency_key: st
         "judges": [judge.choice for judge in scoring.judges],
         "cases": CaseSelection(**subset.model_dump(exclude={"total", "selected"})) if subset else None,
         "critical_cases": scoring.policy.critical_cases,
-        "gate": GateChoice(baseline=gate.baseline_id, policy=gate.policy, confirm=gate.confirm) if gate else None,
+        "gate": GateChoice(
+            baseline=gate.baseline_id, policy=gate.policy, confirm=gate.confirm, reuse=reuse_choice(source)
+        )
+        if gate
+        else None,
         "trace_sink": _sink(caller, plan),
         # The pull request is left out, or running an old commit again would supersede the newest one's scorecard.
         "origin": _RerunOrigin(

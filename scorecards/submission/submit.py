@@ -18,6 +18,7 @@ from everdict.workspaces.access import Caller
 from scorecards.budgets.forecasts import estimate
 from scorecards.budgets.metering import require_budget
 from scorecards.gate.baselines import find_baseline, open_gate
+from scorecards.gate.reuse import plan_reuse
 from scorecards.gate.sides import require_comparable, require_gateable
 from scorecards.models import Run, Scorecard, Trial
 from scorecards.models.scoring import Panel
@@ -90,6 +91,8 @@ def store_submitted(caller: Caller, request: Grading, built: Built) -> list[str]
     card.supersede_key = superseding.supersede_key(card)
     baseline = _baseline(caller, request, card)
     card.gating = baseline is not None
+    if baseline and request.gate:
+        card.orchestration.reuse = plan_reuse(baseline, card, request.gate.reuse)
     store(card, trials, panel)
     if baseline and request.gate:
         open_gate(card, baseline, request.gate)

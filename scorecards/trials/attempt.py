@@ -39,6 +39,7 @@ from runners.sandboxes.absent import AbsentSandbox
 from runners.sandboxes.base import Output, Requirements, Sandbox
 from scorecards.queue.claims import Claim, Finished, no_evidence, ungraded
 from scorecards.trials.context import TrialContext
+from scorecards.trials.replays import RunReplays
 
 
 class Checkpoint(Shape):
@@ -69,6 +70,7 @@ class Attempt:
         self._save = save
         self._execution: ExecutionManifest | None = None
         self._conversation: Conversation | None = None
+        self._replays: RunReplays | None = None
         self._interrupted = self._leave_running = False
         self._stop = threading.Event()
         self._to_undo = ExitStack()
@@ -113,7 +115,12 @@ class Attempt:
         evidence.execution, findings.conversation = self._execution, self._conversation
         decision = self._context.ladder.decide(findings)
         self._context.masker.make_storable(findings, evidence)
-        return Finished(self.claim, findings, evidence, decision, started_at)
+        recordings = self._replays.finish(findings) if self._replays else {}
+        finished = Finished(self.claim, findings, evidence, decision, started_at)
+        finished.recordings = recordings
+        if self._replays and self._replays.must_restart:
+            finished.second_chance = "runs again with live replies"
+        return finished
 
     def _require_room(self) -> None:
         """An agent that could not write to its folder has not failed its case."""
@@ -172,8 +179,10 @@ class Attempt:
         if BROWSER_PORT in mark:
             job.browser_url = f"http://127.0.0.1:{mark[BROWSER_PORT]}"
         job.keeps_processes |= fixture.outlives_agent
+        user = SimulatedUser(context.user_model, job) if context.user_model else None
+        if context.reuse and (job.gateway or user):
+            self._replays = RunReplays(context.reuse, self.claim, job, user)
         if job.is_conversation:
-            user = SimulatedUser(context.user_model, job) if context.user_model else None
             run = converse(job, partial(run_agent, harness), user)
             self._conversation = run.conversation
         else:
@@ -181,6 +190,8 @@ class Attempt:
         if job.gateway:
             job.gateway.close()
             require_a_model_call(job, run)
+        if self._replays:
+            self._replays.note_run(run)
         context.prices.price_trace(run.trace)
         if run.kept_processes and not fixture.outlives_agent:
             self._execution.kept_processes = True

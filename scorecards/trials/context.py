@@ -29,12 +29,14 @@ from runners.harnesses.gateway_keys import gateway_secrets, worth_masking
 from runners.harnesses.service.callbacks import StoredCallbacks
 from runners.harnesses.store import load_files, request_secrets, resolved_spec
 from runners.job import CaseFiles, HarnessContext
+from runners.reuse.replay import Reuse
 from runners.runtimes.base import Runtime
 from runners.runtimes.catalog import runtime_named
 from runners.sandboxes.base import Requirements
 from scorecards.models import Scorecard
 from scorecards.placement import orphans
 from scorecards.placement.needs import Needs
+from scorecards.queue.recordings import reuse_of
 from scorecards.rules.verdicts.ladder import Ladder
 from scorecards.scores.revisions import RevisionScores
 from scorecards.trials.masking import Masker
@@ -58,6 +60,7 @@ class TrialContext:
     """
 
     gateway: "Gateway | None" = None
+    reuse: Reuse | None = None
 
     def __init__(self, card: Scorecard) -> None:
         policy = card.policy
@@ -81,6 +84,7 @@ class TrialContext:
         self._owners = (card.workspace_id, card.dataset.workspace_id)
         if not plan.self_hosted:
             self._load_runtimes()
+            self.reuse = reuse_of(card, self.masker.mask)
             self.files = load_files(card.harness.workspace_id, spec.files)
 
     def _load_grading(

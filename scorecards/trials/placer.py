@@ -237,7 +237,7 @@ class Placer:
         for result in results:
             self._pool.learn(result.claim.place.runtime or "", result.failure)
             if result.failure:
-                result.second_chance = self._second_chance(result, past[result.claim.trial_id])
+                result.second_chance = result.second_chance or self._second_chance(result, past[result.claim.trial_id])
         self.count_waiting(ledger)
 
     def count_waiting(self, ledger: Ledger) -> None:

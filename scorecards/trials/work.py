@@ -12,6 +12,7 @@ from everdict.core.text import counted
 from everdict.schemas.scorecards import UNUSABLE, ScorecardError
 from everdict.storage.database import DATABASE_TROUBLE
 from runners.failures import failure
+from runners.reuse.recordings import AGENT, USER
 from runners.sandboxes.base import Output
 from scorecards.budgets.metering import dollar_limit
 from scorecards.judging.queueing import has_whole_evidence, is_judged, queue_judgments
@@ -20,6 +21,7 @@ from scorecards.placement.shared_limits import LimitQueue, room_in_workspace
 from scorecards.queue import slots
 from scorecards.queue.claims import Admitted, Claim, Finished
 from scorecards.queue.ledger import Ledger, open_ledger
+from scorecards.queue.recordings import load_recordings
 from scorecards.queue.work import Task, Work
 from scorecards.scores.revisions import RevisionScores
 from scorecards.settlement import endings
@@ -214,6 +216,11 @@ class TrialWork(Work):
         ledger.lease(claims, self._worker)
         if self._placer and claims:
             self._placer.count_waiting(ledger)
+        if claims and self._plan.reuse:
+            by_trial = {claim.trial_id: claim for claim in claims}
+            found = load_recordings(self._plan.reuse.baseline, by_trial, (AGENT, USER))
+            for (trial_id, caller), recording in found.items():
+                by_trial[trial_id].recordings[caller] = recording
         if claims and self._plan.ingest:
             from scorecards.trials.trace_attempt import load_traces
 

@@ -392,8 +392,11 @@ def test_a_served_reply_is_traced_and_neither_forwarded_nor_paid(start, model):
     class Replaying:
         replies: list[Reply] = []
 
-        async def reply_for(self, call):
+        async def reply_for(self, call, check):
             return self.replies[0] if self.replies else None
+
+        def end_turn(self, missed_calls):
+            """It keeps nothing by turn."""
 
         def finished(self, call):
             self.replies.append(call.reply)

@@ -11,6 +11,7 @@ from everdict.cli.commands.options import (
     Json,
     Junit,
     Markdown,
+    NoReuse,
     Runtime,
     or_latest,
 )
@@ -72,13 +73,14 @@ def record(
     ] = None,
     concurrency: Concurrency = None,
     runtime: Runtime = None,
+    no_reuse: NoReuse = False,
     force: Force = None,
     as_json: Json = False,
 ) -> None:
     """Run an eval and make the result its baseline."""
     from everdict.cli import gating
 
-    gating.record(eval_file, force, as_json, trials=trials, concurrency=concurrency, runtime=runtime)
+    gating.record(eval_file, force, as_json, live=no_reuse, trials=trials, concurrency=concurrency, runtime=runtime)
 
 
 @baselines.command("set")

@@ -28,6 +28,7 @@ _ONLY_READ = {
     "flakes",
     "health",
 }
+NoReuse = Annotated[bool, Option("--no-reuse", help="Make every model call live, with no reply of the baseline.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, Option("--detach", help="Print the id and do not wait. Needs a server.")]
 Workspace = Annotated[str, Option(help="Made if it does not exist.")]

@@ -14,6 +14,7 @@ from everdict.cli.commands.options import (
     Junit,
     Markdown,
     MinPassRate,
+    NoReuse,
     Runtime,
     Trials,
     or_latest,
@@ -56,6 +57,7 @@ def import_(
 def run(
     eval_file: EvalFile,
     baseline: Annotated[str | None, Option(metavar="ID|latest", help="Gate against this baseline.")] = None,
+    no_reuse: NoReuse = False,
     trials: Trials = None,
     concurrency: Concurrency = None,
     runtime: Runtime = None,
@@ -82,6 +84,8 @@ def run(
     loaded = running.prepare(eval_file, limit, baseline, settings)
     if case or tag or failed_in is not None:
         running.as_spot_check(loaded, {"ids": case, "tags": tag, "failedIn": failed_in, "limit": limit}, baseline)
+    if no_reuse and loaded.body.gate:
+        loaded.body.gate.reuse = False
     if dry_run:
         running.show_plan(loaded, as_json)
     elif detach:
