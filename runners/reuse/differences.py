@@ -101,7 +101,7 @@ def _lines_of(value: Any, label: str, indent: str) -> Iterator[str]:
 
 
 def _diff(old: list[str], new: list[str]) -> str:
-    start = max(len(commonprefix([old, new])) - 1, 0)  # type: ignore[list-item]
+    start = max(len(commonprefix([old, new])) - 1, 0)
     old, new = old[start : start + _LINES_COMPARED], new[start : start + _LINES_COMPARED]
     lines = list(islice(_changed_lines(old, new), _MOST_LINES + 1))
     return storable("\n".join([*lines[:_MOST_LINES], "  …"] if len(lines) > _MOST_LINES else lines))

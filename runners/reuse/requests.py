@@ -99,7 +99,7 @@ def _is_hosted(tool: Any) -> bool:
     """A kind of tool that is not known to run on the agent's side is taken to run at the provider."""
     kind = mapping_in(tool).get("type") or "function"
     if kind == "shell":
-        return mapping_in(tool.get("environment")).get("type", "local") != "local"
+        return bool(mapping_in(tool.get("environment")).get("type", "local") != "local")
     if kind == "tool_search":
         # It searches only the tools of this very request.
         return False

@@ -62,14 +62,13 @@ def storable_reply(body: bytes, varying: Varying, mask: Callable[[str], str]) ->
 
 def _with_pieces_joined(text: str) -> str:
     """A stream cuts its texts anywhere, so a folder or a secret shows only once each is whole in its first piece."""
-    firsts: dict[object, tuple[dict[str, Any], list[str]]] = {}
+    firsts: dict[tuple[Any, ...], tuple[dict[str, Any], list[str]]] = {}
     events = [json.loads(found[2]) for found in _DATA.finditer(text)]
     for event in events:
         for place, holder, name in _pieces_in(event, (event.get("type"),), in_delta=False):
             firsts.setdefault((*place, name), (holder, []))[1].append(holder[name])
             holder[name] = ""
     for place, (holder, pieces) in firsts.items():
-        assert isinstance(place, tuple)
         holder[place[-1]] = "".join(pieces)
     lines = (json.dumps(event) for event in events)
     return _DATA.sub(lambda found: found[1] + next(lines), text)
