@@ -2,9 +2,8 @@
 
 import difflib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
-from os.path import commonprefix
 from typing import Any
 
 from everdict.core.text import one_line, storable
@@ -100,8 +99,14 @@ def _lines_of(value: Any, label: str, indent: str) -> Iterator[str]:
     yield from (f"{indent}  {line}" for line in others)
 
 
+def _shared_start(old: Sequence[str], new: Sequence[str]) -> int:
+    """Counts the lines, or the characters, that both begin with."""
+    differing = (place for place, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
+    return next(differing, min(len(old), len(new)))
+
+
 def _diff(old: list[str], new: list[str]) -> str:
-    start = max(len(commonprefix([old, new])) - 1, 0)
+    start = max(_shared_start(old, new) - 1, 0)
     old, new = old[start : start + _LINES_COMPARED], new[start : start + _LINES_COMPARED]
     lines = list(islice(_changed_lines(old, new), _MOST_LINES + 1))
     return storable("\n".join([*lines[:_MOST_LINES], "  …"] if len(lines) > _MOST_LINES else lines))
@@ -116,7 +121,7 @@ def _changed_lines(old: list[str], new: list[str]) -> Iterator[str]:
             if kind == "equal":
                 yield from (f"  {_shown(line)}" for line in removed)
                 continue
-            shared = len(commonprefix([removed[0], added[0]])) if removed and added else 0
+            shared = _shared_start(removed[0], added[0]) if removed and added else 0
             for sign, lines in (("-", removed), ("+", added)):
                 # Both sides must fit among the lines that are shown.
                 for place, line in enumerate(lines[: _MOST_LINES // 2 - 1]):

@@ -28,7 +28,7 @@ def run(api, tmp_path):
         pytest.skip("run `make test-frameworks`")
     tries = tmp_path / "tries"
 
-    def run(framework, function, model, count, **options):
+    def run(framework, function, model, count, whole=False, **options):
         api.put("/secrets/KEY", {"value": KEY, "origins": [model.origin]})
         env = {"OPENAI_BASE_URL": f"{model.origin}/v1", "ANTHROPIC_BASE_URL": model.origin, "TRIES": str(tries)}
         env |= {name: {"secretRef": "KEY"} for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")}
@@ -40,7 +40,8 @@ def run(api, tmp_path):
         harness = {"interpreter": str(Path(folder, "bin/python").absolute()), "env": env | QUIET}
         document = python_eval(api, source, cases, harness=harness, concurrency=AT_ONCE, **options)
         document["harness"]["files"] += [api.upload(path.name, path.read_bytes()) for path in AGENTS.glob("*.py")]
-        return results_of(api.run(document))
+        card = api.run(document)
+        return card if whole else results_of(card)
 
     yield run
     assert not tries.exists(), tries.read_text()
@@ -72,3 +73,17 @@ def test_a_rate_limit_that_outlasts_the_sdks_own_tries_is_an_error_that_is_retri
         [result] = run("openai", "answer", model, 1, retries=1)
     assert result["outcome"] == "passed"
     assert len(model.requests) == 3 + 2
+
+
+@pytest.mark.parametrize("function", ["answer", "answer_async"])
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_an_unchanged_agent_reuses_every_reply(run, framework, function):
+    with MockModel(looks_up) as model:
+        baseline = run(framework, function, model, 12, whole=True, record=True)
+        gate = {"baseline": baseline["id"], "reuse": True}
+        [decision] = run(framework, function, model, 12, whole=True, gate=gate)["gates"]
+    reuse = decision["evidence"]["reuse"]
+    assert decision["decision"] == "pass"
+    assert reuse["differences"] == []
+    # Anthropic's tool runner asks the provider to keep the conversation.
+    assert reuse["reusedCalls"] == (0 if (framework, function) == ("anthropic", "answer_async") else 30), reuse

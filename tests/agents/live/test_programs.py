@@ -57,7 +57,11 @@ def route(request, api):
         server.shutdown()
 
 
-def run(api, image, kind, *, key=model_api.KEY, model=None, harness=None, task="--help is no option.", **options):
+def run(api, image, kind, **changes):
+    return api.only_result(an_eval(api, image, kind, **changes))
+
+
+def an_eval(api, image, kind, *, key=model_api.KEY, model=None, harness=None, task="--help is no option.", **options):
     api.put("/secrets/KEY", {"value": key})
     registered = {"id": "ours", "version": "1", "apiKeySecret": "KEY", "prices": PRICES} | MODELS[kind]
     if api.outside:
@@ -76,7 +80,7 @@ def run(api, image, kind, *, key=model_api.KEY, model=None, harness=None, task="
         "graders": [check, {"id": "cost"}],
         "retries": 0,
     }
-    return api.only_result(document | options)
+    return document | options
 
 
 @pytest.mark.parametrize(("kind", "tools"), [("claude-code", ["Read", "Edit"]), ("codex", ["command_execution"])])
@@ -132,3 +136,14 @@ def test_what_another_try_cannot_mend_is_not_retried(api, image, kind, model, ou
     result = run(api, image, kind, model=model)
     assert result["outcome"] == outcome, result
     assert result["failure"]["retryable"] is False
+
+
+@pytest.mark.parametrize("route", ["gateway"], indirect=True)
+@pytest.mark.parametrize("kind", MODELS)
+def test_an_unchanged_rerun_reuses_replies(api, image, kind):
+    document = an_eval(api, image, kind)
+    baseline = api.run(document | {"record": True})
+    [decision] = api.run(document | {"gate": {"baseline": baseline["id"], "reuse": True}})["gates"]
+    reuse = decision["evidence"]["reuse"]
+    assert decision["decision"] == "pass"
+    assert reuse["liveCalls"] == 0, json.dumps(reuse, indent=1)
