@@ -32,6 +32,7 @@ _OUTPUT_AS_OBJECT = re.compile(r"""output(?:\[['"]|\.get\(|\??\.(?!length\b)[A-Z
 _LIKE_A_PLACEHOLDER = re.compile(r"\{\{ *[A-Za-z_]")
 _DIFFERENCES = {
     "is-refusal": "It looks for other phrases than promptfoo does.",
+    "rouge-n": "It splits a few marks, such as quotes, in another way, which can move a score slightly.",
     "rouge-l": "It compares whole texts without punctuation, and promptfoo compares sentences.",
     "contains-json": "Only valid JSON counts, and promptfoo also takes some that is broken.",
 }

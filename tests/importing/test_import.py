@@ -15,7 +15,7 @@ from everdict.importing.promptfoo import import_config
 from tests.docs.kit import ROOT
 from tests.support import promptfoo
 from tests.support.evals import an_eval
-from tests.support.mock_model import MockModel
+from tests.support.mock_model import PASS, MockModel
 
 HOLDS = {"type": "contains", "value": "hello"}
 BASE = {"prompts": ["{{word}}"], "providers": ["echo"], "tests": [{"vars": {"word": "hello"}, "assert": [HOLDS]}]}
@@ -172,3 +172,40 @@ def test_the_command_line_imports_and_says_what_is_missing(shell):
 
 def test_the_rag_example_passes(api):
     assert set(outcomes(api, ROOT / "examples/rag/eval.yaml").values()) == {"passed"}
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with MockModel(lambda request: PASS if request.body["model"] == "judge" else "Said.") as model:
+        for name, value in promptfoo.environment(model.origin).items():
+            monkeypatch.setenv(name, value)
+        yield model
+
+
+@pytest.mark.parametrize("provider", ["openai:gpt-4o-mini", "anthropic:messages:claude-haiku-4-5"])
+def test_the_assertions_of_a_rag_config_all_give_a_verdict(api, imported, model, tmp_path, provider):
+    kinds = ["answer-relevance", "context-faithfulness", "context-relevance", "context-recall", "g-eval"]
+    assertions = [{"type": kind, "value": "It is free."} for kind in kinds] + [{"type": "cost", "threshold": 0.1}]
+    default = {"options": {"provider": "openai:judge"}, "assert": assertions}
+    tests = [{"vars": {"word": "Cost?", "context": "Shipping is free."}}]
+    assert imported(providers=[provider], defaultTest=default, tests=tests).left_out == []
+    document = yaml.safe_load((tmp_path / "eval.yaml").read_text())
+    document["prices"] = {document["harness"]["model"]: {"input": 1, "output": 1}}
+    (tmp_path / "eval.yaml").write_text(yaml.safe_dump(document))
+    assert outcomes(api, tmp_path / "eval.yaml") == {"test-1": "passed"}
+    assert sum("Shipping is free." in json.dumps(request.body) for request in model.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("prompt", "messages"),
+    [
+        ("Tell a joke.", [{"role": "user", "content": "Tell a joke."}]),
+        ("{{ history | dump }}", [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]),
+    ],
+)
+def test_a_prompt_with_no_variable_or_of_whole_messages_reaches_the_model(
+    api, imported, model, tmp_path, prompt, messages
+):
+    imported(prompts=[prompt], providers=["openai:m"], tests=[{"vars": {"history": messages}}])
+    assert outcomes(api, tmp_path / "eval.yaml") == {"test-1": "passed"}
+    assert model.requests[0].body["messages"] == messages

@@ -20,6 +20,7 @@ from ingest.messages.exchanges import is_reply
 from ingest.messages.shapes import Turn
 from ingest.messages.streams import END_MARK, Stream
 from ingest.messages.turns import turns_in
+from ingest.spans.usage import cost_in_reply
 from ingest.values import amount, count, decoded
 from runners.failures import TrialError
 
@@ -115,10 +116,15 @@ def why_no_answer(reply: Reply, path: str | None) -> str:
 
 
 def model_call_in(reply: Reply, model: str | None, prices: Prices | None) -> LlmCall | None:
-    """Returns the model call if the reply is a chat completion. Tokens that it does not report stay unknown."""
+    """Returns the model call if the reply is OpenAI's or Anthropic's. Tokens that it does not report stay unknown."""
+    call = LlmCall(kind="llm_call", model=as_text(reply.at("model") or model or "") or None)
+    if reply.at("type") == "message" and reply.at("usage"):
+        with suppress(ValueError, TypeError):
+            call.cost = Cost.model_validate(cost_in_reply(reply.document))
+            charge(call, prices)
+        return call
     if not isinstance(reply.at("choices"), list):
         return None
-    call = LlmCall(kind="llm_call", model=as_text(reply.at("model") or model or "") or None)
     with suppress(ValueError, TypeError):
         prompt, completion = (count(reply.at(f"usage.{side}_tokens")) for side in ("prompt", "completion"))
         completion = output_with_reasoning(prompt, completion, count(reply.at("usage.total_tokens")))
