@@ -110,7 +110,7 @@ _GRADERS = {
     "dom-contains": "pages:DomContains",
     "url-matches": "pages:UrlMatches",
     "text-check": "checks.text:TextCheck",
-    "word-count": "checks.text:WordCount",
+    "length-check": "checks.text:LengthCheck",
     "json-check": "checks.structure:JsonCheck",
     "tool-args": "checks.structure:ToolArgs",
     "similarity": "checks.similarity:Similarity",

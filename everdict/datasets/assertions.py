@@ -118,7 +118,7 @@ def _check(kind: str, assertion: Assertion) -> tuple[str, dict[str, Any]]:
     if kind in get_args(TextCheckType):
         return "text-check", _text_check(kind, value)
     if kind == "word-count":
-        return kind, dict(value) if isinstance(value, dict) else {"min": value, "max": value}
+        return "length-check", dict(value) if isinstance(value, dict) else {"min": value, "max": value}
     if kind == "levenshtein":
         return "similarity", {"measure": kind, "reference": value, "maxEdits": int(threshold_of(assertion, 5) or 0)}
     if kind in _MEASURES:

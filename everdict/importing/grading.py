@@ -36,7 +36,7 @@ _DIFFERENCES = {
     "rouge-l": "It compares whole texts without punctuation, and promptfoo compares sentences.",
     "contains-json": "Only valid JSON counts, and promptfoo also takes some that is broken.",
 }
-_ANSWERED = {"id": "word-count", "config": {"id": "answered", "min": 1}}
+_ANSWERED = {"id": "length-check", "config": {"id": "answered", "min": 1}}
 
 
 class GraderWriter:

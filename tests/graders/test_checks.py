@@ -258,7 +258,7 @@ def test_a_weighted_check_passes_on_the_mean_and_never_on_a_part_that_was_not_me
         ("tool-args", {"tool": "refund"}, "give 'args'"),
         ("tool-args", {"tool": "a, b", "args": {"a": 1}}, "not the name of one tool"),
         ("retrieval", {"relevant": "[]"}, "relevant"),
-        ("word-count", {}, "give 'min' or 'max'"),
+        ("length-check", {}, "give 'min' or 'max'"),
         ("weighted", {"threshold": 1, "checks": [{"id": "command"}]}, "cannot be weighted"),
     ],
 )

@@ -14,7 +14,7 @@ from judges.graders.base import CannotMeasure, GradeContext, Grader
 from judges.graders.checks.base import Check
 from judges.graders.commands import SandboxGrader
 
-_WEIGHABLE = ("text-check", "json-check", "word-count", "similarity", "tool-args", "trace-check", "answer-match")
+_WEIGHABLE = ("text-check", "json-check", "length-check", "similarity", "tool-args", "trace-check", "answer-match")
 
 
 class WeightedPart(Shape):

@@ -83,9 +83,9 @@ class TextCheck(AnswerCheck):
         return any(found) if self.type.endswith("-any") else all(found)
 
 
-class WordCount(AnswerCheck):
-    kind = "word-count"
-    default_metric = "word_count"
+class LengthCheck(AnswerCheck):
+    kind = "length-check"
+    default_metric = "length_check"
 
     min: Count = 0
     max: Count | None = None
