@@ -63,7 +63,7 @@ def load_eval(path: str | Path, **overrides: Any) -> Eval:
     document |= {key: value for key, value in overrides.items() if value is not None}
     local = LocalFiles(path.absolute().parent)
     # A Python function's interpreter is looked for from the eval's folder.
-    if re.search(r"\{\{ *root *\}\}|\bpython['\"]? *:", text):
+    if re.search(r"\{\{ *root *\}\}|python\W? *:\s*\W?[\w.]+:\w", text):
         document.setdefault("root", os.path.abspath(local.folder))
     try:
         # What holds the answers is kept out of the agent's files.
@@ -179,7 +179,7 @@ def _attach_function(grader: dict[str, Any], harness: dict[str, Any], local: Loc
     if "interpreter" in harness and "image" not in harness:
         config.setdefault("interpreter", harness["interpreter"])
     target = str(grader.get("python", config.get("function")))
-    found = files_of_function(target, local.folder, str(config.get("interpreter", "")), local.datasets)
+    found = files_of_function(target, local, str(config.get("interpreter", "")), local.datasets)
     config["files"] = {name: read_text(path) for name, path in found.items()} | config.get("files", {})
     local.sent.update(found.values())
     return [path.resolve() for name, path in found.items() if name.endswith(".py")]
@@ -204,7 +204,7 @@ def _attach_harness_files(document: dict[str, Any], local: LocalFiles, private: 
     if isinstance(target := harness.get("python"), str):
         from everdict.client.python_files import files_of_function
 
-        found |= files_of_function(target, local.folder, str(harness.get("interpreter", "")), private)
+        found |= files_of_function(target, local, str(harness.get("interpreter", "")), private)
     if found:
         harness["files"] = [local.upload(path, name) for name, path in found.items()]
 

@@ -37,9 +37,9 @@ class Caller:
 @dataclass(eq=False)
 class _Usage:
     worker: Worker
+    is_shared: bool
+    """It serves many callers at a time. This never changes, since clients stay tied to the thread that they met."""
     callers: int = 0
-    is_reserved: bool = False
-    """Its one caller shares it with nobody."""
     case_ids: set[str] = field(default_factory=set)
 
 
@@ -65,7 +65,7 @@ class WorkerPool:
         """`request` is given the names that the function declares. The caller keeps its worker until `release`."""
         while True:
             worker = self._worker_for(caller)
-            alone = caller.usage is not None and caller.usage.is_reserved
+            alone = caller.usage is not None and not caller.usage.is_shared
             ending = worker.call(request(worker.names) | {"alone": alone}, caller.printed, timeout_sec, caller.check)
             held_up = ending.kind == "stopped" and ending.held_up_sec > _HELD_UP_SHARE * timeout_sec
             if not (held_up or ending.kind in ("lost", "needs_own_process")):
@@ -90,14 +90,13 @@ class WorkerPool:
     def _choose(self, caller: Caller) -> _Usage:
         alone = caller.fresh or self._one_at_a_time or caller.reruns >= _SHARED_TRIES
         self._close_unneeded()
-        open_to_all = [usage for usage in self._usages if not (usage.worker.retired or usage.is_reserved)]
-        able = [usage for usage in open_to_all if caller.case_id not in usage.case_ids]
+        open_to_all = [usage for usage in self._usages if not usage.worker.retired]
+        able = [usage for usage in open_to_all if usage.is_shared != alone and caller.case_id not in usage.case_ids]
         usage = None if caller.fresh else min(able, key=lambda usage: usage.callers, default=None)
         if usage is None or (usage.callers and (alone or len(able) < _CORES)):
-            usage = _Usage(Worker(self._start_process, self._stop_sharing))
+            usage = _Usage(Worker(self._start_process, self._stop_sharing), is_shared=not alone)
             self._usages.append(usage)
         usage.callers += 1
-        usage.is_reserved = alone
         usage.worker.retired |= caller.fresh
         if caller.case_id is not None:
             usage.case_ids.add(caller.case_id)
@@ -114,10 +113,11 @@ class WorkerPool:
             caller.usage = None
             with self._lock:
                 usage.callers -= 1
-                usage.is_reserved = False
                 self._close_unneeded()
 
     def _close_unneeded(self) -> None:
+        for usage in self._usages:
+            usage.worker.retired |= usage.is_shared and self._one_at_a_time
         idle = [usage for usage in self._usages if not usage.callers]
         retired = [usage for usage in idle if usage.worker.retired]
         spare = [usage for usage in idle if not usage.worker.retired][max(_IDLE_WORKERS, _CORES) :]

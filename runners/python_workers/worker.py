@@ -21,6 +21,7 @@ from runners.sandboxes.processes import Tail
 _CHECK_SEC = 0.2
 # A worker that does not answer an order to stop within this time is stuck in code that lets no other thread run.
 _ANSWER_SEC = 2
+_SEND_SEC = 30
 _EXIT_SEC = 3
 _DYING_CALL = re.compile(r" in everdict_call_(\d+)$", re.MULTILINE)
 _WORKERS_FOLDER = re.compile(r'(?<=File ").*/worker-[0-9a-f]{20}/')
@@ -48,6 +49,7 @@ class Worker:
         self._pipes: dict[int, str] = {}
         self._poller = select.poll()
         ours, theirs = socket.socketpair()
+        ours.settimeout(_SEND_SEC)
         self._channel = Channel(ours)
         self._thread = threading.Thread(target=self._live, args=[start_process, theirs], daemon=True)
         self._thread.start()
@@ -94,9 +96,14 @@ class Worker:
         return call.ending
 
     def _send(self, message: Message) -> None:
-        # If the process has died, the reading thread ends its calls.
-        with suppress(OSError):
+        try:
             self._channel.send(message)
+        except TimeoutError:
+            self._stuck = True
+            self.kill()
+        except OSError:
+            # The process has died, and the reading thread ends its calls.
+            pass
 
     def kill(self) -> None:
         with self._lock:

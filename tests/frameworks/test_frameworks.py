@@ -16,8 +16,6 @@ pytestmark = pytest.mark.frameworks
 AGENTS = Path(__file__).with_name("agents")
 FRAMEWORKS = ["openai", "anthropic", "pydantic_ai", "openai_agents", "langgraph", "litellm"]
 AT_ONCE = 32
-# Their `run_sync` has an event loop of its own, so each trial has a process, and 32 would take a minute.
-OWN_PROCESSES = {("pydantic_ai", "answer"), ("openai_agents", "answer")}
 # Without these, the libraries would look for new versions and prices.
 QUIET = {"DO_NOT_TRACK": "1", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
 
@@ -50,7 +48,7 @@ def run(api, tmp_path):
 @pytest.mark.parametrize("function", ["answer", "answer_async"])
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_every_trace_has_exactly_its_own_calls_tools_and_tokens(run, framework, function):
-    count = 2 if (framework, function) in OWN_PROCESSES else AT_ONCE
+    count = AT_ONCE
     everyone = threading.Barrier(count, timeout=40)
 
     def once_all_have_asked(request):

@@ -163,3 +163,19 @@ def test_a_grader_that_runs_a_command_sees_what_the_agent_wrote(api):
     """
     graders = [{"id": "command", "config": {"cmd": 'test "$(cat out.txt)" = {{task}}'}}]
     assert endings_of(api.run(python_eval(api, source, graders=graders))) == {"a": "passed", "b": "passed"}
+
+
+@PLACES
+def test_awkward_text_is_stored(api, place):
+    source = r"""
+        def answer(task):
+            text = {"half": "a\ud83d", "nul": "a\0", "long": "x" * 3_000_000, "raises": "\ud83d"}[task]
+            print(text)
+            if task == "raises":
+                raise ValueError(text)
+            return text
+    """
+    card = api.run(python_eval(api, source, ["half", "nul", "long", "raises"], harness=place))
+    results = {result["caseId"]: result for result in api.client.items(f"/scorecards/{card['id']}/results")}
+    outcomes = {case: result["outcome"] for case, result in results.items()}
+    assert outcomes == {"half": "failed", "nul": "failed", "long": "unmeasured", "raises": "failed"}

@@ -82,15 +82,18 @@ def test_a_crash_that_would_not_come_again_still_fails_its_trial(api, tmp_path, 
     [
         "return database.execute('select ?', [task]).fetchone()[0]",
         "return asyncio.get_event_loop().run_until_complete(on_first_loop(task))",
+        "return asyncio.get_event_loop().run_until_complete(asyncio.gather(*map(on_first_loop, [task] * 9)))[0]",
+        "return own_loop.run_until_complete(on_first_loop(task))",
         "return asyncio.run(on_first_loop(task))",
+        "database.execute('select 1'); return asyncio.run(on_first_loop(task))",
         "os.mkdir(task); os.chdir(task); time.sleep(0.05); return os.path.basename(os.readlink('/proc/self/cwd'))",
     ],
-    ids=["sqlite", "own loop", "asyncio.run", "chdir"],
+    ids=["sqlite", "default loop", "gather", "own loop", "asyncio.run", "both", "chdir"],
 )
 def test_an_agent_that_was_written_for_one_thread_works(api, body):
     source = f"""
         import asyncio, os, sqlite3, time
-        database, loops = sqlite3.connect(":memory:"), []
+        database, loops, own_loop = sqlite3.connect(":memory:"), [], asyncio.new_event_loop()
 
         async def on_first_loop(task):
             loops.append(asyncio.get_running_loop())

@@ -14,17 +14,17 @@ from typing import Callable, NoReturn
 from .calls import Call
 from .channel import Message
 from .function import Function, Unusable
-from .guards import Guards, exit_now, exit_politely
+from .guards import exit_now, exit_politely
 from .running import Runner
 
 _SOCKET = "turns.socket"
 
 
-def call_once(path: str, setup: Message, guards: Guards) -> NoReturn:
+def call_once(path: str, setup: Message) -> NoReturn:
     request = _read(path)
     if request["stays"]:
-        _take_turn(path, setup, guards, is_first=request["turn"] == 1)
-    runner = _load(path, setup, guards)
+        _take_turn(path, setup, is_first=request["turn"] == 1)
+    runner = _load(path, setup)
     runner.start(Call(request, _writer(path, then=exit_politely)))
     runner.run_forever()
 
@@ -45,15 +45,15 @@ def _writer(path: str, then: Callable[[], object]) -> Callable[[Message], None]:
     return write
 
 
-def _load(path: str, setup: Message, guards: Guards) -> Runner:
+def _load(path: str, setup: Message) -> Runner:
     try:
-        guards.runner = Runner(Function(setup))
+        runner = Runner(Function(setup))
     except Unusable as problem:
         _writer(path, then=exit_politely)({"kind": "unusable", "problem": str(problem)})
-    return guards.runner
+    return runner
 
 
-def _take_turn(path: str, setup: Message, guards: Guards, *, is_first: bool) -> NoReturn:
+def _take_turn(path: str, setup: Message, *, is_first: bool) -> NoReturn:
     """Lends this command's output to the process that stays, and waits until that has made the call."""
     workdir = os.getcwd()
     # A socket's path must be short.
@@ -64,7 +64,7 @@ def _take_turn(path: str, setup: Message, guards: Guards, *, is_first: bool) -> 
             listener.listen()
             if os.fork() == 0:
                 os.chdir(workdir)
-                runner = _load(path, setup, guards)
+                runner = _load(path, setup)
                 threading.Thread(target=_serve_turns, args=[listener, path, runner], daemon=True).start()
                 runner.run_forever()
     with socket.socket(socket.AF_UNIX) as connection:
