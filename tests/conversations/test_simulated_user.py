@@ -169,3 +169,25 @@ def test_a_resumed_conversation_starts_again_in_a_fresh_sandbox(api):
         api.client.resume(card)
         [result] = api.settled(card)["scorecard"]["results"]
     assert replies(result) == ["1 one", "2 two"]
+
+
+def test_a_gate_reuses_its_messages_only_while_the_agent_replies_as_before(api):
+    def repeats_the_agent(request):
+        messages = request.body["messages"]
+        return messages[-1]["content"] if len(messages) < 5 else STOP
+
+    with MockModel(repeats_the_agent) as model:
+
+        def run(command, **more):
+            model.requests.clear()
+            return api.run(an_eval(command, 4, **more) | a_user(model, spec={"prices": PRICES}))
+
+        api.client.set_baseline(run("echo {{task}}", trials=8)["id"])
+        unchanged = run("echo {{task}}", gate={"reuse": True})
+        # The one live call checks that the model still answers.
+        assert len(model.requests) == 1
+        assert unchanged["spent"]["usd"] == 0.11
+        assert unchanged["outcome"]["result"] == "pass"
+        worse = run("if [ -e ran ]; then echo {{task}}; else touch ran; echo wrong; fi", gate={"reuse": True})
+    assert replies(worse["scorecard"]["results"][0]) == ["wrong", "wrong"]
+    assert worse["outcome"]["result"] == "below_the_bar"
