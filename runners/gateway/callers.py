@@ -25,6 +25,7 @@ from runners.sandboxes.base import Sandbox
 
 GRACE_SEC = 0.5
 """An agent may stop reading at the last word, and the count of tokens follows within this time."""
+_TO_FORWARD = "If it speaks the API of OpenAI or Anthropic, name its base URL in harness.env."
 _UNTIED = (
     "A model call could not be tied to one of the trials that shared a process, as happens in a thread or a program "
     "that the agent starts. Set harness.isolate: true."
@@ -145,6 +146,9 @@ class Caller:
         """Notes that a model call was made which no trace holds."""
         raise NotImplementedError
 
+    def note_bypass(self, host: str) -> None:
+        self.miss(f"The agent called a model at {host}, past the gateway. {_TO_FORWARD}")
+
     def _record(self, call: Call) -> LlmCall | None:
         raise NotImplementedError
 
@@ -209,6 +213,12 @@ class TrialGateway(Caller):
     def miss(self, why: str) -> None:
         self._missed_calls = True
         self._steps.note_gap(why)
+
+    def note_bypass(self, host: str) -> None:
+        super().note_bypass(host)
+        if self.gateway.stand_ins:
+            why = f"{host} refused the agent's key, which is a stand-in that works only through the model gateway."
+            self.outcomes.if_unauthorized = failure("HARNESS_RUN_FAILED", f"{why} {_TO_FORWARD} Or set gateway: false.")
 
     def _record(self, call: Call) -> LlmCall | None:
         self.outcomes.add(call)

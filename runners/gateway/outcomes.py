@@ -7,10 +7,13 @@ from runners.failures import failure
 from runners.gateway.calls import Call
 
 _CLIENT_TIMEOUT = re.compile(r"(API|Read|litellm\.)Timeout|Request timed out")
+_UNAUTHORIZED = re.compile(r"\b401\b|AuthenticationError|Unauthorized")
 
 
 class Outcomes:
     def __init__(self) -> None:
+        self.if_unauthorized: Failure | None = None
+        """This is the cause if the agent fails on a key that some other host refused."""
         self._over_budget: Failure | None = None
         self._last: Failure | None = None
         self._unmended: list[tuple[float, Failure]] = []
@@ -42,9 +45,18 @@ class Outcomes:
             return self._over_budget or own
         found = self._over_budget or self._last
         if own and not found:
-            found = self._unmended[-1][1] if self._unmended else self._untied
-        if own and not found and self._silent and _CLIENT_TIMEOUT.search(f"{own.message}\n{own.log_tail}"):
-            found = failure("UPSTREAM_ERROR", f"{self._silent} did not answer before the agent's client gave up.")
+            found = self._behind(own)
         if found is None:
             return own
         return found.model_copy(update={"log_tail": own.log_tail if own else None})
+
+    def _behind(self, own: Failure) -> Failure | None:
+        """Returns what made the agent fail, if that was not its last call."""
+        if self._unmended:
+            return self._unmended[-1][1]
+        said = f"{own.message}\n{own.log_tail}"
+        if self._silent and _CLIENT_TIMEOUT.search(said):
+            return failure("UPSTREAM_ERROR", f"{self._silent} did not answer before the agent's client gave up.")
+        if self.if_unauthorized and _UNAUTHORIZED.search(said):
+            return self.if_unauthorized
+        return self._untied

@@ -56,8 +56,7 @@ async def _handle(callers: Mapping[str, Caller], client: Client, request: web.Ba
         return _refusal(401, _ENDED)
     caller, target = holder.owner(trial_token), f"/{rest}"
     if provider == hook.UNSEEN:
-        host = unquote(rest)[:200]
-        caller.miss(f"The agent called a model at {host}, past the gateway. Name it as the base URL in harness.env.")
+        caller.note_bypass(unquote(rest)[:200])
         return web.Response(status=204)
     upstream = caller.gateway.upstreams.get(provider)
     if upstream is None or not _is_under(target, upstream.path):

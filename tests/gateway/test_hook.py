@@ -6,7 +6,7 @@ from everdict.schemas.model_specs import OFFICIAL_URLS
 from tests.gateway.kit import KEY
 from tests.python_agents.kit import answer_of, python_eval, results_of
 from tests.support.mock_model import MockModel
-from tests.support.provider import looks_up, steps_in
+from tests.support.provider import looks_up, refusal, steps_in
 
 AGENT = """
     import asyncio, http.client, json, os, urllib.request
@@ -75,3 +75,12 @@ def test_a_call_past_the_gateway_leaves_tools_and_cost_unmeasured(run, model):
         assert all(f"127.0.0.1:{elsewhere.server_port}, past" in score["detail"] for score in result["scores"][1:])
     assert card["spent"]["unpriced"] == 5
     assert "Bearer its-own" in {request.headers.get("authorization") for request in model.requests}
+
+
+def test_a_stand_in_that_another_host_refuses_is_not_the_agents_failure(api, run, model):
+    api.put("/secrets/OPENAI_API_KEY", {"value": KEY, "origins": [model.origin]})
+    with MockModel(refusal(401)) as elsewhere:
+        [result] = results_of(run(["urllib"], elsewhere.origin))
+    assert result["outcome"] == "error"
+    assert "name its base URL in harness.env" in result["failure"]["message"]
+    assert KEY not in str(elsewhere.requests)
