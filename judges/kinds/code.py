@@ -34,15 +34,15 @@ class _JudgeScript(Script):
         self.record.reply = ended.stdout
         return ended
 
-    def _score(self, item: Any) -> Score:
+    def score_of(self, item: Any) -> Score:
         if not isinstance(item, dict):
-            return super()._score(item)
+            return super().score_of(item)
         named = item.get("metric", "judge")
         if not isinstance(named, str) or named.partition(":")[0] != "judge" or named.endswith(":") or len(named) > 200:
             return self.not_measured("contract_violation", f"A judge reports 'judge' or 'judge:NAME', not {named!r}.")
         in_full = f"{named}:".startswith(f"{self.family}:")
         # The script grader refuses judges' metrics, so the score is checked under a name that it accepts.
-        score = super()._score(item | {"metric": "checked"})
+        score = super().score_of(item | {"metric": "checked"})
         if score.status != "invalid":
             score.metric = named if in_full else self.family + named.removeprefix("judge")
         return score
