@@ -96,6 +96,8 @@ class Job:
     """A harness sets this to end what it keeps running from turn to turn."""
     sandbox_is_graded: bool = True
     """A grader may look at what the agent leaves in the sandbox, so the agent must run in there."""
+    why_no_local_code: str | None = "it is off here"
+    """This is None if a user's code may run on this machine, as on the local runtime."""
     isolated: bool = False
     """The agent must start in a process that has run no other trial."""
     printed: Callable[[], Output] | None = None

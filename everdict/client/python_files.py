@@ -30,7 +30,7 @@ def files_of_function(
     # The workers look in `src` too, so it stays a folder, and paths that climb out of it still lead somewhere.
     bases = {source.path: source.root.parent if source.root.name == "src" else source.root for source in sources}
     named = {pair for source in sources for pair in _paths_named_in(source, [bases[source.path], folder, top])}
-    files = {}
+    files: dict[str, Path] = {}
     if named:
         from everdict.client.git_ignores import GitIgnores
 

@@ -19,7 +19,7 @@ from runners.failures import TrialError
 from runners.job import Job
 from runners.python_workers import one_call
 from runners.python_workers.endings import Ending
-from runners.python_workers.lending import LocalRuntimeIsOff, borrowed_pool
+from runners.python_workers.lending import borrowed_pool
 from runners.python_workers.pool import Caller
 from runners.python_workers.program import Function, local_interpreter
 from runners.python_workers.template import Recipe
@@ -62,25 +62,28 @@ class PythonGrader(OwnScores):
 
     def prepare(self, job: Job) -> None:
         """Imports the function, so that no agent is paid for whose answer could not be graded."""
-        caller = Caller(None, job.check)
-        try:
+        if job.why_no_local_code is None:
+            caller = Caller(None, job.check)
             with borrowed_pool(self._recipe(job), caller) as pool:
                 pool.names(caller)
-        except LocalRuntimeIsOff as error:
-            if not job.contained:
-                raise TrialError(UNUSABLE, f"The grader {self.function} cannot run: {error}") from None
+        elif not job.contained:
+            raise TrialError(UNUSABLE, self._refusal(job))
+
+    def _refusal(self, job: Job) -> str:
+        return (
+            f"The grader {self.function} needs the local runtime, and {job.why_no_local_code}. "
+            "If the harness has an image, it runs in a container of that."
+        )
 
     def grade(self, context: GradeContext) -> list[Score]:
         job = context.job
-        caller, recipe = Caller(None, job.check), self._recipe(job)
-        try:
-            with borrowed_pool(recipe, caller) as pool:
-                ending = pool.call(caller, partial(_request, context), self.timeout_sec)
-        except LocalRuntimeIsOff as error:
-            if job.new_sandbox is None or not job.contained:
-                raise CannotMeasure("unsupported", f"It cannot run: {error}") from None
-            ending = self._call_in_container(context, recipe)
-        return self._scores_of(ending)
+        if job.why_no_local_code is None:
+            caller = Caller(None, job.check)
+            with borrowed_pool(self._recipe(job), caller) as pool:
+                return self._scores_of(pool.call(caller, partial(_request, context), self.timeout_sec))
+        if job.new_sandbox is None or not job.contained:
+            raise CannotMeasure("unsupported", self._refusal(job))
+        return self._scores_of(self._call_in_container(context, self._recipe(job)))
 
     def _call_in_container(self, context: GradeContext, recipe: Recipe) -> Ending:
         """The container has the agent's image, but the agent has never touched it."""

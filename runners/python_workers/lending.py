@@ -7,9 +7,6 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
-from django.db import connection
-
-from everdict.workspaces.access import why_local_runtime_is_off
 from runners.python_workers.pool import Caller, WorkerPool
 from runners.python_workers.template import Recipe
 from runners.sandboxes.janitor import sandbox_root
@@ -22,14 +19,9 @@ _borrowers: Counter[Hashable] = Counter()
 _used_at: dict[Hashable, float] = {}
 
 
-class LocalRuntimeIsOff(Exception):
-    pass
-
-
 @contextmanager
 def borrowed_pool(recipe: Recipe, caller: Caller) -> Iterator[WorkerPool]:
     key = (recipe.function.target, recipe.interpreter, tuple(recipe.files), tuple(recipe.env.items()))
-    _require_local_runtime()
     with _lock:
         if key not in _pools:
             _pools[key] = WorkerPool(recipe)
@@ -49,18 +41,6 @@ def borrowed_pool(recipe: Recipe, caller: Caller) -> Iterator[WorkerPool]:
             if not _borrowers[key]:
                 # The user may install what was missing, and try again at once.
                 pool.forget_import_error()
-
-
-def _require_local_runtime() -> None:
-    was_connected = connection.connection is not None
-    reason = why_local_runtime_is_off()
-    if not was_connected:
-        # Hundreds of slots share a small pool of connections.
-        connection.close()
-    if reason:
-        raise LocalRuntimeIsOff(
-            f"it needs the local runtime, and {reason}. Give the harness an image, and it runs in a container of that."
-        )
 
 
 def _close_when_unused(key: Hashable) -> None:

@@ -8,6 +8,7 @@ from everdict.schemas.results import Evidence, Findings
 from everdict.schemas.scorecards import Orchestration
 from everdict.schemas.scores import Score
 from everdict.schemas.trace import final_answer
+from everdict.workspaces.access import why_local_runtime_is_off
 from judges.graders.catalog import grade_without_sandbox
 from judges.graders.commands import SandboxGrader
 from runners.job import AgentRun
@@ -36,6 +37,7 @@ class Regrader:
         """Without `target_cases`, the source is its own target."""
         self._source, self._target, self._target_cases = source, target, target_cases
         self._judged, self._strict = judged or {}, strict
+        self._why_no_local_code = why_local_runtime_is_off()
         self.edits: dict[str, Edit] = {}
         self.replaced_metrics: set[str] = set()
         """These are the metrics that had a stored score which no longer counts."""
@@ -113,7 +115,14 @@ class Regrader:
         why = "The trial's sandbox is gone."
         root = self._target.card.orchestration.root
         return grade_without_sandbox(
-            plan.graders, run, run_id="", trial=trial.number, case=plan.case, root=root, why=why
+            plan.graders,
+            run,
+            run_id="",
+            trial=trial.number,
+            case=plan.case,
+            root=root,
+            why_no_local_code=self._why_no_local_code,
+            why=why,
         )
 
     def _judge(self, case_id: str, plan: Regrading, trial: StoredTrial, outcome: str) -> list[Score]:

@@ -250,6 +250,7 @@ class Attempt:
             runtime=context.runtime,
             workspace=context.workspace,
             tracing=context.plan.tracing,
+            why_no_local_code=context.why_no_local_code,
             isolated=bool(context.plan.isolate),
             gateway=gateway,
             is_conversation=bool(case.turns or context.plan.user),

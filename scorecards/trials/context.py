@@ -12,6 +12,7 @@ from everdict.schemas.cases import EvalCase
 from everdict.schemas.harnesses import HarnessSpec
 from everdict.schemas.policy import VerdictPolicy
 from everdict.schemas.scorecards import IDENTITY_VERSION, GatewayPlan, Orchestration
+from everdict.workspaces.access import why_local_runtime_is_off
 from everdict.workspaces.outbound_policy import configured_policy
 from everdict.workspaces.secrets import sandbox_secrets
 from judges.graders.base import Grader
@@ -92,6 +93,7 @@ class TrialContext:
     ) -> None:
         self.workspace, self.plan, self.secrets = workspace, plan, secrets
         self.ladder = Ladder(policy)
+        self.why_no_local_code = why_local_runtime_is_off()
         self.prices = PriceList.of(plan)
         self.masker = Masker(worth_masking(secrets, plan))
         self._grading = GradingPlan.of(plan)

@@ -154,5 +154,6 @@ class TraceAttempt:
             trial=claim.number,
             case=self._case,
             root=self._context.plan.root,
+            why_no_local_code=self._context.why_no_local_code,
             why=why,
         )

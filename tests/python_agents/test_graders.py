@@ -63,3 +63,11 @@ def test_it_does_not_run_on_a_server_whose_local_runtime_is_off(api, settings, t
     [result] = api.run(body, "/scorecards/ingest")["scorecard"]["results"]
     assert scores_in(result)["check"] == "unsupported"
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_gate_grades_the_baselines_answers_with_the_edited_function(api):
+    baseline = api.run(an_eval("echo wrong", 1, graders=[a_grader("check = lambda answer: True")], trials=8))
+    strict = a_grader("check = lambda answer, expected: answer == expected")
+    card = api.post("/scorecards", an_eval("echo wrong", 1, graders=[strict], gate={"baseline": baseline["id"]}))
+    api.client.wait(card["id"])
+    assert api.client.scorecard(card["id"]).decision.decision == "pass"
