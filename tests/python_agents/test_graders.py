@@ -66,8 +66,10 @@ def test_it_does_not_run_on_a_server_whose_local_runtime_is_off(api, settings, t
 
 
 def test_a_gate_grades_the_baselines_answers_with_the_edited_function(api):
-    baseline = api.run(an_eval("echo wrong", 1, graders=[a_grader("check = lambda answer: True")], trials=8))
+    baseline = api.run(an_eval("echo word0", 2, graders=[a_grader("check = lambda answer: True")], trials=8))
     strict = a_grader("check = lambda answer, expected: answer == expected")
-    card = api.post("/scorecards", an_eval("echo wrong", 1, graders=[strict], gate={"baseline": baseline["id"]}))
+    card = api.post("/scorecards", an_eval("echo word0", 2, graders=[strict], gate={"baseline": baseline["id"]}))
     api.client.wait(card["id"])
-    assert api.client.scorecard(card["id"]).decision.decision == "pass"
+    decision = api.client.scorecard(card["id"]).decision
+    # Under the old function the baseline passed the second case, which would now look broken.
+    assert decision.decision == "pass", decision.summary
