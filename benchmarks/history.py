@@ -28,6 +28,7 @@ from scorecards.queue.ledger import open_ledger
 from scorecards.records.labels import add_labels
 from scorecards.rules.verdicts.ladder import Decision
 from scorecards.settlement import endings
+from scorecards.submission.matrices import submit_matrix
 from scorecards.submission.submit import submit, submit_single_run
 
 SMALL_DATASET, LARGE_DATASET = "small", "large"
@@ -64,6 +65,23 @@ def seed(workspace: str, scorecards: int = 5_000, trials: int = 100_000) -> Hist
     OutboxEntry.objects.update(published_at=timezone.now())
     _update_statistics()
     return History(large.id, originals[-1].id, originals[-2].id)
+
+
+def seed_matrix(workspace: str, trials: int) -> str:
+    """Five variants share the trials. Returns the id of the matrix."""
+    caller, chance, models = Caller(workspace, "admin", "benchmark"), random.Random(2), list("abcde")
+    rows = [{"task": f"Say {number}.", "expected": "yes"} for number in range(trials // len(models))]
+    request = Submission(
+        dataset={"id": "compared", "cases": rows},
+        harness={"id": "compared", "command": "echo {{model}}"},
+        graders=[{"id": "answer-match"}],
+        matrix={"model": models},
+    )
+    matrix_id = submit_matrix(caller, request)
+    _update_statistics()
+    for card in Scorecard.objects.filter(matrix_id=matrix_id):
+        _finish(card, chance, card.manifest.harness.model, chance.uniform(0.5, 0.95))
+    return matrix_id
 
 
 def _update_statistics() -> None:

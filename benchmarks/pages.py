@@ -21,12 +21,13 @@ from tests.support.services import postgres_server
 
 def paths(workspace: str, scorecards: int, trials: int) -> dict[str, str]:
     """Seeds the history, and a second large scorecard to compare with its first."""
-    from benchmarks.history import LARGE_DATASET, _scorecard, _update_statistics, seed
+    from benchmarks.history import LARGE_DATASET, _scorecard, _update_statistics, seed, seed_matrix
     from everdict.workspaces.access import Caller
     from scorecards.models import Receipt
 
     history = seed(workspace, scorecards, trials)
     twin = _scorecard(Caller(workspace, "admin", "benchmark"), random.Random(1), LARGE_DATASET, trials // 5, 5, 1)
+    matrix = seed_matrix(workspace, trials)
     _update_statistics()
     run = Receipt.objects.filter(trial__scorecard=history.large).order_by("-pk").values_list("run_id", flat=True)[1]
     every = ["scorecards", "scorecards?dataset=large", "scorecards?status=failed", "scorecards/LARGE"]
@@ -35,6 +36,7 @@ def paths(workspace: str, scorecards: int, trials: int) -> dict[str, str]:
     every += ["runs", "runs?scope=standalone", "runs?scorecardId=LARGE", "scorecards/compare"]
     every += ["scorecards/compare?baseline=OTHER&candidate=SMALL", "scorecards/compare?baseline=LARGE&candidate=TWIN"]
     every += [f"{page}?dataset={name}" for page in ("leaderboard", "trend", "flakes") for name in ("small", "large")]
+    every += ["matrices/MATRIX", "health?dataset=compared", "health?dataset=small"]
     every += [
         "pivot",
         "pivot?by=harnessVersion&then=model&pivotBy=month",
@@ -46,6 +48,7 @@ def paths(workspace: str, scorecards: int, trials: int) -> dict[str, str]:
     every += ["harnesses/new", "library/harnesses", "library/harnesses/agent-0", "library/datasets/large"]
     every += ["settings/keys", "settings/secrets"]
     ids = {"LARGE": history.large, "SMALL": history.small, "OTHER": history.other_small, "RUN": run, "TWIN": twin.id}
+    ids["MATRIX"] = matrix
     return {path: "/dashboard/" + reduce(lambda text, pair: text.replace(*pair), ids.items(), path) for path in every}
 
 

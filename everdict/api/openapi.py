@@ -18,7 +18,8 @@ def openapi_view(operations: list[Operation]) -> Callable[[HttpRequest], JsonRes
 
 
 def openapi_document(operations: list[Operation]) -> dict[str, Any]:
-    used = [ErrorBody, *(shape for operation in operations for shape in (*operation.bodies, *operation.replies))]
+    used: list[type[Shape]] = [ErrorBody]
+    used += [shape for operation in operations for shape in (*operation.bodies, *operation.replies)]
     references, definitions = models_json_schema(
         [(shape, "validation") for shape in dict.fromkeys(used)], ref_template="#/components/schemas/{model}"
     )

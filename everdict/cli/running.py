@@ -203,8 +203,10 @@ def follow(begin: Begin, output: Output, min_pass_rate: float | None = None) -> 
 
 def _follow_matrix(client: Client, matrix_id: str, output: Output, min_pass_rate: float | None) -> Exit:
     _watch(client, matrix_id)
-    for variant in client.matrix(matrix_id).variants:
-        _require_usable(_once_exported(client, variant.scorecard.id))
+    cards = [_once_exported(client, variant.scorecard.id) for variant in client.matrix(matrix_id).variants]
+    # If any variant could run, its results are worth the table, which also names what stopped the others.
+    if all(card.error and card.error.code == UNUSABLE for card in cards):
+        _require_usable(cards[0])
     matrix = client.matrix(matrix_id)
     outcomes = [outcome_of(variant.scorecard, min_pass_rate) for variant in matrix.variants]
     if output.as_json:

@@ -60,7 +60,7 @@ def _with_known_keys(written: Any) -> Any:
     """Also reads `params: {style: [...]}`, as a harness nests it, as `params.style`."""
     if not isinstance(written, dict):
         return written
-    axes = {}
+    axes: dict[str, Any] = {}
     for key, axis in written.items():
         nested = key == "params" and isinstance(axis, dict)
         found = {f"params.{name}": values for name, values in axis.items()} if nested else {str(key): axis}

@@ -77,6 +77,8 @@ def dollars(usd: float) -> str:
 
 
 def _duration(ms: float) -> str:
+    if ms < 1:
+        return "<1 ms"
     return f"{ms:,.0f} ms" if ms < 1000 else f"{ms / 1000:,.1f} s"
 
 
@@ -89,7 +91,9 @@ def size_in_words(matrix: MatrixRecord) -> str:
 
 def table_notes(matrix: MatrixRecord) -> Iterator[str]:
     standings = [variant.standing for variant in matrix.variants if variant.standing]
-    if any(variant.frontier for variant in matrix.variants):
+    if not any(variant.scorecard.orchestration.decides for variant in matrix.variants):
+        yield "No grader here can pass or fail a case, so the variants have only their answers to compare."
+    elif any(variant.frontier for variant in matrix.variants):
         yield FRONTIER_NOTE
     elif any(standing.score is not None for standing in standings):
         yield "No variant's cost is known, so none is marked as worth it."

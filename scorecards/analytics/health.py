@@ -171,7 +171,7 @@ def _wrong_answers(scorecard_ids: list[str], keys: list[int]) -> dict[tuple[int,
         for key, scorecard_id, state, findings in trials.values_list(
             "case_id", "scorecard_id", "state", "receipt__run__findings"
         ):
-            if state == "failed" and (answer := _rejected_answer(from_json(findings))):
+            if state == "failed" and findings and (answer := _rejected_answer(from_json(findings))):
                 given[key, scorecard_id].append(answer)
     return given
 

@@ -129,12 +129,18 @@ def _unfinished(decision: GateDecision, candidate: Scorecard) -> GateDecision:
     return decision.model_copy(update=changes | {"reasons": [reason, *decision.reasons]})
 
 
+def _gates_at_work(candidate: Scorecard) -> int:
+    """The gates of a matrix may all ask for trials at once, so each gets an equal part of what the eval allows."""
+    if candidate.matrix_id is None:
+        return 1
+    return max(1, Scorecard.objects.filter(Scorecard.GATING, matrix_id=candidate.matrix_id).count())
+
+
 def _budget_left(candidate: Scorecard, children: list[Scorecard]) -> _Left:
     budget, spenders = candidate.orchestration.budget or Budget(), [candidate, *children]
     if candidate.matrix_id:
         spenders = list(Scorecard.spenders_of(candidate.matrix_id))
-    # The gates of a matrix may all ask at once, so each gets an equal part of what is left.
-    gates = max(1, sum(card.gating for card in spenders))
+    gates = _gates_at_work(candidate)
     runs = budget.runs and (budget.runs - sum(card.runs_started for card in spenders)) // gates
     usd = budget.usd and round((budget.usd - sum(card.spent_usd for card in spenders)) / gates, 9)
     return _Left(runs, usd)
@@ -175,7 +181,9 @@ def _images(card: Scorecard) -> set[str]:
 def _start_trials(gate: Gate, candidate: Scorecard, request: TrialRequest, step: GateStep, left: _Left) -> Scorecard:
     """A step's requests run at the same time, and share the candidate's concurrency and what is left of its budget."""
     child, share = child_of(gate, candidate, request), request.runs / step.runs
-    child.orchestration.concurrency = max(1, int(candidate.orchestration.concurrency * share))
+    child.orchestration.concurrency = max(
+        1, int(candidate.orchestration.concurrency * share / _gates_at_work(candidate))
+    )
     # What one trial leaves in a Python agent's memory must not confirm another's failure. Other trials are
     # run as the baseline's were, since a new process's first trial is slower, and latency may be what is tested.
     child.orchestration.isolate = step.purpose in (SUSPECTS, CRASHES) or None

@@ -5,6 +5,7 @@ import math
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from scorecards.models import Judgment, Matrix, Scorecard, Slot, Trial
+from scorecards.queue.ledger import Ledger
 
 
 def _at_work(matrix_id: str, owner_process: str) -> QuerySet[Scorecard]:
@@ -32,3 +33,12 @@ def free_slots(card: Scorecard, queue: str, *, judging: bool) -> int:
     rivals = variants_with_work(card.matrix_id, card.owner_process, judging=judging)
     share = math.ceil(concurrency / max(1, len(rivals)))
     return max(0, min(concurrency - sum(taken.values()), share - taken.get(card.id, 0)))
+
+
+def trials_under_way(ledger: Ledger) -> int:
+    """Self-hosted runners have no slots, so their leases are what counts against the concurrency."""
+    if ledger.matrix_id is None:
+        return ledger.leased.count()
+    Matrix.lock(ledger.matrix_id)
+    variants = _at_work(ledger.matrix_id, ledger.owner_process)
+    return Trial.objects.filter(scorecard__in=variants, state=Trial.LEASED).count()

@@ -69,8 +69,11 @@ def hand_over(scorecard_id: str, queue: str) -> None:
     """
     still_out = Slot.objects.filter(scorecard_id=scorecard_id, queue=queue).exclude(state=Slot.State.IDLE)
     of_matrix = Scorecard.objects.filter(~Exists(still_out), pk=scorecard_id, matrix__isnull=False)
-    for matrix_id, owner_process in of_matrix.values_list("matrix_id", "owner_process"):
-        for variant in sharing.variants_with_work(matrix_id, owner_process, judging=queue == JUDGES):
+    for matrix_id, owner_process, plan in of_matrix.values_list("matrix_id", "owner_process", "orchestration"):
+        # Each takes a slot if it has none, so no room could be left for those behind.
+        for variant in sharing.variants_with_work(matrix_id, owner_process, judging=queue == JUDGES)[
+            : plan.concurrency
+        ]:
             wake(variant, queues=[queue])
 
 

@@ -27,7 +27,7 @@ from scorecards.models import Run, Scorecard, Trial
 from scorecards.placement.needs import machine_lacks
 from scorecards.placement.runners import ONLINE, RUNNER_PREFIX, machine_of, provenance_of, runners_for
 from scorecards.placement.shared_limits import count_by_scorecard, leased_in
-from scorecards.queue import slots
+from scorecards.queue import sharing, slots
 from scorecards.queue.claims import Admitted, Claim, Finished
 from scorecards.queue.ledger import Ledger, open_ledger
 from scorecards.rules.placement.second_chances import blames_runtime, preferred, spills_over
@@ -58,7 +58,7 @@ class RunnerWork(TrialWork):
         return [name for name, machine in self._machines.items() if suits(self.context, claim, machine)]
 
     def _choose(self, ledger: Ledger, count: int, in_hand: set[str]) -> Admitted:
-        count = max(0, min(count, self._plan.concurrency - ledger.leased.count()))
+        count = max(0, min(count, self._plan.concurrency - sharing.trials_under_way(ledger)))
         waiting = ledger.in_sight(count + LOOK_AHEAD) if count else []
         failed_on = _failed_on(waiting)
         mine = (c for c in waiting if self._worker in preferred(self._able(c), failed_on[c.trial_id], ()))

@@ -171,3 +171,9 @@ def test_trials_that_no_runner_fits_do_not_block_those_behind(idle_api):
     rows[:-1] = [row | {"placement": {"capabilities": ["browser"]}} for row in rows[:-1]]
     idle_api.post("/scorecards", an_eval(rows=rows, runtime="self"))
     assert [job["caseId"] for job in until(lambda: lease(batcher))] == ["c299"]
+
+
+def test_the_variants_of_a_matrix_share_its_concurrency_between_runners_too(idle_api):
+    runner = paired(idle_api)
+    idle_api.post("/scorecards", an_eval("echo {{model}}", runtime="self", concurrency=3, matrix={"model": ["a", "b"]}))
+    assert len(lease(runner)) == 3
