@@ -85,6 +85,8 @@ def promote(eval_file: Path, base: str, setup: str, force: str | None) -> None:
 def _gate_of(eval_file: Path) -> GateChoice | None:
     """Returns the eval's own gate or the default one, if the baseline that it names exists."""
     loaded = prepare(eval_file, None, None, {})
+    if loaded.body.matrix:
+        raise BadRequest("A branch has one baseline, so this job takes no 'matrix'. Write one variant into the eval.")
     loaded.body.gate = loaded.body.gate or GateChoice()
     with open_client() as client:
         try:

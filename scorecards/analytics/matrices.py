@@ -6,14 +6,17 @@ from everdict.errors import NotFound
 from everdict.schemas.analytics import Standing
 from everdict.schemas.matrices import MatrixRecord, VariantRecord
 from everdict.schemas.matrix_axes import Variant
-from everdict.schemas.scorecards import UNSETTLED, FinalOutcome, Progress
+from everdict.schemas.scorecards import FinalOutcome, Progress, ScorecardStatus
 from everdict.workspaces.access import Caller
 from scorecards.analytics.history import load_rows, with_cohorts
 from scorecards.analytics.scale import standing, strict_rate
-from scorecards.models import Run, Scorecard
-from scorecards.records.scorecards import progress, record_of
+from scorecards.models import Run, Scorecard, Trial
+from scorecards.queue.owners import is_interrupted
+from scorecards.records.scorecards import record_of, trial_states
 from scorecards.rules.statistics.frontier import frontier_of, known_cost
 from scorecards.scores.lookup import visible_scorecards
+
+_TELLING_FIRST: tuple[ScorecardStatus, ...] = ("running", "queued", "failed", "cancelled", "superseded", "succeeded")
 
 
 def variant_of(card: Scorecard) -> Variant:
@@ -113,27 +116,16 @@ def _outcome(variants: list[VariantRecord]) -> FinalOutcome | None:
 
 def matrix_progress(cards: list[Scorecard]) -> Progress:
     """Adds up the trials of all the variants. It is interrupted once no variant is at work and one is unfinished."""
-    each = [progress(card, with_eta=False) for card in cards]
-    unsettled = [found for found in each if found.status in UNSETTLED]
-    trials = [_of_trials(card, found) for card, found in zip(cards, each, strict=True)]
-    total = Progress(
-        status=min(each, key=lambda found: _TELLING_FIRST.index(found.status)).status,
-        interrupted=bool(unsettled) and all(found.interrupted for found in unsettled),
-        requested=sum(card.requested for card in cards),
-        done=sum(done for done, _, _ in trials),
-        passed=sum(passed for _, passed, _ in trials),
-        failed=sum(failed for _, _, failed in trials),
+    unfinished = [card for card in cards if card.unfinished]
+    states = trial_states(Trial.objects.filter(scorecard__in=cards))
+    # Clients read the totals when they see the end, so it shows only once every variant has them.
+    statuses = {"running" if card.settled and card.unfinished else card.status for card in cards}
+    return Progress(
+        status=next(status for status in _TELLING_FIRST if status in statuses),
+        interrupted=bool(unfinished) and all(map(is_interrupted, unfinished)),
+        stage="gate" if unfinished and all(card.stage == "gate" for card in unfinished) else "trials",
+        requested=states.total(),
+        done=states.total() - sum(states[state] for state in (*Trial.OPEN, Trial.JUDGING)),
+        passed=states["passed"],
+        failed=states["failed"],
     )
-    if unsettled and all(found.stage != "trials" for found in unsettled):
-        total.stage = unsettled[0].stage
-    return total
-
-
-_TELLING_FIRST = ("running", "queued", "failed", "cancelled", "superseded", "succeeded")
-
-
-def _of_trials(card: Scorecard, found: Progress) -> tuple[int, int, int]:
-    """Returns how many trials are done, passed and failed, also while its progress counts those of a gate."""
-    if found.stage == "trials" or card.totals is None:
-        return found.done, found.passed, found.failed
-    return card.requested, card.totals.passed, card.totals.failed

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from django.db.models import Sum
 
@@ -12,6 +13,11 @@ from scorecards.budgets import metering
 from scorecards.models import Matrix, Meter, Scorecard
 
 _WorkspaceBudget = tuple[WorkspaceLimits, WorkspaceUsage]
+
+
+class Spent(NamedTuple):
+    runs: int
+    usd: float
 
 
 @dataclass
@@ -51,14 +57,13 @@ class Spending:
         self.update_meter()
         return limits, metering.usage_of_workspace(self.workspace_id)
 
-    def of_eval(self) -> tuple[int, float]:
+    def of_eval(self) -> Spent:
         """Returns the runs and the dollars that count against the eval's budget, which a matrix's variants share."""
         if self.matrix_id is None:
-            return self.runs_started, self.spent_usd
-        Matrix.lock(self.matrix_id)
+            return Spent(self.runs_started, self.spent_usd)
         others = Scorecard.spenders_of(self.matrix_id).exclude(pk=self.scorecard_id)
         spent = others.aggregate(runs=Sum("runs_started", default=0), usd=Sum("spent_usd", default=0))
-        return self.runs_started + spent["runs"], self.spent_usd + spent["usd"]
+        return Spent(self.runs_started + spent["runs"], self.spent_usd + spent["usd"])
 
     def workspace_shortage(self) -> str | None:
         shared = self._workspace_budget()
@@ -69,7 +74,7 @@ class Spending:
         return not self.revision and self._has_spent(budget, self._workspace_budget())
 
     def _has_spent(self, budget: Budget | None, shared: _WorkspaceBudget | None) -> bool:
-        own = budget and budget.usd and round(self.of_eval()[1], 9) >= budget.usd
+        own = budget and budget.usd and round(self.of_eval().usd, 9) >= budget.usd
         return bool(own or (shared and metering.reached(*shared, running_agents=False)))
 
     def _runs_agents(self) -> bool:
@@ -82,7 +87,10 @@ class Spending:
         if not self.revision and self._has_spent(budget, shared):
             return 0
         if budget and budget.runs:
-            runs = min(runs, budget.runs - self.of_eval()[0])
+            if self.matrix_id:
+                # Otherwise two variants could each take the last run.
+                Matrix.lock(self.matrix_id)
+            runs = min(runs, budget.runs - self.of_eval().runs)
         limits, usage = shared or (None, None)
         if limits and usage and limits.runs is not None and self._runs_agents():
             runs = min(runs, limits.runs - usage.runs)

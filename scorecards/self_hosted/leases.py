@@ -117,7 +117,7 @@ def _lease_from(card: Scorecard, runner_id: str, count: int) -> list[LeasedJob]:
     assert policy
     with _runners_ledger(card.id) as ledger:
         claims = work.claim(ledger, count, set()) if ledger and not ledger.paused else []
-        spent_usd = ledger.spending.spent_usd if ledger and card.orchestration.gateway else None
+        spent_usd = ledger.spending.of_eval().usd if ledger and card.orchestration.gateway else None
     # Where results are sent is none of a runner's business.
     plan = card.orchestration.model_copy(update={"webhook": None, "trace_sink": None})
     sealed = {

@@ -140,7 +140,7 @@ class TrialWork(Work):
         if interrupted:
             ledger.requeue(interrupted, failure("INTERRUPTED", "The run was interrupted."))
         if self._allowance:
-            self._allowance.settle(ledger.spending.spent_usd, sum(result.usd for result in results))
+            self._allowance.settle(ledger.spending.of_eval().usd, sum(result.usd for result in results))
         if self._plan.sees_model_calls and not self._unpriced:
             self._unpriced = self._why_a_limit_cannot_be_kept(ledger, results)
         user_is_unpriced = any(result.user_usage and result.user_usage.unpriced_calls for result in results)
@@ -203,7 +203,7 @@ class TrialWork(Work):
 
     def claim(self, ledger: Ledger, count: int, in_hand: set[str]) -> list[Claim]:
         if self._allowance:
-            self._allowance.settle(ledger.spending.spent_usd)
+            self._allowance.settle(ledger.spending.of_eval().usd)
             if self._allowance.is_spent and in_hand:
                 # The trials in hand have spent the rest, which the ledger has yet to hear.
                 count = 0

@@ -35,7 +35,7 @@ def test_after_ctrl_c_one_resume_finishes_every_variant(shell, tmp_path):
     gate = tmp_path / "gate"
     shell.write("eval.yaml", a_matrix(["a", "b", "c"], 2, f": {{{{model}}}}; {held_at(gate, 1)}", concurrency=1))
     process = shell.start("run", "eval.yaml")
-    until(lambda: "c1" in starts(gate), 60)
+    until(lambda: "c1" in starts(gate) and "Running" in process.log.read_text(), 60)
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130
     assert "everdict resume matrix-" in process.log.read_text()
