@@ -7,7 +7,7 @@ import inspect
 import pkgutil
 from typing import Any
 
-from everdict.core.home import expose_apps
+from everdict.core.home import import_apps
 from everdict.errors import BadRequest, suggest
 
 _EXPORTS = {
@@ -40,7 +40,7 @@ _EXPORTS = {
 def __getattr__(name: str) -> Any:
     for module, names in _EXPORTS.items():
         if name in names:
-            expose_apps()
+            import_apps("ingest", "runners", "judges")
             return pkgutil.resolve_name(f"{module}:{name}")
     raise AttributeError(f"everdict.plugins has no {name!r}")
 

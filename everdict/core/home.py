@@ -6,6 +6,8 @@ import secrets
 import sys
 import tempfile
 from contextlib import suppress
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from pathlib import Path
 
 from everdict.errors import BadRequest
@@ -42,14 +44,33 @@ def stored_secret_key(home: Path) -> str:
 
 
 def expose_apps() -> None:
-    """Makes `config`, `scorecards` and the other apps importable, ahead of any module of the user's with such a name.
+    """Makes `config`, `scorecards` and the other apps importable, ahead of the user's modules of those names."""
+    folder = str(_apps_folder())
+    if sys.path[:1] != [folder]:
+        sys.path.insert(0, folder)
 
-    The wheel keeps them inside this package, so as to install no other top-level name. A checkout has them beside it.
-    """
+
+def import_apps(*names: str) -> None:
+    """Imports these apps alone, so that a user's program keeps its path, and with it its own `config`."""
+    folder = _apps_folder()
+    for name in names:
+        if name not in sys.modules:
+            spec = PathFinder.find_spec(name, [str(folder)])
+            assert spec and spec.loader
+            sys.modules[name] = module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])
+        file = getattr(sys.modules[name], "__file__", None)
+        if file is None or Path(file).resolve().parent != (folder / name).resolve():
+            raise ImportError(
+                f"everdict.plugins needs a package called {name!r}, but {file or 'a folder'} has taken that name. "
+                "Rename it, or import the plug-in only through an eval."
+            )
+
+
+def _apps_folder() -> Path:
+    """The wheel keeps the apps inside this package, to install no other top-level name. A checkout has them beside."""
     package = Path(__file__).parents[1]
-    folder = package / "_apps" if (package / "_apps").is_dir() else package.parent
-    if sys.path[:1] != [str(folder)]:
-        sys.path.insert(0, str(folder))
+    return package / "_apps" if (package / "_apps").is_dir() else package.parent
 
 
 def local_user() -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from everdict.core.digests import SequenceDigest
 from everdict.errors import BadRequest
+from everdict.plugins import GRADERS
 from everdict.schemas.cases import InlineDataset
 from everdict.schemas.policy import Match, MetricRule
 from everdict.schemas.registry import Ref
@@ -135,3 +136,6 @@ def _declared(spec: GraderSpec, grader: Grader) -> Iterator[MetricRule]:
         direction=direction,
         veto=grader.is_trace_check and authority != "observational",
     )
+    if grader.kind not in GRADERS.built_in and not grader.names_own_metrics:
+        # It may report more metrics, and one that is named like a built-in one must not get that one's authority.
+        yield MetricRule(match=Match(grader=grader.grader_id), authority=authority)

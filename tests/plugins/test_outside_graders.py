@@ -1,5 +1,6 @@
 """A grader that an eval names as MODULE:CLASS, and the seal of its source."""
 
+import subprocess
 import sys
 
 import pytest
@@ -103,6 +104,28 @@ def test_a_broken_grader_is_refused_with_its_cause(write, idle_api, text, messag
     write("config.py", "")
     with pytest.raises(BadRequest, match=message):
         idle_api.client.submit(write("checks.py", text))
+
+
+@pytest.mark.parametrize(
+    ("grader_id", "metric", "passed"), [("Short", "resolved", True), ("other", "state", True), ("Short", "usd", False)]
+)
+def test_a_metrics_name_gives_a_score_no_other_authority(write, api, grader_id, metric, passed):
+    more = f"None) + [Score(grader_id={grader_id!r}, metric={metric!r}, value=1, passed={passed})]"
+    write("house_rules/words.py", "MOST = 2")
+    card = run(api, write("checks.py", CHECKS.replace("import Grader", "import Grader, Score").replace("None)", more)))
+    assert verdicts(card) == {"two": passed, "three": False}
+
+
+def test_a_program_that_imports_a_plugins_names_keeps_its_own_modules(tmp_path):
+    def output(program):
+        (tmp_path / "program.py").write_text(program)
+        ended = subprocess.run([sys.executable, "program.py"], cwd=tmp_path, capture_output=True, text=True)
+        return ended.stdout + ended.stderr
+
+    for name in ("config", "judges"):
+        (tmp_path / f"{name}.py").write_text("OWNER = 'the user'")
+    assert output("from everdict.plugins import Grader\nimport config\nprint(config.OWNER)") == "the user\n"
+    assert "judges.py has taken that name" in output("import judges\nfrom everdict.plugins import Grader")
 
 
 def test_a_grader_that_returns_no_score_measures_nothing(write, api):
