@@ -27,8 +27,11 @@ _LISTS_OF_CALLS = (
 )
 KEYS_OF_CALLS = frozenset((*_LISTS_OF_CALLS, "additional_kwargs", "executed_tools"))
 # This finds a tool call in a reply of no known shape, such as the `repr` of a client's object.
+# An answer may well hold a word such as "schedule_call", so only the types that providers use count.
+_TYPES_OF_CALLS = "|".join(sorted({*_BUILT_IN_NAMES, *_HOSTED_TYPES, "tool_use", "function_call", r"\w*tool_call"}))
 SIGN_OF_A_CALL = re.compile(
-    r"""(tool|function)_?calls?["']?\s*[:=]\s*(\[\s*[^\s\]]|\{\s*[^\s}]|\w+\()|["'](tool_use|\w+_call)["']\s*[,})]""",
+    r"""(tool|function)_?calls?["']?\s*[:=]\s*(\[\s*[^\s\]]|\{\s*[^\s}]|\w+\()"""
+    rf"""|["']({_TYPES_OF_CALLS})["']\s*[,}})]""",
     re.IGNORECASE,
 )
 # Open models write their calls into the text, and a server may leave them there.

@@ -141,6 +141,11 @@ def test_what_may_hide_a_call_is_reported(content):
     assert len(kit.one(content).unread) == 1
 
 
+def test_a_json_answer_about_a_phone_call_hides_no_call():
+    answer = '{"type": "phone_call", "next_action": "schedule_call"}'
+    assert kit.one([ASK, {"role": "assistant", "content": answer}]).unread is None
+
+
 def test_reasoning_media_and_a_users_own_parts_hide_no_call():
     asked = {"role": "user", "content": [{"type": "hologram"}, {"type": "text", "text": "Look."}]}
     parts = [{"type": kind} for kind in ("thinking", "redacted_thinking", "step-start", "source-url", "data-weather")]
