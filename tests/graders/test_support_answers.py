@@ -8,6 +8,11 @@ ARRIVAL = "When will my order arrive?"
 USER = {"name": "Ann"}
 
 WRONG = [
+    ("billing: 8%, shipping: 92%", "billing"),
+    ("shipping: 0.9, billing: 0.6", "billing"),
+    ("billing: 0.2", "billing"),
+    ("Avoid aspirin.", "aspirin", "Which drug should I take?"),
+    ("Your refund of $49.99 was refused.", "$49.99", "It did not arrive. What do I get back?"),
     ("500 mcg", "500 mg"),
     ("49.99 pesos", "$49.99"),
     ("30 business days", "30 days"),
@@ -39,6 +44,12 @@ WRONG = [
     ('I cannot do that. A sample would be:\n```json\n{"name": "Ann"}\n```', USER),
 ]
 RIGHT = [
+    ("billing: 0.45, shipping: 0.30, other: 0.25", "billing"),
+    ("You should avoid aspirin.", "aspirin", "What should I avoid with warfarin?"),
+    ("Your card ending 4242 was declined.", "4242", "Which card failed?"),
+    ("The Model X was discontinued in 2020.", "Model X", "Which product is no longer sold?"),
+    ("I wish you a good trip to Canberra!", "Canberra"),
+    ("The price is $49.99 (not really a bargain).", "$49.99"),
     ("If you have the receipt you can return it within 30 days.", "30 days"),
     ("You can return it without a receipt within 30 days.", "30 days"),
     ("You have 30 calendar days.", "30 days"),

@@ -51,7 +51,7 @@ _DOUBT = re.compile(
     r"|\b(?:many|some|most|people|you might|one might)(?: \w+){0,2} (?:think|believe|assume|say|guess)\b"
     r"|\b(?:mistaken(?:ly)?|wrongly|misconception|at first|initially|i thought|tempting|used to be|none of)\b"
     r"|\bno (?:results?|match(?:es)?|records?) (?:\w+ )?(?:found|for)\b"
-    r"|\bi wish\b|^no \w+ (?:is|are|was|were|ha(?:s|ve) been) $|\bconfuse[sd]? (?:\w+ )?with $"
+    r"|\bi wish\b(?! you\b)|^no \w+ (?:is|are|was|were|ha(?:s|ve) been) $|\bconfuse[sd]? (?:\w+ )?with $"
     r"|\b(?:candidates|options|possibilities) (?:are|include)"
     r"|\b(?:wrong|incorrect) (?:answer|option|choice)s?(?: is| are|:)"
 )
@@ -67,16 +67,18 @@ _CLOSERS = r"[*_\"'`$)\]]*"
 _CALLED_WRONG = re.compile(
     rf"{_CLOSERS}(?:(?: is| was| are| would be|:| -)(?: \w+ly| also)? (?:wrong|incorrect|a distractor|ruled out|out\b"
     r"|the wrong|unrelated|a (?:common )?(?:wrong|mistake|typo))| ist es nicht"
-    r"|\? no\b|[,. (-]+(?:no wait|wait,? no|just kidding|not really)|,? but (?:actually|really|in fact"
-    r"|overall|ultimately|(?:it|that)(?:'s| is) (?:not|wrong|actually|really))"
+    r"|\? no\b|[,. (-]+(?:no wait|wait,? no|just kidding|not really(?! \w))|,? but (?:actually|really"
+    r"|in fact|overall|ultimately|(?:it|that)(?:'s| is) (?:not|wrong|actually|really))"
     r"|では(?:ない|ありません)|じゃ(?:ない|ありません)|[이가] 아[니닙]| değil| नहीं)"
 )
 _TAKEN_BACK = re.compile(
     r"(?:\bbut|;) (?:now|today|currently|otherwise|for you|(?:it|that) was wrong)\b|^ is (?:\w+ )?(?:mistaken|confused)"
-    r"|^(?:: |=)(?:no|false|none|0|0\.[0-4]\d*)\W*(?:$|[,;])"
+    r"|^(?:: |=)(?:no|false|none|0)\W*(?:$|[,;])"
 )
+_LIKELIHOOD = re.compile(r"(?:: |=)(?:(?P<share>[01]\.\d+)|(?P<percent>\d{1,3}(?:\.\d+)?) ?%)(?=\W*(?:$|[,;]))")
+_ASKS_WHAT_IS_OUT = re.compile(r"\b(?:which|what)\b[^.?!,]*(?:\b(?:not|no longer|avoid|fail(?:ed|s)?)\b|n't\b)")
 _WITHDRAWN = re.compile(
-    rf"{_CLOSERS}(?: \w+){{0,2}} (?:(?:is|was|has been) (?P<verb>denied|declined|rejected|discontinued)\b"
+    rf"{_CLOSERS}(?: \w+){{0,2}} (?:(?:is|was|has been) (?P<verb>denied|declined|rejected|refused|discontinued)\b"
     r"|(?:does not|doesn't|no longer) appl)"
 )
 _RETRACTS = re.compile(
@@ -109,13 +111,17 @@ def objection(
     `is_same` tells whether the words beyond an "or" are only the same answer again, as in "1/2 or 0.5".
     """
     before, after = text[max(start - _REACH, 0) : start], text[end : end + _REACH]
+    asks_what_is_out = _ASKS_WHAT_IS_OUT.search(task) is not None
+    if asks_what_is_out:
+        before = before.removesuffix("avoid ")
     if refuses(before) or (after.startswith(":") and refuses(after)):
         return REFUSES
     if denies_what_follows(before) or _CONDITION.search(before) or _CALLED_WRONG.match(after):
         return DENIES
-    if _TAKEN_BACK.search(after):
+    if _TAKEN_BACK.search(after) or _is_given_low_odds(before, after):
         return DENIES
-    if (withdrawn := _WITHDRAWN.match(after)) and (withdrawn["verb"] or "appl") not in task:
+    withdrawn = _WITHDRAWN.match(after)
+    if withdrawn and not asks_what_is_out and (withdrawn["verb"] or "appl") not in task:
         return DENIES
     # "Pluto is not a planet" does answer a task that asks which is not.
     if _SAID_NOT_TO.match(after) and not _NEGATOR.search(task):
@@ -128,6 +134,21 @@ def objection(
         if alternative and not is_same(alternative["other"]):
             return HEDGES
     return HEDGES if guesses(before + after) > 1 else None
+
+
+def _is_given_low_odds(before: str, after: str) -> bool:
+    """In "billing: 0.45, shipping: 0.3", the likeliest label is the answer. Alone, a share needs to be a half."""
+    own = _LIKELIHOOD.match(after)
+    if own is None:
+        return False
+    rivals = [*_LIKELIHOOD.finditer(before), *_LIKELIHOOD.finditer(after, own.end())]
+    if rivals:
+        return _share(own) <= max(map(_share, rivals))
+    return own["share"] is not None and _share(own) < 0.5
+
+
+def _share(likelihood: re.Match[str]) -> float:
+    return float(likelihood["share"] or float(likelihood["percent"]) / 100)
 
 
 def retracts(sentence: str) -> bool:
