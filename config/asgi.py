@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from a2wsgi import WSGIMiddleware
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
@@ -17,7 +18,7 @@ _django: Any = WSGIMiddleware(django_application, workers=16)
 def _mcp() -> Any:
     from everdict.mcp.http import Endpoint
 
-    return Endpoint(django_application)
+    return Endpoint(django_application, settings.MCP_LISTS_ALL)
 
 
 async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:

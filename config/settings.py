@@ -12,6 +12,7 @@ import environ
 
 from everdict.core.home import prepare_home, stored_secret_key
 from everdict.errors import BadRequest
+from everdict.mcp import listing
 
 django_stubs_ext.monkeypatch()
 
@@ -57,6 +58,7 @@ if FLEET and not (DATABASE_URL and env.str("EVERDICT_SECRET_KEY", "")):
 SECRET_KEY: str = env.str("EVERDICT_SECRET_KEY", "") or stored_secret_key(HOME_DIR)
 SECRET_KEY_FALLBACKS: list[str] = list(filter(None, [env.str("EVERDICT_SECRET_KEY_FALLBACK", "")]))
 METRICS_TOKEN: str = env.str("EVERDICT_METRICS_TOKEN", "")
+MCP_LISTS_ALL = listing.lists_all(env.str(listing.VARIABLE, ""), listing.VARIABLE)
 KEEP_DAYS = {what: env.days(f"EVERDICT_KEEP_{what.upper()}_DAYS") for what in ("scorecards", "traces", "uploads")}
 
 # None leaves it to the way everdict runs: allowed on a laptop, refused on a server.

@@ -7,11 +7,13 @@ from pydantic.alias_generators import to_camel
 
 from everdict.client import Client
 from everdict.errors import BadRequest, suggest
+from everdict.mcp.advice import rewrite_gate_advice
 from everdict.mcp.replies import fitted, items_that_fit, part_of
 from everdict.mcp.shapes import FILE, Schema, Shapes, name_of
 
 # The routes' own defaults suit a program, which reads everything.
 _SMALLER_DEFAULTS = {"limit": 20, "inline": 0}
+_WITH_GATE_ADVICE = ("gate_scorecards", "get_scorecard")
 _KEY, _PART, _BODY = "idempotencyKey", "part", "body"
 
 
@@ -76,6 +78,8 @@ class RouteTool:
         if paged and (fitting := items_that_fit(reply["items"])) < len(reply["items"]):
             # Only the route knows the cursor that follows a shorter page.
             reply = client.call("GET", path, None, query | {"limit": fitting}, {})
+        if self.name in _WITH_GATE_ADVICE:
+            rewrite_gate_advice(reply)
         if part:
             return fitted(part_of(reply, part), part)
         return fitted({"ok": True} if reply is None else reply)

@@ -1,7 +1,7 @@
 import pytest
 
-from config.urls import OPERATIONS
-from everdict.mcp.server import TOOLS, in_terms_of_tools
+from everdict.mcp.advice import TOOLS, in_terms_of_tools
+from everdict.mcp.listing import USUAL
 
 ID = "1a2d480932906bb918e4"
 
@@ -24,6 +24,6 @@ def test_a_refusal_advises_tools(message, advice):
     assert in_terms_of_tools(message) == (advice or message)
 
 
-def test_each_tool_that_is_advised_exists():
+def test_each_tool_that_is_advised_is_listed():
     advised = {word for advice in TOOLS.values() for word in advice.split() if "_" in word}
-    assert advised <= {operation.name for operation in OPERATIONS if not operation.no_tool}
+    assert advised <= set(USUAL)

@@ -13,6 +13,8 @@ from everdict.api.openapi import openapi_document
 from everdict.api.operations import Routes
 from everdict.errors import BadRequest, EverdictError, NotFound
 from everdict.mcp import replies
+from everdict.mcp.listing import USUAL
+from everdict.mcp.server import INSTRUCTIONS
 from everdict.mcp.toolbox import Toolbox
 from everdict.schemas.base import Shape
 from everdict.schemas.registry import Ref
@@ -106,8 +108,56 @@ def test_every_tool_is_offered_to_and_works_for_only_the_right_roles(idle_api, r
         allowed = tool.needs in (None, *ACTIONS[role])
         status = status_of(api, name, dict.fromkeys(tool.schema.get("required", ()), "x"))
         assert (name in offered) == allowed, name
-        assert (status == 403) == (not allowed), name
+        # This one leaves the check to the tool that it calls.
+        if name != "call_write_tool":
+            assert (status == 403) == (not allowed), name
         assert (status < 500) is True, name
+
+
+def test_the_usual_tools_exist_and_the_instructions_name_no_other():
+    assert set(USUAL) - toolbox().tools.keys() == set()
+    assert set(re.findall(r"[a-z]+_[a-z_]+", INSTRUCTIONS)) - set(USUAL) == set()
+
+
+@pytest.mark.parametrize("role", ACTIONS)
+def test_a_role_can_find_and_is_given_a_way_to_call_each_of_its_tools(idle_api, role):
+    api = Api(role=role)
+    offered = toolbox().offered(api.client)
+    listed = {tool.name for tool in toolbox().listed(api.client, everything=False)}
+    assert use(api, "find_tools")["names"] == [tool.name for tool in offered]
+    assert ("call_write_tool" in listed) == any(not tool.read_only for tool in offered)
+    assert ("delete_dataset" in str(use(api, "find_tools", query="delete_dataset"))) == (role == "admin")
+
+
+def test_plain_words_find_a_tool(idle_api):
+    wanted = {
+        "register an agent": "register_harness",
+        "which cases are flaky?": "flake_scorecards",
+        "score recorded traces from a file": "ingest_scorecard",
+        "create a nightly cron job": "create_schedule",
+        "compare two datasets": "diff_datasets",
+        "Pass rate over time": "trend_scorecards",
+        "get_judge": "get_judge",
+    }
+    found = {query: [tool["name"] for tool in use(idle_api, "find_tools", query=query)["tools"]] for query in wanted}
+    assert {query: names for query, names in found.items() if wanted[query] not in names} == {}
+
+
+def test_a_found_tool_writes_only_through_the_writing_tool_and_within_the_role(idle_api):
+    call = {"name": "create_dataset", "arguments": {"id": "d", "version": "1", "cases": [{"task": "a"}]}}
+    assert status_of(idle_api, "call_read_tool", call) == 400
+    assert status_of(idle_api, "call_read_tool", {"name": "call_write_tool", "arguments": call}) == 400
+    assert status_of(Api(role="viewer"), "call_write_tool", call) == 403
+    assert use(idle_api, "list_datasets")["items"] == []
+    use(idle_api, "call_write_tool", **call)
+    assert [item["id"] for item in use(idle_api, "call_read_tool", name="list_datasets")["items"]] == ["d"]
+
+
+def test_a_gate_advises_tools(api):
+    good, bad = api.run(an_eval(rows=1))["id"], api.run(an_eval("echo no", 1))["id"]
+    decision = use(api, "gate_scorecards", baseline=good, candidate=bad)
+    assert f"run_scorecard with {good} as `gate.baseline`" in decision["reasons"][0]["advice"]
+    assert "everdict run" not in decision["summary"]
 
 
 def test_no_tool_reaches_another_workspace(api):

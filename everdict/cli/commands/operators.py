@@ -16,10 +16,12 @@ app = typer.Typer()
 @app.command()
 def mcp() -> None:
     """Serve the API as MCP tools on standard input and output, for a coding agent to drive."""
+    from everdict.mcp import listing
     from everdict.mcp.server import serve
 
+    list_all = listing.lists_all(os.environ.get(listing.VARIABLE, ""), listing.VARIABLE)
     with open_client(workers=True) as client:
-        serve(client)
+        serve(client, list_all)
 
 
 keys = typer.Typer(help="API keys. Run on the server's machine.", no_args_is_help=True)
