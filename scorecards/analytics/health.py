@@ -51,7 +51,9 @@ class _Results:
         """For each agent, the id and the tallies of its newest scorecard."""
         self._judged_by: dict[object, Any] = {}
         for place, row in enumerate(rows):
-            for packed in Synopsis.objects.filter(pk=row.id).values_list("tallies", flat=True):
+            # One at a time, since each may hold a million cases.
+            packed = Synopsis.objects.filter(pk=row.id).values_list("tallies", flat=True).first()
+            if packed is not None:
                 self._add(place, row, np.frombuffer(packed, TALLY))
 
     def _add(self, place: int, row: Row, tallies: Any) -> None:

@@ -74,7 +74,8 @@ def _standings(cards: list[Scorecard]) -> dict[str, Standing]:
 
 
 def _median_ms(card: Scorecard) -> float | None:
-    timed = Run.objects.filter(scorecard=card, receipt__isnull=False, trace_ms__isnull=False)
+    """Leaves errors out, or a model that is refused at once would look quick."""
+    timed = Run.objects.filter(scorecard=card, receipt__isnull=False, status="succeeded", trace_ms__isnull=False)
     count = timed.count()
     return timed.order_by("trace_ms").values_list("trace_ms", flat=True)[count // 2] if count else None
 

@@ -13,7 +13,8 @@ TALLY = np.dtype([("case", "<i8"), ("passes", "<u4"), ("failures", "<u4")])
 
 def tallies_of(card: Scorecard) -> Any:
     """Scorecards that ran the same cases list them in the same order. One that is still running is counted now."""
-    for packed in Synopsis.objects.filter(pk=card.id).values_list("tallies", flat=True):
+    packed = Synopsis.objects.filter(pk=card.id).values_list("tallies", flat=True).first()
+    if packed is not None:
         return np.frombuffer(packed, TALLY)
     by_case = card.trials.values_list("case_id").order_by("case_id")
     counts = by_case.annotate(passes=Count("pk", Q(state="passed")), failures=Count("pk", Q(state="failed")))

@@ -69,12 +69,13 @@ def hand_over(scorecard_id: str, queue: str) -> None:
     """
     still_out = Slot.objects.filter(scorecard_id=scorecard_id, queue=queue).exclude(state=Slot.State.IDLE)
     of_matrix = Scorecard.objects.filter(~Exists(still_out), pk=scorecard_id, matrix__isnull=False)
-    for matrix_id, owner_process, plan in of_matrix.values_list("matrix_id", "owner_process", "orchestration"):
-        # Each takes a slot if it has none, so no room could be left for those behind.
-        for variant in sharing.variants_with_work(matrix_id, owner_process, judging=queue == JUDGES)[
-            : plan.concurrency
-        ]:
-            wake(variant, queues=[queue])
+    card = of_matrix.only("matrix", "owner_process", "orchestration").first()
+    if card is None or card.matrix_id is None:
+        return
+    waiting = sharing.variants_with_work(card.matrix_id, card.owner_process, judging=queue == JUDGES)
+    # Each takes a slot if it has none, so no room could be left for those behind.
+    for variant in waiting[: card.orchestration.concurrency]:
+        wake(variant, queues=[queue])
 
 
 def finalizer(scorecard_id: str) -> Any:

@@ -114,6 +114,7 @@ def test_a_retry_of_errors_stands_in_for_its_variant_and_a_biased_one_does_not(a
     command = f"[ {{{{model}}}} = 1 ] || [ -e {tmp_path}/up ] || exit 75; {SKILLED}"
     matrix = finished(api, a_matrix([1, 2], 2, command, retries=0))
     assert [row.from_best for row in variant_rows(matrix)] == ["best", "no verdict"]
+    assert matrix.variants[1].median_ms is None
     assert matrix.outcome.result == "could_not_tell"
     (tmp_path / "up").touch()
     retried = api.client.retry(matrix.variants[1].scorecard.id).id

@@ -15,15 +15,11 @@ class Answers(NamedTuple):
 
 def usual_answer(answers: Answers) -> str | None:
     """An agent has one vote however often it ran, and only for what it said in most of its trials."""
-    for answer, times in Counter(answers.wrong).most_common(1):
-        if 2 * times > answers.verdicts:
-            return answer
-    return None
+    counts = Counter(answers.wrong)
+    return next((answer for answer, times in counts.items() if 2 * times > answers.verdicts), None)
 
 
 def shared_answer(votes: Iterable[str | None], agents: int) -> tuple[str, int] | None:
     """Returns the answer and its votes, if it has two at least and those of more than half of the agents."""
-    for answer, count in Counter(filter(None, votes)).most_common(1):
-        if count >= 2 and 2 * count > agents:
-            return answer, count
-    return None
+    counts = Counter(filter(None, votes))
+    return next(((answer, count) for answer, count in counts.items() if count >= 2 and 2 * count > agents), None)
