@@ -148,6 +148,13 @@ class PageRequest:
     def form(self) -> Fields:
         return Fields(self.request.POST)
 
+    def assume(self, name: str, value: str) -> None:
+        """Goes on as if the address had this filter, so that the page's form and links have it too."""
+        query = self.request.GET.copy()
+        query[name] = value
+        self.request.GET = query  # type: ignore[assignment]
+        self.query = Fields(query)
+
     def filters(self, shape: type[ShapeT], **defaults: Any) -> ShapeT:
         """Reads the parts of the address that the shape knows. An empty one is a filter that is not set."""
         known = [field.alias or name for name, field in shape.model_fields.items()]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
+from everdict.schemas.base import Count, Shape
 from everdict.schemas.trace import ToolResult, TraceEvent, dialogue_of
 
 
@@ -18,6 +19,10 @@ class Extent(NamedTuple):
 
 
 PAGE = Extent(150, 20_000, 500_000)
+
+
+class StepQuery(Shape):
+    step: Count = 0
 
 
 @dataclass
@@ -41,6 +46,8 @@ class Transcript(NamedTuple):
     first: int
     total: int
     text_chars: int
+    preceding: int
+    """This is the step at which the page before this one starts."""
 
     @property
     def following(self) -> int | None:
@@ -64,10 +71,14 @@ def transcript_of(trace: list[TraceEvent], first: int = 0, extent: Extent = PAGE
         turns = [turn for turn in turns[:-1] if getattr(turn.event, "action", "") != "command.exit"] + turns[-1:]
     length = max((turn.event.t + turn.took_ms for turn in turns), default=0)
     calls = sum(turn.event.kind == "tool_call" for turn in turns)
-    shown = turns[first : first + extent.turns]
+    preceding = min(first, len(turns)) - len(_fitting(turns[:first][::-1], extent))
+    return Transcript(_fitting(turns[first:], extent), length, calls, first, len(turns), extent.text_chars, preceding)
+
+
+def _fitting(turns: list[Turn], extent: Extent) -> list[Turn]:
+    shown = turns[: extent.turns]
     sizes = accumulate(turn.chars(extent.text_chars) for turn in shown)
-    fitting = [turn for turn, size in zip(shown, sizes, strict=True) if size <= extent.chars]
-    return Transcript(fitting, length, calls, first, len(turns), extent.text_chars)
+    return [turn for turn, size in zip(shown, sizes, strict=True) if size <= extent.chars]
 
 
 def _says_something(event: TraceEvent) -> bool:

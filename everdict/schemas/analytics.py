@@ -18,6 +18,7 @@ from everdict.schemas.summaries import Interval, Outcomes
 
 Metric = Annotated[str | None, Field(description="A grader's or judge's metric. Default: the verdict.")]
 Limit = Annotated[int, Field(ge=1, le=limits.PAGE_ITEMS)]
+Offset = Annotated[int, Field(ge=0, le=10**9, description="How many to skip before those that `limit` counts.")]
 Difference = Literal["datasetVersion", "cases", "grading"]
 
 
@@ -104,13 +105,17 @@ class Standing(Shape):
 
 class TrendQuery(ScopeQuery):
     metric: Metric = None
-    baseline: Name = Field(default="first", description="`first`, `previous` or a scorecard's id.")
+    baseline: Name = Field(
+        default="first", description="The same harness's `first` or `previous`, or a scorecard's id."
+    )
     limit: Limit = Field(default=200, description="The newest points.")
+    offset: Offset = 0
 
 
 class TrendPoint(Standing):
     """`score` is the pass rate, or else the mean."""
 
+    variant: str | None = Field(default=None, description="Its name in its matrix.")
     baseline_id: str | None = Field(default=None, description="The scorecard that the change is measured against.")
     delta_vs_baseline: float | None = None
     regressed: bool = Field(description="It moved the wrong way, by however little.")
@@ -180,6 +185,7 @@ class Leaderboard(Shape):
 class FlakeQuery(ScopeQuery):
     last: Limit = Field(default=200, description="How many of the newest scorecards to read.")
     limit: Limit = 100
+    offset: Offset = 0
 
 
 class FlakeEntry(Shape):
@@ -306,6 +312,7 @@ class PivotQuery(Shape):
     include_incomplete: bool = False
     include_subsets: bool = False
     limit: Limit = Field(default=100, description="Rows or series.")
+    offset: Offset = 0
 
     @model_validator(mode="after")
     def _can_be_answered(self) -> Self:

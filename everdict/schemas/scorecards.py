@@ -245,6 +245,14 @@ class Spending(Shape):
     reused_runs: int | None = Field(default=None, description="Runs that reused a reply of the baseline.")
     usd: float
     unpriced: int | None = Field(default=None, description="Runs and judges' calls whose cost `usd` lacks.")
+    inherited_usd: float | None = Field(
+        default=None,
+        description="What the runs that it inherited cost. Another scorecard spent that, so `usd` lacks it.",
+    )
+
+    @property
+    def whole_usd(self) -> float:
+        return self.usd + (self.inherited_usd or 0)
 
 
 class Progress(Shape):

@@ -191,6 +191,14 @@ def draft(context: template.Context) -> SafeString:
 
 
 @register.simple_tag(takes_context=True)
+def with_query(context: template.Context, name: str, value: object) -> str:
+    """Works as `querystring` does, for a name that is itself a variable."""
+    query = context["page_request"].request.GET.copy()
+    query[name] = str(value)
+    return f"?{query.urlencode()}"
+
+
+@register.simple_tag(takes_context=True)
 def page_link(context: template.Context, cursor: str | None = None) -> str:
     """Returns the address of the page at `cursor`, or else of the previous page.
 
@@ -225,6 +233,12 @@ def tab(context: template.Context, label: str, **changes: str | None) -> SafeStr
     current = all((request.GET.get(name) or None) == value for name, value in changes.items())
     link = '<a href="{}" aria-current="true">{}</a>' if current else '<a href="{}">{}</a>'
     return format_html(link, f"{request.path}?{urlencode(query)}".rstrip("?"), label)
+
+
+@register.filter
+def of(values: dict[str, Any] | None, key: str) -> Any:
+    """Looks a key up, which a template cannot do with a variable."""
+    return (values or {}).get(key) or ""
 
 
 @register.filter

@@ -7,13 +7,14 @@ from everdict.core.ids import is_derived
 from everdict.core.metric_names import metric_label
 from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates, Change, ScorecardDiff, SuiteTest
+from everdict.wording.explanations import p_in_words
 
 
 def suite_in_words(suite: SuiteTest) -> str:
     low, high = suite.interval.low * 100, suite.interval.high * 100
     moved = f"The pass rate moved by {suite.difference * 100:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
     if suite.significant:
-        reading = f"On these very cases, that drop is more than chance (p = {suite.p:.2g})."
+        reading = f"On these very cases, that drop is more than chance ({p_in_words(suite.p)})."
     else:
         reading = "That gain is more than chance." if low > 0 else "That is within what chance can do."
     return f"{moved} over {counted(suite.cases, 'shared case')}. {reading}"

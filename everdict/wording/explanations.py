@@ -43,7 +43,8 @@ def _about(score: Score) -> Iterator[tuple[str, str]]:
     detail = score.detail if isinstance(score.detail, dict) else {}
     problem = detail.get("problem") or (as_text(score.detail) if score.detail and not detail else None)
     if score.status != "measured":
-        yield name, f"not measured: {problem or score.reason}"
+        why = problem or score.reason
+        yield name, f"not measured: {why}" if why else "not measured"
     elif "expected" in detail:
         if "turn" in detail:
             yield "turn", as_text(detail["turn"])
@@ -94,6 +95,11 @@ def rate_in_words(totals: VerdictSummary) -> str:
         return "none: no trial has a verdict"
     interval = f"95% interval {totals.interval.low:.1%} to {totals.interval.high:.1%}"
     return f"{percent(totals.pass_rate)} ({totals.passed:,} of {totals.verdicted:,}), {interval}"
+
+
+def p_in_words(p: float) -> str:
+    """A test gives its floor for anything smaller, so a tiny p is only a bound."""
+    return "p < 0.000001" if p < 1e-6 else f"p = {p:.2g}"
 
 
 def percent(rate: float) -> str:

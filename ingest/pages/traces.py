@@ -11,9 +11,9 @@ from everdict.core import limits
 from everdict.errors import BadRequest, EverdictError, suggest
 from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
-from everdict.pages.transcript import transcript_of
+from everdict.pages.transcript import StepQuery, transcript_of
 from everdict.plugins import SOURCES
-from everdict.schemas.base import Count, PageQuery, Shape, parse
+from everdict.schemas.base import PageQuery, parse
 from everdict.schemas.platforms import OWN_SOURCE, InspectRequest, TraceQuery, TraceSourceRecord
 from ingest import api
 from ingest.sources.catalog import open_source
@@ -37,10 +37,6 @@ SOURCE_LABELS = {
     "service": "Service",
 }
 _TITLES = {"otel": "Jaeger", "mlflow": "MLflow", "langsmith": "LangSmith"}
-
-
-class StepQuery(Shape):
-    step: Count = 0
 
 
 def source_kinds() -> dict[str, str]:

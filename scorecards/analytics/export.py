@@ -21,7 +21,7 @@ from everdict.wording.explanations import in_one_line
 from scorecards.analytics.cases import export_cases
 from scorecards.groups.reading import find_group
 from scorecards.groups.store import stored_groups
-from scorecards.models import Run, Scorecard
+from scorecards.models import Run, Scorecard, Trial
 from scorecards.records.results import results_as_json, results_page
 from scorecards.scores.synopses import declared_model
 
@@ -47,10 +47,30 @@ def export_results(card: Scorecard, query: ExportQuery) -> Iterator[bytes]:
     metrics = [row.metric for row in card.rollup.summary or ()]
     columns = _column_names(card)
     names = [*_COLUMNS, *_MORE_COLUMNS, *(f"score:{metric}" for metric in metrics), "model", "cause", "tags"]
-    heading = _lines([[*names, *(COLUMN_PREFIX + name for name in columns)]])
+    names += [COLUMN_PREFIX + name for name in columns]
     rows = (_rows(extras, page, metrics, columns) for page in _pages(card, query.outcome))
+    unrun = () if query.outcome or query.group else _unrun_rows(card, names)
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
-    return chain([b"\xef\xbb\xbf" + heading], map(_lines, rows))
+    return chain([b"\xef\xbb\xbf" + _lines([[*names]])], map(_lines, chain(rows, unrun)))
+
+
+def _unrun_rows(card: Scorecard, names: list[str]) -> Iterator[list[list[object]]]:
+    """A scorecard that was stopped has trials with no result. Without their rows, its file would look complete."""
+    for _, number, document in scan(card.trials.filter(state__in=Trial.OPEN), "number", "case__document"):
+        case = EvalCase.model_validate_json(document)
+        cells: dict[str, object] = {
+            "caseId": case.id,
+            "trial": number,
+            "outcome": "not_run",
+            "task": case.task,
+            "expected": case.expected_text,
+            "reason": "The scorecard stopped before this trial had a result.",
+            "harness": str(card.manifest.harness),
+            "model": declared_model(card),
+            "tags": ", ".join(case.tags),
+        }
+        cells |= {COLUMN_PREFIX + name: value for name, value in case.vars.items()}
+        yield [[cells.get(name) for name in names]]
 
 
 class _Extra(NamedTuple):

@@ -68,8 +68,8 @@ def flake_index(caller: Caller, query: FlakeQuery) -> FlakeIndex:
     for pk, packed in Synopsis.objects.filter(pk__in=ages).order_by("-pk").values_list("pk", "tallies").iterator(50):
         row = rows[ages[pk]]
         agents[row.agent, row.runtime].add(ages[pk], packed)
-    every = (flake for totals in agents.values() for flake in totals.worst(query.limit, rows))
-    worst = nsmallest(query.limit, every, key=lambda flake: flake.order)
+    every = (flake for totals in agents.values() for flake in totals.worst(query.offset + query.limit, rows))
+    worst = nsmallest(query.offset + query.limit, every, key=lambda flake: flake.order)[query.offset :]
     cases = Case.objects.filter(pk__in={flake.case for flake in worst})
     names = dict(cases.values_list("pk", "key"))
     tasks = tasks_for_names(cases, names.values())

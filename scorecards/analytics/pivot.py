@@ -124,7 +124,7 @@ def pivot(caller: Caller, query: PivotQuery) -> Pivot:
     if across in query.slices and across not in down:
         whole = sliced(rows, None) if query.measure == "latency" else rows
         totals = _Pool(list(zip(whole, readings_of(whole, None), strict=True)), query.measure).split(down)
-    shown = _in_order(totals, query)[: query.limit]
+    shown = _in_order(totals, query)[query.offset : query.offset + query.limit]
     columns = {labels: groups[labels].split([across]) if across else {} for labels in shown}
     if sum(map(len, columns.values())) > MOST_CELLS:
         raise BadRequest(f"That is over the limit of {MOST_CELLS:,} cells. Add a filter, or lower `limit`.")

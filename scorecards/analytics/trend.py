@@ -1,15 +1,32 @@
 """This module follows one metric of one cohort, over time."""
 
+from typing import NamedTuple
+
 from everdict.errors import BadRequest
 from everdict.schemas.analytics import Trend, TrendPoint, TrendQuery
 from everdict.workspaces.access import Caller
 from scorecards.analytics.history import Row, readings_of
 from scorecards.analytics.scale import Scale, Score, standing
 from scorecards.analytics.scope import comparable_row, differences, select
+from scorecards.models import Scorecard
 from scorecards.scores.synopses import Reading
 
 # Two means of the same values can differ in their last digits.
 _ROUNDING = 1e-12
+
+
+class _Line(NamedTuple):
+    """A change is measured within one line, since the gap between two agents is no change in either."""
+
+    harness: str
+    variant: str | None
+
+
+def _lines_of(rows: list[Row]) -> list[_Line]:
+    """The variants of a matrix share a harness's id, and are different agents all the same."""
+    in_matrices = Scorecard.objects.filter(pk__in=[row.id for row in rows if row.matrix_id])
+    variants = {pk: origin.variant.name for pk, origin in in_matrices.values_list("pk", "origin") if origin.variant}
+    return [_Line(row.harness, variants.get(row.id)) for row in rows]
 
 
 def trend(caller: Caller, query: TrendQuery) -> Trend:
@@ -17,18 +34,21 @@ def trend(caller: Caller, query: TrendQuery) -> Trend:
     rows.reverse()
     readings = readings_of(rows, query.metric)
     scale = Scale(readings)
-    named = query.baseline not in ("first", "previous")
-    baseline = scale.cautious(_named_baseline(caller, query, rows)) if named else Score()
-    baseline_id = query.baseline
+    named = None
+    if query.baseline not in ("first", "previous"):
+        named = (scale.cautious(_named_baseline(caller, query, rows)), query.baseline)
+    baselines: dict[_Line, tuple[Score, str]] = {}
     points = []
-    for index, (row, reading) in enumerate(zip(rows, readings, strict=True)):
+    for index, (row, reading, line) in enumerate(zip(rows, readings, _lines_of(rows), strict=True)):
         score = scale.cautious(reading)
-        if query.baseline == "first" and baseline.value is None:
-            baseline, baseline_id = score, row.id
-        if index >= len(rows) - query.limit:
+        if query.baseline == "first" and score.value is not None:
+            baselines.setdefault(line, (score, row.id))
+        if query.offset < len(rows) - index <= query.offset + query.limit:
+            baseline, baseline_id = named or baselines.get(line, (Score(), ""))
             points.append(_point(row, reading, score, baseline, baseline_id, scale))
+            points[-1].variant = line.variant
         if query.baseline == "previous" and score.value is not None:
-            baseline, baseline_id = score, row.id
+            baselines[line] = (score, row.id)
     return Trend(
         scope=scope,
         dataset=scope.dataset,

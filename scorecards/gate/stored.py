@@ -16,6 +16,8 @@ from scorecards.gate.confirming import on_stored_trials
 from scorecards.gate.sides import load_pair, require_comparable, require_gateable, why_no_gate
 from scorecards.models import Anchor, Gate, Scorecard
 from scorecards.models.locks import kept_from_deletion
+from scorecards.rules.gate.changes import EveryChange, every_change
+from scorecards.rules.gate.comparison import Comparison
 from scorecards.rules.gate.diff import diff_sides
 
 
@@ -68,6 +70,7 @@ def override(caller: Caller, candidate: Scorecard, request: OverrideRequest) -> 
 
 class PairPreview(Shape):
     diff: ScorecardDiff
+    changes: EveryChange
     decision: GateDecision | None = None
 
 
@@ -83,7 +86,8 @@ def preview_pair(baseline: Scorecard, candidate: Scorecard) -> PairPreview:
     def compute() -> str:
         pair = load_pair(baseline, candidate, GatePolicy())
         decision = on_stored_trials(baseline, candidate, pair, GatePolicy()) if decides else None
-        return PairPreview(diff=diff_sides(pair.baseline, pair.candidate), decision=decision).to_json()
+        changes = every_change(Comparison(pair.baseline, pair.candidate, GatePolicy()))
+        return PairPreview(diff=diff_sides(pair.baseline, pair.candidate), changes=changes, decision=decision).to_json()
 
     # A scoring revision never changes, but the statistics may from one release to the next.
     revisions = (baseline.id, baseline.revision, candidate.id, candidate.revision)

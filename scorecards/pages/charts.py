@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from everdict.schemas.summaries import Interval
 
+COLOURS = 8
 _STEPS = 4
 _LABELS = 4
 
@@ -36,6 +37,10 @@ class Chart(NamedTuple):
     lines: list[Line]
     ticks: list[tuple[float, str]]
     labels: list[tuple[float, str]]
+
+
+def whole_percent(rate: float) -> str:
+    return f"{round(rate * 100, 4):g}%"
 
 
 def round_bounds(values: Iterable[float]) -> list[float]:

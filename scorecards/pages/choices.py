@@ -1,5 +1,6 @@
 """This module finds what forms and filters offer."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.db.models import QuerySet
@@ -7,8 +8,10 @@ from django.db.models import QuerySet
 from everdict.core import limits
 from everdict.models import Entry
 from everdict.pages.requests import PageRequest
+from everdict.schemas.registry import Ref
 from everdict.schemas.scorecards import ScorecardSummary
-from scorecards.models import Synopsis
+from everdict.templatetags.dashboard import plain_name
+from scorecards.models import Scorecard, Synopsis
 from scorecards.pages.standings import Standing, standings_of
 from scorecards.scores.lookup import visible_scorecards
 
@@ -32,6 +35,22 @@ def with_synopses(cards: list[ScorecardSummary]) -> list[tuple[ScorecardSummary,
     rows = Synopsis.objects.filter(pk__in=[card.id for card in cards]).values("pk", "model", "decides")
     by_id = {row["pk"]: dict(row) for row in rows}
     return [(card, by_id.get(card.id, {})) for card in cards]
+
+
+def models_of(card_ids: Iterable[str]) -> dict[str, str | None]:
+    return dict(Synopsis.objects.filter(pk__in=card_ids).values_list("pk", "model"))
+
+
+def names_of(card_ids: Iterable[str]) -> dict[str, str]:
+    """Names each scorecard for a reader who cannot follow a link to it."""
+    cards = Scorecard.objects.filter(pk__in=card_ids)
+    names = {}
+    for pk, harness, version, model, created_at in cards.values_list(
+        "pk", "harness__name", "harness__version", "synopsis__model", "created_at"
+    ):
+        agent = plain_name(Ref(id=harness, version=version)) + (f" with {model}" if model else "")
+        names[pk] = f"{agent}, run on {created_at.day} {created_at:%b %Y at %H:%M} UTC"
+    return names
 
 
 def with_standings(

@@ -1,31 +1,31 @@
 """These pages show two scorecards: the decision, the cases that changed, and the two transcripts of one of them."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from django.db.models import Q
 from django.http import HttpResponse
 
 from everdict.datasets.names import tasks_for_names
 from everdict.errors import BadRequest, Conflict, NoBaseline
 from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
-from everdict.pages.transcript import PAGE, Extent
-from everdict.schemas.base import parse
+from everdict.pages.transcript import PAGE, Extent, StepQuery
+from everdict.schemas.base import Page, PageQuery, parse
 from everdict.schemas.diffs import CaseRates, ScorecardDiff
 from everdict.schemas.gate_records import GateRecord, GateRequest
 from everdict.schemas.registry import LATEST
-from everdict.schemas.scorecards import ScorecardFilter, ScorecardSummary
+from everdict.schemas.scorecards import ScorecardSummary
+from everdict.storage.paging import page_of
 from everdict.wording import diffs
-from everdict.wording.diffs import changed_cases
-from everdict.wording.figures import case_groups, dataset_changes, figures, passes
+from everdict.wording.figures import dataset_changes, figures
 from scorecards.api import gates, runs
-from scorecards.api.scorecards import list_scorecards
 from scorecards.gate.baselines import find_baseline
 from scorecards.gate.renames import stored_id
 from scorecards.gate.sides import why_no_gate
 from scorecards.gate.stored import preview_pair
 from scorecards.models import Scorecard
-from scorecards.pages.choices import with_standings
+from scorecards.pages.case_groups import CaseGroup, groups_of
+from scorecards.pages.choices import names_of, with_standings
 from scorecards.pages.groups import causes_context
 from scorecards.pages.overview import Ruling
 from scorecards.pages.results import ResultView
@@ -33,46 +33,18 @@ from scorecards.pages.standings import Standing, standing_of
 from scorecards.records.gates import decisions_of
 from scorecards.records.grid import case_row
 from scorecards.records.scorecards import summary_of
+from scorecards.rules.gate.changes import EveryChange
 from scorecards.rules.gate.wording import why_they_differ
-from scorecards.scores.lookup import find_scorecard
-
-_TONES = {"Broken": "bad", "Fail now": "bad", "Fixed": "good", "Pass now": "good"}
-
-
-class CaseGroup(NamedTuple):
-    title: str
-    cases: list[tuple[CaseRates, str, str]]
-    total: int
-
-    @property
-    def ids(self) -> list[str]:
-        return [case.case_id for case, *_ in self.cases]
-
-    @property
-    def flaky(self) -> bool:
-        return "flaky" in self.title
-
-    @property
-    def tone(self) -> str:
-        return "" if self.flaky else _TONES.get(self.title, "warn")
+from scorecards.scores.lookup import find_scorecard, visible_scorecards
 
 
 class Pair(NamedTuple):
     diff: ScorecardDiff
+    changes: EveryChange
     ruling: Ruling | None
     recorded: bool
     differing: list[Ruling]
     """These are the pair's other recorded decisions, where they came out otherwise."""
-
-    def groups(self) -> list[CaseGroup]:
-        """The gate's own groups know of its extra trials, so they come first. Flaky ones go last."""
-        found = list(case_groups(self.ruling.decision.evidence)) if self.ruling else []
-        placed = {case.case_id for _, cases, _ in found for case in cases}
-        for title, (cases, total) in _other_changes(self.diff):
-            if rest := [case for case in cases if case.case_id not in placed]:
-                found.append((title, rest, total - len(cases) + len(rest)))
-        groups = [CaseGroup(title, [(case, *passes(case)) for case in cases], total) for title, cases, total in found]
-        return sorted(groups, key=lambda group: group.flaky)
 
 
 def pair_of(baseline: Scorecard, candidate: Scorecard, gates: list[GateRecord]) -> Pair:
@@ -80,11 +52,11 @@ def pair_of(baseline: Scorecard, candidate: Scorecard, gates: list[GateRecord]) 
     preview = preview_pair(baseline, candidate)
     recorded = [gate for gate in gates if _is_of(gate, baseline, candidate)]
     if not recorded:
-        return Pair(preview.diff, Ruling(preview.decision) if preview.decision else None, False, [])
+        return Pair(preview.diff, preview.changes, Ruling(preview.decision) if preview.decision else None, False, [])
     submitted = candidate.gates.filter(submitted=True).values_list("pk", flat=True).first()
     shown = next((gate for gate in recorded if gate.id == submitted), recorded[-1])
     differing = [Ruling(gate) for gate in recorded if gate.decision != shown.decision]
-    return Pair(preview.diff, Ruling(shown), True, differing)
+    return Pair(preview.diff, preview.changes, Ruling(shown), True, differing)
 
 
 def _is_of(gate: GateRecord, baseline: Scorecard, candidate: Scorecard) -> bool:
@@ -92,14 +64,9 @@ def _is_of(gate: GateRecord, baseline: Scorecard, candidate: Scorecard) -> bool:
     return read == (baseline.id, baseline.revision, candidate.revision)
 
 
-def _other_changes(diff: ScorecardDiff) -> Iterator[tuple[str, tuple[list[CaseRates], int]]]:
-    yield from changed_cases(diff).items()
-    if diff.trials:
-        higher: list[CaseRates] = [case for case in diff.trials.cases if case.delta > 0 and not case.significant]
-        yield "Higher, but it may only be flaky", (higher, len(higher))
-
-
 pages = Pages("compare")
+_CHOICES = 40
+_SEARCHED = ("id", "harness__name", "harness__version", "dataset__name", "synopsis__model")
 _HALF_A_PAGE = Extent(60, PAGE.text_chars, PAGE.chars // 2)
 
 
@@ -116,9 +83,11 @@ def compare(page_request: PageRequest) -> HttpResponse:
                 context |= _comparison(page_request, baseline, candidate, standing)
         except (BadRequest, Conflict, NoBaseline) as error:
             context["refusal"] = error.message
-    choices = with_standings(page_request, _choices(page_request, context.get("baseline"), context.get("candidate")))
+    offered = _offered(page_request, context.get("candidate"))
+    cards = [*offered.items, *(context[side] for side in ("baseline", "candidate") if side in context)]
+    choices = with_standings(page_request, list({card.id: card for card in cards}.values()))
     ungraded = {card.id for card, synopsis, _ in choices if synopsis.get("decides") is False}
-    return page_request.render("compare", choices=choices, ungraded=ungraded, **context)
+    return page_request.render("compare", choices=choices, older=offered.next_cursor, ungraded=ungraded, **context)
 
 
 def _chosen_baseline(page_request: PageRequest, candidate: Scorecard, standing: Standing) -> Scorecard | None:
@@ -129,19 +98,17 @@ def _chosen_baseline(page_request: PageRequest, candidate: Scorecard, standing: 
     return find_baseline(page_request.caller, name, candidate) if name else None
 
 
-def _choices(
-    page_request: PageRequest, baseline: ScorecardSummary | None, candidate: ScorecardSummary | None
-) -> list[Any]:
-    """Returns the newest, those of the candidate's dataset first."""
-    datasets = [candidate.dataset.id, None] if candidate else [None]
-    newest = [
-        card
-        for dataset in datasets
-        for card in page_request.call(
-            list_scorecards, ScorecardFilter(status="succeeded", dataset=dataset, limit=40)
-        ).items
-    ]
-    return list({card.id: card for card in (*newest, baseline, candidate) if card}.values())
+def _offered(page_request: PageRequest, candidate: ScorecardSummary | None) -> Page[ScorecardSummary]:
+    """Returns a page of the scorecards that have every word of the search. The candidate's dataset's come first."""
+    cards = visible_scorecards(page_request.caller).filter(status="succeeded", parent=None)
+    for word in page_request.query["find"].split()[:10]:
+        cards = cards.filter(Q(*((f"{column}__icontains", word) for column in _SEARCHED), _connector=Q.OR))
+    query = page_request.filters(PageQuery, limit=_CHOICES)
+    page = page_of(cards, query, summary_of, newest_first=True)
+    if candidate:
+        alike = page_of(cards.filter(dataset__name=candidate.dataset.id), query, summary_of, newest_first=True)
+        page.items = [*alike.items, *page.items]
+    return page
 
 
 def _comparison(
@@ -152,10 +119,11 @@ def _comparison(
     # A pass against a scorecard that nobody promoted says nothing of whether the candidate may ship.
     if standing.reference and standing.reference.scorecard != baseline.id:
         headline = pair_of(find_baseline(page_request.caller, LATEST, candidate), candidate, decisions)
-    diff, groups = pair.diff, pair.groups()
-    changed = [case for group in groups for case, *_ in group.cases]
+    diff, groups = pair.diff, groups_of(pair.changes, pair.ruling.decision.evidence if pair.ruling else None)
+    changed = [case for group in groups for case in group.cases if isinstance(case, CaseRates)]
     case_id = page_request.query["case"] or next((case.case_id for case in changed), None)
     gained = any(case.case_id == case_id and case.delta > 0 for case in changed)
+    edits = dataset_changes(diff.model_copy(update={"changes": pair.changes.in_the_dataset}))
     shown_above = headline is pair and pair.ruling and pair.ruling.figures
     return {
         **causes_context(candidate, baseline),
@@ -171,8 +139,9 @@ def _comparison(
         "suite": diff.suite and diffs.suite_in_words(diff.suite),
         "caveat": diff.suite and why_they_differ(diff.suite),
         "pair_figures": [] if shown_above or diff.comparability == "none" else list(figures(diff)),
-        "changes": list(dataset_changes(diff)),
-        "groups": groups,
+        "changes": [CaseGroup(one.title, one.cases, one.total, one.effect).opened_at(case_id) for one in edits],
+        "groups": [group.opened_at(case_id) for group in groups],
+        "names": names_of([baseline.id, candidate.id]),
         "case_id": case_id,
         "sides": case_id
         and [
@@ -195,7 +164,9 @@ def _side(page_request: PageRequest, name: str, card: Scorecard, case_id: str, t
         named = (cell for cell in row.cells if str(cell.number) == page_request.query[f"{name}Trial"])
         side["cell"] = cell = next(named, row.first(telling))
         if cell.run_id and (result := page_request.call(runs.get_run, cell.run_id).result):
-            side["view"] = ResultView(result, extent=_HALF_A_PAGE)
+            side["view"] = ResultView(
+                result, parse(StepQuery, page_request.query.renamed(step=f"{name}Step")).step, _HALF_A_PAGE
+            )
     return side
 
 

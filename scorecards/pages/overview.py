@@ -15,6 +15,7 @@ from everdict.wording.figures import Figure, case_groups, dataset_changes, figur
 from everdict.wording.fixes import fix_lists, fixes_caveat
 from everdict.wording.outcomes import final_outcome
 from everdict.wording.reuse import ShownDifference, shown_differences
+from scorecards.pages.choices import models_of, names_of
 from scorecards.pages.standings import Standing
 from scorecards.records.grid import CaseRow, Cell
 from scorecards.rules.gate.wording import got_worse, movement, sensitivity
@@ -80,8 +81,11 @@ def overview_of(card: ScorecardRecord, standing: Standing) -> dict[str, Any]:
         gate for gate in card.gates if not gate.candidate_scoring or gate.candidate_scoring.revision == card.revision
     ]
     decision = next((gate for gate in current if standing.gate and gate.id == standing.gate.id), None)
+    promoted = [standing.baseline.scorecard] if standing.baseline else []
     return {
         "card": card,
+        "model": models_of([card.id]).get(card.id),
+        "names": names_of([*(gate.baseline for gate in card.gates), *promoted]),
         "ruling": decision and Ruling(decision),
         "standing": standing,
         "fix_lists": list(fix_lists(card.fixes, _FIXES_SHOWN)) if card.fixes else [],

@@ -1,6 +1,6 @@
 """These pages show one run with its labels, and the activity list."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django.http import HttpResponse
 
@@ -9,7 +9,7 @@ from everdict.datasets.names import tasks_for_names
 from everdict.models import Case
 from everdict.pages.requests import PageRequest
 from everdict.pages.table import Pages
-from everdict.schemas.base import Count, PageQuery, Shape, parse
+from everdict.schemas.base import Count, PageQuery, Positive, Shape, parse
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.results import Outcome
 from everdict.schemas.scorecards import RunFilter
@@ -17,16 +17,20 @@ from everdict.schemas.scoring import RunLabel
 from scorecards.api import runs as api
 from scorecards.api import scoring
 from scorecards.groups.reading import find_group
+from scorecards.pages.choices import models_of
 from scorecards.pages.results import ResultView
 from scorecards.records.grid import case_row, neighbours
-from scorecards.records.runs import find_run, recent_activity
+from scorecards.records.results import require_revision
+from scorecards.records.runs import find_run, recent_activity, run_record
 from scorecards.scores.lookup import find_scorecard
 
 pages = Pages("scorecards")
 
 
 class RunQuery(Shape):
-    outcome: Outcome | None = None
+    outcome: Outcome | Literal["flaky"] | None = None
+    case: str = ""
+    revision: Positive | None = None
     group: str | None = None
     step: Count = 0
 
@@ -43,16 +47,21 @@ def activity(page_request: PageRequest) -> HttpResponse:
     found = recent_activity(page_request.caller, page_request.filters(PageQuery, limit=12), single_runs_only=singles)
     cases = Case.objects.filter(dataset_id__in=[card.dataset_id for card, _ in found.groups])
     tasks = tasks_for_names(cases, [attempt.case_id for _, attempts in found.groups for attempt in attempts])
-    return page_request.render("activity", page=found, tasks=tasks)
+    models = models_of([card.id for card, _ in found.groups])
+    return page_request.render("activity", page=found, tasks=tasks, models=models)
 
 
 @pages.add("GET", "runs/<id>")
 def run(page_request: PageRequest, id: str) -> HttpResponse:
     query, record = page_request.filters(RunQuery), page_request.call(api.get_run, id)
     stored = find_run(page_request.caller, id)
+    if query.revision:
+        require_revision(stored.scorecard, query.revision)
+        record = run_record(stored, query.revision)
     context: dict[str, Any] = {
         "run": record,
         "card": stored.scorecard,
+        "revision": query.revision,
         "tasks": tasks_for_names(stored.scorecard.dataset_cases, [record.case_id]),
         "case": record.case_spec,
         "took": (record.updated_at - record.created_at).total_seconds(),
@@ -63,9 +72,10 @@ def run(page_request: PageRequest, id: str) -> HttpResponse:
         context["logs"] = page_request.call(api.get_run_logs, id)
     if trial := stored.trial:
         context["case"] = EvalCase.model_validate_json(trial.case.document)
-        context["row"] = case_row(stored.scorecard, record.case_id)
+        context["row"] = case_row(stored.scorecard, record.case_id, query.revision)
         group = find_group(stored.scorecard, query.group) if query.group else None
-        context["before"], context["after"] = neighbours(trial, query.outcome, group)
+        if not query.revision:
+            context["before"], context["after"] = neighbours(trial, query.outcome, group, query.case)
         context["judging"] = record.canonical and trial.state == trial.JUDGING
         context |= _labels(page_request, id) if record.canonical else {}
     context["live"] = record.status in ("queued", "running") or context.get("judging")

@@ -1,8 +1,7 @@
 """These pages show the list of scorecards, one scorecard, and what can be done to it."""
 
 from collections.abc import Iterator
-from typing import Any, get_args
-from urllib.parse import urlencode
+from typing import get_args
 
 from django.http import HttpResponse, HttpResponseBase
 
@@ -33,11 +32,11 @@ from scorecards.api.scoring import calibrate_judge
 from scorecards.groups.reading import find_group
 from scorecards.models import Label, Scorecard
 from scorecards.pages import report as reports
-from scorecards.pages.choices import chosen_judges, names_in_use, with_standings, with_synopses
+from scorecards.pages.choices import chosen_judges, names_in_use, with_standings
 from scorecards.pages.groups import gate_baseline, scorecard_context
 from scorecards.pages.overview import explained, measured, overview_of
 from scorecards.pages.standings import Standing, standing_of
-from scorecards.records.grid import case_grid
+from scorecards.records.grid import FLAKY, case_grid
 from scorecards.scores.lookup import find_scorecard, visible_scorecards
 
 pages = Pages("scorecards")
@@ -83,21 +82,19 @@ def scorecard(page_request: PageRequest, id: str) -> HttpResponse:
     query = page_request.query
     group = find_group(card, query["group"]) if query["group"] else None
     grid = case_grid(
-        card, search=query["case"], group=group, cursor=query["cursor"], **_selection(page_request, record)
+        card, search=query["case"], group=group, cursor=query["cursor"], outcome=_outcome(page_request, record)
     )
     steps = list(card.steps.order_by("-pk")[:_STEPS])
-    kept = query.given("group") | ({} if query["outcome"] == "flaky" else query.given("outcome"))
     return page_request.render(
         "scorecard",
         **overview_of(record, standing),
         **scorecard_context(card, gate_baseline(card), query["by"]),
         progress=progress,
-        synopsis=with_synopses([record])[0][1],
         live=progress.status in UNSETTLED and not progress.interrupted,
         page=grid,
         rows=explained(grid.rows, page_request.query["outcome"]),
         group=group,
-        keep=f"?{urlencode(kept)}" if kept else "",
+        keep=f"?{page_request.request.GET.urlencode()}".rstrip("?"),
         steps=steps,
         tasks=tasks_for_names(card.dataset_cases, [step.case_id for step in steps]),
         judges=registered(page_request, "judges") if record.status == "succeeded" else [],
@@ -105,15 +102,13 @@ def scorecard(page_request: PageRequest, id: str) -> HttpResponse:
     )
 
 
-def _selection(page_request: PageRequest, record: ScorecardRecord) -> dict[str, Any]:
+def _outcome(page_request: PageRequest, record: ScorecardRecord) -> str:
     wanted = page_request.query["outcome"]
-    if wanted == "flaky":
-        return {"only": [case.case_id for case in record.trial_summary.flaky] if record.trial_summary else []}
-    if wanted and wanted not in get_args(Outcome):
+    if wanted and wanted not in (FLAKY, *get_args(Outcome)):
         raise BadRequest(f"The outcome must be flaky, {', '.join(get_args(Outcome))}.")
     if wanted and record.outcomes is None:
         raise BadRequest("This scorecard's verdicts are withheld, so it cannot be filtered by them.")
-    return {"outcome": wanted}
+    return wanted
 
 
 def _compared_with(card: Scorecard, standing: Standing) -> str | None:

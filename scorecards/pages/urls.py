@@ -3,7 +3,20 @@
 from everdict.pages import library, settings
 from everdict.pages.table import url_patterns
 from ingest.pages import harnesses, traces
-from scorecards.pages import analytics, cases, compare, create, groups, health, matrices, runs, scorecards, wizard
+from scorecards.pages import (
+    analytics,
+    cases,
+    compare,
+    create,
+    groups,
+    health,
+    matrices,
+    pivot,
+    revisions,
+    runs,
+    scorecards,
+    wizard,
+)
 
 _MODULES = (
     scorecards,
@@ -15,6 +28,8 @@ _MODULES = (
     groups,
     wizard,
     analytics,
+    pivot,
+    revisions,
     health,
     traces,
     harnesses,

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from django.db.models import QuerySet
+
 from everdict.datasets.names import cases_with_words, tasks_for_names
 from everdict.errors import BadRequest
 from everdict.models import Case
@@ -14,6 +16,7 @@ from scorecards.models import Scorecard, Trial, TrialGroup
 from scorecards.records.results import ResultReader
 from scorecards.scores.revisions import with_scores
 
+FLAKY = "flaky"
 _CASES, _TRIALS = 50, 500
 
 
@@ -64,11 +67,7 @@ def case_grid(
     """Returns whole cases: one is shown with all its trials if any of them has `outcome`."""
     if cursor and not (cursor.isdecimal() and len(cursor) < 19):
         raise BadRequest("The cursor is not one that this list gave out.")
-    trials = card.trials.filter(pk__gt=cursor or 0)
-    if outcome:
-        trials = trials.filter(state=outcome)
-    if search:
-        trials = trials.filter(case__in=cases_with_words(card.dataset_cases, search))
+    trials = _matching(card, outcome, search).filter(pk__gt=cursor or 0)
     if only is not None:
         trials = trials.filter(case__in=card.dataset_cases.filter(key__in=only))
     repeats = card.orchestration.trials
@@ -81,13 +80,23 @@ def case_grid(
     return Grid(case_rows(card, shown), str(last_of[shown[-1]]) if len(last_of) > size else None)
 
 
-def case_row(card: Scorecard, case_id: str) -> CaseRow | None:
+def _matching(card: Scorecard, outcome: str | None, search: str) -> QuerySet[Trial]:
+    trials = card.trials.all()
+    if outcome == FLAKY:
+        for state in ("passed", "failed"):
+            trials = trials.filter(case__in=card.trials.filter(state=state).values("case"))
+    elif outcome:
+        trials = trials.filter(state=outcome)
+    return trials.filter(case__in=cases_with_words(card.dataset_cases, search)) if search else trials
+
+
+def case_row(card: Scorecard, case_id: str, revision: int | None = None) -> CaseRow | None:
     case = Case.objects.filter(dataset_id=card.dataset_id, key=case_id)
-    return next(iter(case_rows(card, list(case.values_list("pk", flat=True)))), None)
+    return next(iter(case_rows(card, list(case.values_list("pk", flat=True)), revision)), None)
 
 
-def case_rows(card: Scorecard, case_pks: list[int]) -> list[CaseRow]:
-    reader = ResultReader(card)
+def case_rows(card: Scorecard, case_pks: list[int], revision: int | None = None) -> list[CaseRow]:
+    reader = ResultReader(card, revision)
     columns = ("pk", "case__key", "number", "state", "lease", "receipt__run_id", "receipt__run__findings")
     trials = list(card.trials.filter(case_id__in=case_pks).order_by("case_id", "number").values_list(*columns))
     judged = reader.scoring.judge_scores([trial[0] for trial in trials])
@@ -103,10 +112,11 @@ def case_rows(card: Scorecard, case_pks: list[int]) -> list[CaseRow]:
     return [CaseRow(key, [cell(*trial) for trial in alike], tasks.get(key)) for key, alike in by_case]
 
 
-def neighbours(trial: Trial, outcome: str | None, group: TrialGroup | None = None) -> tuple[str | None, str | None]:
+def neighbours(
+    trial: Trial, outcome: str | None, group: TrialGroup | None = None, search: str = ""
+) -> tuple[str | None, str | None]:
     """Returns the runs that count for the finished trials before and after this one."""
-    trials = Trial.objects.filter(scorecard_id=trial.scorecard_id)
-    trials = trials.filter(state=outcome) if outcome else trials.exclude(state__in=Trial.OPEN)
+    trials = _matching(trial.scorecard, outcome, search).exclude(state__in=Trial.OPEN)
     if group:
         members = list(members_among(group, trials))
         place = bisect_left(members, trial.pk)

@@ -81,8 +81,8 @@ def runs_page(caller: Caller, query: RunFilter) -> Page[RunRecord]:
     return Page(items=items, next_cursor=cursor)
 
 
-def run_record(run: Run) -> RunRecord:
-    reader = ResultReader(run.scorecard)
+def run_record(run: Run, revision: int | None = None) -> RunRecord:
+    reader = ResultReader(run.scorecard, revision)
     findings = _findings(run, reader)
     record = _summary(run, run.scorecard, findings, _single_cases([run.scorecard]))
     if run.evidence and findings:

@@ -4,7 +4,7 @@ from collections import Counter
 from copy import copy
 from typing import Any, Literal, cast
 
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, QuerySet, Sum
 
 from everdict.datasets.names import tasks_for_names
 from everdict.schemas.base import Page, PageQuery
@@ -169,9 +169,17 @@ def record_of(card: Scorecard, inline: int, revision: int | None = None) -> Scor
         truncated=truncated,
     )
     _add_tasks(card, record)
+    record.spent.inherited_usd = _inherited_usd(card)
     if record.interrupted or not card.unfinished:
         record.outcome = final_outcome(record)
     return record
+
+
+def _inherited_usd(card: Scorecard) -> float | None:
+    if not card.origin.retry_of:
+        return None
+    runs = card.runs.filter(receipt__kind="inherited")
+    return round(runs.aggregate(usd=Sum("usd"))["usd"] or 0, 9) or None
 
 
 def _add_tasks(card: Scorecard, record: ScorecardRecord) -> None:

@@ -79,9 +79,9 @@ class RevisionScores:
     def findings(self, trial_id: int, stored: str) -> Findings:
         return with_scores(stored, self.judge_scores([trial_id]).get(trial_id))
 
-    def trials(self, only: Collection[int] | None = None) -> Iterator[ScoredTrial]:
+    def trials(self, only: Collection[int] | None = None, after: int = 0) -> Iterator[ScoredTrial]:
         trials = self.card.trials.all() if only is None else self.card.trials.filter(pk__in=only)
-        rows = scan(trials, "case__key", "number", "state", "receipt__run__findings")
+        rows = scan(trials.filter(pk__gt=after), "case__key", "number", "state", "receipt__run__findings")
         while batch := list(islice(rows, _AT_ONCE)):
             judged = self.judge_scores([row[0] for row in batch])
             for pk, case_id, number, state, stored in batch:

@@ -16,14 +16,14 @@ def test_each_command_prints_its_figures_and_what_it_left_out(api, monkeypatch, 
     def printed(*arguments):
         return " ".join(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout.split())
 
-    scored(api, "PP PP", "steady", model="large\x1b[2J", usd=0.5)
+    steady = scored(api, "PP PP", "steady", model="large\x1b[2J", usd=0.5)
     last = scored(api, "PF P?", "shaky")
     part = scored(api, "P", rows=2)
     board = printed("leaderboard")
     assert "2 1 to 2 shaky@1 - 50.0%" in board
     assert f"left out: 1 on a subset. --like {part}" in board
     assert "\x1b" not in board
-    assert "-33.3 points, intervals overlap" in printed("trend", "words")
+    assert "-33.3 points, intervals overlap" in printed("trend", "words", "--baseline", steady)
     assert f"c0 shaky@1 - - 1 of 2 1.00 {last}" in printed("flakes")
     assert "not measured 11.1%" in printed("ops-report")
     assert "steady 0.5 0 1" in printed("query", "--measure", "usd", "--harness", "steady")

@@ -109,7 +109,7 @@ def test_failures_that_turn_into_errors_are_no_gain(api):
     scored(api, "PP " * 15 + "FF " * 15, "finishes")
     scored(api, "PP " * 14 + "?? " * 16, "gives-up")
     views = api.client.analytics
-    point = views.trend().points[1]
+    point = views.trend(baseline=views.trend().points[0].scorecard_id).points[1]
     assert point.delta_vs_baseline == 0.5
     assert point.significant is False
     expected = [("finishes", 0.5), ("gives-up", pytest.approx(14 / 30))]
@@ -142,11 +142,12 @@ def test_a_misspelt_harness_gets_a_suggestion(api):
 
 def test_a_metric_is_ranked_in_its_own_direction(api):
     graders = [{"id": "answer-match"}, {"id": "cost"}]
-    scored(api, "P P", "cheap", usd=0.1, graders=graders)
+    cheap = scored(api, "P P", "cheap", usd=0.1, graders=graders)
     scored(api, "P", "cheap", usd=0.9, graders=graders, rows=2)
     scored(api, "P P", "dear", usd=0.4, graders=graders)
     assert [row.harness.id for row in api.client.analytics.leaderboard(metric="usd").rows] == ["cheap", "dear"]
-    assert [point.regressed for point in api.client.analytics.trend(metric="usd").points] == [False, True]
+    points = api.client.analytics.trend(metric="usd", baseline=cheap).points
+    assert [point.regressed for point in points] == [False, True]
     pooled = api.client.analytics.pivot(metric="usd", measure="mean", group_by=[], include_subsets=True)
     assert pooled.rows[0].value == pytest.approx(1.9 / 5)
     assert api.client.analytics.pivot(metric="usd", group_by=[]).rows[0].value is None

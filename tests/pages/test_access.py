@@ -17,7 +17,7 @@ NOT_A_CHANGE = {"sign_out", "switch_workspace", "verify", "preview_draft", "edit
 
 
 def address(page, **values):
-    return re.sub(r"<(\w+)>", lambda name: values.get(name[1], "x"), page.route)
+    return re.sub(r"<(\w+)>", lambda name: values.get(name[1], "x"), re.sub(r"<int:\w+>", "1", page.route))
 
 
 def test_every_page_needs_a_sign_in(transactional_db):

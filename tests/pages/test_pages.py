@@ -101,7 +101,7 @@ def test_compare_says_what_the_gate_says_and_follows_a_new_revision(api, admin, 
     baseline, candidate = scored(api, "PPPPPPPP PPPPPFFF FFFFFFFF"), scored(api, "FFFFFFFF PPPPFFFF PPPPPPPP")
     path = f"scorecards/compare?baseline={baseline}&candidate={candidate}"
     shown = admin.get(path).context
-    assert [(group.ids, group.flaky) for group in shown["groups"]] == [(["c0"], False), (["c2"], False), (["c1"], True)]
+    assert [(group.ids, group.flaky) for group in shown["groups"]] == [(["c0"], False), (["c1"], True), (["c2"], False)]
     with monkeypatch.context() as patch:
         patch.delattr(stored, "load_pair")
         assert "Not recorded" in admin.text(path)

@@ -1,8 +1,13 @@
-"""The dashboard of an embedded server, in Chromium."""
+"""The dashboard of an embedded server, in Chromium, and its report in Firefox."""
 
 import contextlib
+import json
+import os
 import re
 import shutil
+import signal
+import socket
+import subprocess
 
 import httpx2 as httpx
 from playwright.sync_api import sync_playwright
@@ -37,6 +42,44 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_OFFLINE)
         with contextlib.closing(browser):
             yield browser
+
+
+def firefox_evaluates(url, script, profile):
+    """Runs the body of an async function on a page. Playwright cannot drive Debian's Firefox, but Marionette can."""
+    profile.mkdir()
+    (profile / "user.js").write_text('user_pref("marionette.port", 0);\nuser_pref("network.dns.disabled", true);\n')
+    command = ["firefox-esr", "--headless", "--marionette", "--no-remote", "--offline", "--profile", profile]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=os.environ | {"HOME": str(profile)}, start_new_session=True, **quiet) as firefox:
+        try:
+            port_file = profile / "MarionetteActivePort"
+            port = int(until(lambda: port_file.exists() and port_file.read_text(), 120))
+            with socket.create_connection(("127.0.0.1", port), 120) as link, link.makefile("rwb") as stream:
+                _read_message(stream)
+                _command(stream, "WebDriver:NewSession")
+                _command(stream, "WebDriver:Navigate", url=url)
+                return _command(stream, "WebDriver:ExecuteScript", script=f"return (async () => {{{script}}})()")[
+                    "value"
+                ]
+        finally:
+            os.killpg(firefox.pid, signal.SIGKILL)
+
+
+def _command(stream, name, **parameters):
+    message = json.dumps([0, 1, name, parameters]).encode()
+    stream.write(b"%d:%s" % (len(message), message))
+    stream.flush()
+    _, _, error, result = _read_message(stream)
+    assert error is None, error
+    return result
+
+
+def _read_message(stream):
+    """A message is its length, a colon and JSON."""
+    length = b""
+    while (digit := stream.read(1)).isdigit():
+        length += digit
+    return json.loads(stream.read(int(length)))
 
 
 def watched(page):

@@ -22,12 +22,13 @@ CappedT = TypeVar("CappedT", bound=Capped)
 class Caps:
     """This cuts the lists of one answer short, and remembers how long they were."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int | None = limits.INLINE_ITEMS) -> None:
+        self._most = most
         self._totals: dict[str, int] = {}
 
     def first(self, path: str, items: Sequence[ItemT], total: int | None = None) -> list[ItemT]:
         self._totals[path] = len(items) if total is None else total
-        return list(items[: limits.INLINE_ITEMS])
+        return list(items[: self._most])
 
     def declare(self, shape: CappedT) -> CappedT:
         shape.totals = self._totals

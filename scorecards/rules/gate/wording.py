@@ -7,6 +7,7 @@ from everdict.core.ids import is_derived
 from everdict.core.metric_names import metric_value
 from everdict.core.text import one_line
 from everdict.schemas.diffs import SuiteTest, Unit
+from everdict.wording.explanations import p_in_words
 from scorecards.rules.gate.sides import Side
 from scorecards.rules.gate.tallies import Tally
 
@@ -56,7 +57,7 @@ def before_and_after(tally: Tally) -> str:
 
 def by_chance(p: float) -> str:
     odds = "less than once in a million" if p < 1e-6 else f"about once in {round(1 / p):,}"
-    return f"Chance alone does that {odds} times (p = {p:.2g})."
+    return f"Chance alone does that {odds} times ({p_in_words(p)})."
 
 
 def movement(suite: SuiteTest) -> str:

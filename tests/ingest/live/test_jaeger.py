@@ -7,6 +7,7 @@ import pytest
 from everdict.schemas.platforms import SourceSpec, TraceQuery
 from ingest.sources.catalog import open_source
 from tests.ingest import kit
+from tests.pages.conftest import Member
 from tests.support.services import free_port, until
 
 ZIPKIN = free_port()
@@ -68,3 +69,16 @@ def test_a_window_of_overlapping_traces_is_listed_once_each(jaeger, source, limi
     while (page := source.list_traces(query)).next_cursor:
         found, query.cursor = found + page.items, page.next_cursor
     assert sorted(row.trace_id for row in found + page.items) == [f"{n:032x}" for n in range(4, 16)]
+
+
+def test_the_dashboards_forms_connect_it_list_its_traces_and_score_one(jaeger, source, api):
+    trace, admin = "ef" * 16, Member()
+    seed(jaeger, source, kit.agent(trace=trace, zero=time.time_ns() - 60 * 10**9))
+    fields = {"name": "jaeger", "kind": "otel", "endpoint": str(jaeger.base_url)}
+    assert "Set the source's “Service”" in admin.post("traces/sources", **fields).context["error"].message
+    admin.started("traces/sources", service="agent", **fields)
+    assert trace in admin.html("scorecards/new?mode=traces&source=jaeger&window=24h")
+    assert "Paris" in admin.text(f"traces/view?source=jaeger&trace={trace}")
+    more = "graders: [{id: answer-match, config: {expect: Paris}}]"
+    card = admin.started("scorecards/pull", source="jaeger", trace=trace, more=more)
+    assert api.settled(card)["casePass"] == {"pass": 1, "total": 1}
