@@ -25,6 +25,7 @@ _STOP = (
 _NOTE = f"everdict_hidden() {{ :; }}; trap 'trap \"echo {HIDDEN_FAILURE}. >&2\" EXIT' USR1; "
 
 _ALWAYS_SUCCEED = ("true", ":", "echo", "printf")
+_RUN_NO_TESTS = (*_ALWAYS_SUCCEED, "[", "[[", "test", "which", "cd", "mkdir", "rm", "cp", "mv", "chmod", "pip", "kill")
 _JUMPS = ("exit", "return", "break", "continue", "false")
 _LOOKUPS = ("-d", "-e", "-f", "-r", "-v", "-x")
 _ACTS_ON_FAILURE = re.compile(r"(?:^|[\s;&(\"'])(?:!|if|while|until|set \+e)(?=[\s;])|\|\|(?! *exit\b(?! 0))|\$\?")
@@ -60,8 +61,41 @@ def discards_last_failure(statements: list[Statement]) -> bool:
 
 
 def may_expect_failure(script: str) -> bool:
-    """Says whether a script has any of the shell's ways to act on a failure, and so may be content with one."""
-    return _ACTS_ON_FAILURE.search(re.sub(r"(?m)^\s*#.*", "", script)) is not None
+    """Says whether a script acts on the failure of a command that may run tests, and so may be content with one."""
+    if not _ACTS_ON_FAILURE.search(re.sub(r"(?m)^\s*#.*", "", script)):
+        return False
+    try:
+        statements = statements_of(Scanner(script).tokens)
+    except ValueError:
+        return True
+    # A here-document may hold another script.
+    return not statements or "<<" in script or _acts_on_failure(statements, tested=False)
+
+
+def _acts_on_failure(statements: list[Statement], *, tested: bool) -> bool:
+    for statement in statements:
+        for position, pipeline in enumerate(statement.pipelines):
+            later = zip(statement.operators[position:], statement.pipelines[position + 1 :], strict=True)
+            is_caught = any(operator == "||" and not _exits_with_failure(action) for operator, action in later)
+            is_tested = tested or pipeline.negated or is_caught
+            if any(_may_fail_on_purpose(command, tested=is_tested) for command in pipeline.commands):
+                return True
+    return False
+
+
+def _exits_with_failure(pipeline: Pipeline) -> bool:
+    words = [word.text for word in pipeline.commands[0].words]
+    return words[:1] == ["exit"] and words[1:] != ["0"]
+
+
+def _may_fail_on_purpose(command: Command, *, tested: bool) -> bool:
+    if any(_acts_on_failure(block, tested=tested or role == "condition") for role, block in command.blocks):
+        return True
+    text = "".join(f"{word.text} " for word in command.words)
+    if command.program in _RUN_NO_TESTS and not any(word.substitutions for word in command.words):
+        return "$?" in text
+    # Its words may be a script of their own, as those of `sh -c` are.
+    return (tested and not command.blocks) or _ACTS_ON_FAILURE.search(text) is not None
 
 
 @cache

@@ -190,6 +190,13 @@ RUN = f"{sys.executable} check.py"
 DROPPED = {
     "pipe in a script": ("sh run.sh", {"run.sh": f"{RUN} | tee log"}),
     "later line": (f"sh -c '{sys.executable} -m unittest case; echo done'", {"case.py": CASE}),
+    "an if that runs no tests": ("sh run.sh", {"run.sh": f"if [ -f setup ]; then . ./setup; fi\n{RUN} | tee log"}),
+    "waived chore": ("mkdir out || true; sh run.sh", {"run.sh": f"{RUN}\necho 'see if it works'"}),
+    "failure in a condition": (
+        f"if {sys.executable} bad.py; then exit 1; fi; sh -c '{sys.executable} bad.py || :'; {RUN}",
+        {"bad.py": "assert False"},
+    ),
+    "set +e": (f"set +e; {sys.executable} bad.py; {RUN}", {"bad.py": "assert False"}),
     "background": (f"{RUN} & wait", {}),
     "run again": ("sh run.sh", {"run.sh": f"mv solution.py kept\n{RUN}\nmv kept solution.py\n{RUN}\necho done"}),
     "expected failure": (f"sh run.sh && {RUN}", {"run.sh": f"! {sys.executable} bad.py", "bad.py": "assert False"}),
