@@ -123,9 +123,10 @@ def _cause_lines(causes: Groups, most: int, *, whole: bool) -> Iterator[Line]:
         yield [(size_in_words(group).rjust(width), colour), "  ", (group.name, "bold"), (new, "red"), (key, "dim")]
         for found in group.concentrations or ():
             yield [" " * width, f"  Far more often with {concentration_in_words(found)}"]
-        for example in (group.examples or ()) if whole else ():
-            yield [f"  - {task_and_id(example)}"]
-            yield [(f"    {one_line(example.detail, 140)}", "dim")]
+        if whole:
+            for example in group.examples or ():
+                yield [f"  - {task_and_id(example)}"]
+                yield [(f"    {one_line(example.detail, 140)}", "dim")]
 
 
 def _print_slices(by: str, groups: list[Group]) -> None:

@@ -1,8 +1,10 @@
 """This module says which cases a spot check shows to be fixed."""
 
 from collections import defaultdict
+from importlib.metadata import version
 from typing import NamedTuple, get_args
 
+from django.core.cache import cache
 from django.db.models import Count, Q, QuerySet
 
 from everdict.core import limits
@@ -26,6 +28,12 @@ def fixes_of(card: Scorecard) -> Fixes | None:
     earlier = _earlier(card, card.subset.failed_in)
     if earlier is None or earlier.totals is None:
         return None
+    # Counting takes as long as the spot check is large, and only a new revision changes the counts.
+    key = f"fixes:{version('everdict')}:{card.id}:{card.revision}:{earlier.id}:{earlier.revision}"
+    return Fixes.model_validate_json(cache.get_or_set(key, lambda: _count(card, earlier).to_json(), timeout=None) or "")
+
+
+def _count(card: Scorecard, earlier: Scorecard) -> Fixes:
     now = _tallies(card.trials.all())
     before = _tallies(earlier.trials.filter(case__key__in=card.trials.values("case__key")))
     by_change: dict[FixKind, list[str]] = defaultdict(list)
@@ -36,7 +44,7 @@ def fixes_of(card: Scorecard) -> Fixes | None:
     tasks = tasks_for_names(card.dataset_cases, [case_id for _, case_id in listed])
     cases = [_fix(key, kind, tasks.get(key), before.get(key, _Tally()), now[key]) for kind, key in listed]
     not_run = 0
-    if card.subset.failed_in:
+    if card.subset and card.subset.failed_in:
         not_run = earlier.trials.filter(state__in=Trial.NOT_PASSED).values("case_id").distinct().count() - len(now)
     counts = {kind: len(by_change[kind]) for kind in kinds}
     return Fixes(since=earlier.id, counts=counts, cases=cases, not_run=max(not_run, 0))

@@ -45,6 +45,9 @@ def test_data_of_the_first_release_reads_the_same_resumes_and_gates(project):
     for name in ("baseline", "judged", "ingested"):
         project.run("verify", ids[name])
 
+    causes = project.json("show", ids["blocked"], "--by", "cause")["groups"]
+    assert [group["name"] for group in causes] == ["Wrong answer"]
+
     before_the_kill = replies[f"/scorecards/{ids['killed']}/results"]["items"]
     assert project.json("resume", ids["killed"], MODE="made-up-go")["status"] == "succeeded"
     resumed = project.results(ids["killed"])
