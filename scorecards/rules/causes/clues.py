@@ -25,6 +25,7 @@ _HAS_A_NUMBER = re.compile(
 )
 _NOT_JSON = ("The answer is not JSON.", "The answer holds no JSON", "The answer has other text around its JSON")
 _TEXT_CHECK = re.compile(rf"(?:not-)?(?:{'|'.join(get_args(TextCheckType))})(?:: |$)")
+_EXIT_CODE = re.compile(r"exit(?:ed with)? code")
 _RAISED = re.compile(r"The agent raised (?:\w+\.)*(\w+)(?:: (.*))?")
 _ENDS_IN_EXCEPTION = re.compile(r"\b([A-Z]\w*(?:Error|Exception))(?:: (.*)|\.?$)")
 
@@ -73,7 +74,8 @@ def _of_failure(failure: Failure) -> Clue:
     raised = _matched(_RAISED, failure.message) or last_exception(printed) or last_exception(failure.message)
     raised = raised or _matched(_ENDS_IN_EXCEPTION, failure.message)
     if failure.fault != "agent":
-        said = str(raised) if raised else failure.message
+        # everdict's own message names the cause, such as a spent budget, unless it only gives an exit code.
+        said = str(raised) if raised and _EXIT_CODE.search(failure.message) else failure.message
         title = "Could not be graded" if failure.stage in ("collect", "grade") else "Could not run"
         return Clue("error", failure.code, title, said[:_MESSAGE_CHARS])
     if raised:
