@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from everdict.schemas.trace import LlmCall
+from ingest.values import mapping_in
 from runners.failures import failure
 from runners.gateway.calls import Call, Reply
 from runners.job import AgentRun, Job
@@ -23,6 +24,7 @@ class AgentReplay:
         self._under_way: dict[Call, tuple[Asked, float]] = {}
         self._reused: list[LlmCall] = []
         self._checks: list[LlmCall] = []
+        self._reply_ids: set[str] = set()
         self._turns_reused = 0
         self._saw_every_call = True
         self.must_restart = False
@@ -58,6 +60,7 @@ class AgentReplay:
             key=json.dumps(upstream.keys),
             is_official=upstream.is_official,
         )
+        request.own_replies = self._reply_ids
         asked = replay.read(request)
         self._under_way[call] = (asked, 0)
         if request.is_chained and replay.marks.reused_calls:
@@ -70,7 +73,7 @@ class AgentReplay:
             call.started = time.monotonic()
             return None
         self._under_way[call] = (asked, recorded.latency_ms)
-        return Reply(200, [("content-type", recorded.content_type)], body)
+        return Reply(recorded.status, [("content-type", recorded.content_type)], body)
 
     async def _check(self, asked: Asked, check: Callable[[], Awaitable[Call]]) -> None:
         import asyncio
@@ -86,13 +89,21 @@ class AgentReplay:
         if call not in self._under_way:
             return
         asked, recorded_latency_ms = self._under_way.pop(call)
+        if call.is_whole:
+            self._reply_ids.add(str(call.answer.get("id")))
         if call.served and call.event:
             call.event.reused, call.event.latency_ms = True, recorded_latency_ms
             self._reused.append(call.event)
+        elif call.served:
+            return
+        elif call.reply and _asks_for_history(call):
+            # This is a step of the conversation, which a later trial must be led through in the same way.
+            step = Answer(call.reply.body, "application/json", "", call.reply.status)
+            self._replay.note_live(asked, step, call.started, call.ended)
         elif call.fault:
             # The agent asks again, and that reply is the one to record.
             self._replay.marks.live_calls += 1
-        elif not call.served:
+        else:
             self._replay.note_live(asked, _answer_in(call), call.started, call.ended)
 
     def add_waits(self, run: AgentRun) -> None:
@@ -120,6 +131,12 @@ def _answer_in(call: Call) -> Answer | None:
         return None
     content_type = dict(call.reply.headers).get("content-type", "application/json")
     return Answer(call.reply.body, content_type, str(call.answer.get("model") or ""))
+
+
+def _asks_for_history(call: Call) -> bool:
+    """Anthropic says so of a thread that it no longer has, or that the baseline's trial has continued."""
+    details = mapping_in(mapping_in(call.answer.get("error")).get("details"))
+    return details.get("error_code") in ("thread_not_found", "thread_already_continued")
 
 
 def _cost_of(calls: list[LlmCall]) -> tuple[float, int]:

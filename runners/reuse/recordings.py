@@ -10,7 +10,7 @@ AGENT = "agent"
 USER = "user"
 CHAINED = (
     "Nothing of the agent's was reused, since it keeps its conversations at the provider "
-    "(`previous_response_id`, `conversation` or `thread`), where a recorded reply cannot be continued."
+    "(`previous_response_id` or `conversation`), where a recorded reply cannot be continued."
 )
 
 
@@ -20,6 +20,7 @@ class RecordedCall(Shape):
     """These are the request's parts, as places in the recording's list of them."""
     reply: str | None = None
     """This is absent if the reply may not be reused."""
+    status: int = 200
     content_type: str = ""
     version: str = ""
     """This is the model that the reply names."""

@@ -41,6 +41,7 @@ class Answer(NamedTuple):
     body: bytes
     content_type: str
     version: str
+    status: int = 200
 
 
 class Asked(NamedTuple):
@@ -165,9 +166,9 @@ class Replay:
     def serve(self, asked: Asked, call: RecordedCall, waited_ms: float = 0) -> bytes | None:
         """Returns the reply, or None if the call must be live after all. `waited_ms` went by during its check."""
         reply = self._varying.restored(call.reply or "")
-        why = _NOT_RECORDED if reply is None else self.checks.objection(asked.request, call.version)
-        if why or reply is None:
-            self.go_live(why or "")
+        objection = self.checks.objection(asked.request, call.version) if call.status == 200 else None
+        if objection or reply is None:
+            self.go_live(objection or _NOT_RECORDED)
             return None
         assert self._stored
         self._recorded_at = min(self._recorded_at, self._stored.recorded_at)
@@ -184,8 +185,9 @@ class Replay:
         call.waited_ms = round(max(ended - max(started, now.last_end), 0) * 1000, 1)
         now.last_end = max(now.last_end, ended)
         if answer:
-            call.content_type, call.version = answer.content_type, self.version_of(answer)
-            self.checks.note_reply(asked.request, call.version)
+            call.status, call.content_type, call.version = answer.status, answer.content_type, self._version_of(answer)
+            if answer.status == 200:
+                self.checks.note_reply(asked.request, call.version)
             if self._reuse.records and not asked.request.provider_state:
                 call.reply = storable_reply(answer.body, self._varying, self._reuse.mask)
         self._record(asked, call)
@@ -193,11 +195,11 @@ class Replay:
     def note_check(self, asked: Asked, answer: Answer | None) -> None:
         self.marks.checks += 1
         if answer:
-            self.checks.note_reply(asked.request, self.version_of(answer))
+            self.checks.note_reply(asked.request, self._version_of(answer))
         else:
             self.checks.note_failed_check(asked.request)
 
-    def version_of(self, answer: Answer) -> str:
+    def _version_of(self, answer: Answer) -> str:
         return storable(self._reuse.mask(answer.version)[:200])
 
     def _record(self, asked: Asked, call: RecordedCall) -> None:

@@ -1,7 +1,8 @@
 """This module decides when two model requests are the same, and which lean on what the provider keeps."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +26,9 @@ _IGNORED_HEADERS = {
 _SHOWN_HEADERS = ("anthropic-", "openai-beta", "x-stainless-", "accept", "content-type")
 # These only label a request. A provider may still refuse one that is too long or of the wrong type.
 _LABELS = ("metadata", "client_metadata", "prompt_cache_key", "user", "safety_identifier")
-_CHAINS = ("previous_response_id", "conversation", "thread")
+_LABEL_LIMITS = (64, 256, 512)
+_MADE_UP_ID = re.compile(r"([a-z]+_)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CHAINS = ("previous_response_id", "conversation")
 _STATE = (*_CHAINS, "container", "mcp_servers", "web_search_options", "background", "data_sources")
 _OWN_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch")
 _OWN_TOOL_FAMILIES = ("bash_", "text_editor_", "memory_", "computer")
@@ -36,6 +39,8 @@ class Request:
     def __init__(self, url: str, headers: Iterable[tuple[str, str]], body: bytes, *, key: str, is_official: bool):
         """`key` stands for the credential with which it would be sent. Header names are in lower case."""
         self.url, self.headers, self.body, self.key, self.is_official = url, list(headers), body, key, is_official
+        self.own_replies: Collection[str] = ()
+        """These are the ids of the replies that its trial has had."""
 
     @cached_property
     def fields(self) -> Json:
@@ -71,17 +76,25 @@ class Request:
             yield f".{name}", _form_of(self.fields[name]) if name in _LABELS else self.fields[name]
         for name in lists:
             yield f".{name}", []
-            yield from ((MESSAGE, message) for message in self.fields[name])
+            yield from ((MESSAGE, _without_own_id(message)) for message in self.fields[name])
 
     @property
     def is_chained(self) -> bool:
         return any(self.fields.get(name) for name in _CHAINS)
+
+    @property
+    def _has_own_thread(self) -> bool:
+        """Such a thread holds only this trial's calls. Anthropic's SDK sends them all again if it is gone."""
+        thread = mapping_in(self.fields["thread"])
+        return thread.get("type") == "create" or str(thread.get("previous_message_id")) in self.own_replies
 
     @cached_property
     def provider_state(self) -> str | None:
         """Names what the reply would depend on that can change at the provider while the request stays the same."""
         if name := next((name for name in _STATE if self.fields.get(name) not in (None, False, [])), None):
             return f"`{name}`"
+        if self.fields.get("thread") and not self._has_own_thread:
+            return "a thread from before its trial"
         if type(self.fields.get("prompt")) is dict:
             return "a stored prompt"
         if "search" in self.model or "deep-research" in self.model:
@@ -106,7 +119,16 @@ def _is_hosted(tool: Any) -> bool:
     return kind not in _OWN_TOOLS and not str(kind).startswith((*_OWN_TOOL_FAMILIES, "tool_search_tool"))
 
 
+def _without_own_id(message: Any) -> Any:
+    """Codex makes up an id for each item that it writes. No model reads it, and providers' ids are of another form."""
+    if type(message) is dict and (made_up := _MADE_UP_ID.fullmatch(str(message.get("id")))):
+        return message | {"id": made_up[1]}
+    return message
+
+
 def _form_of(label: Any) -> Any:
     if type(label) is dict:
-        return {name: _form_of(value) for name, value in label.items()}
-    return f"{len(label)} characters" if type(label) is str else label
+        return {name: _form_of(value) for name, value in sorted(label.items())}
+    if type(label) is not str:
+        return label
+    return next((f"text of up to {most} characters" for most in _LABEL_LIMITS if len(label) <= most), "long text")

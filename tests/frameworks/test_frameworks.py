@@ -8,7 +8,7 @@ import pytest
 
 from tests.gateway.kit import KEY
 from tests.python_agents.kit import python_eval, results_of
-from tests.support.mock_model import MockModel
+from tests.support.mock_model import MockModel, Raw
 from tests.support.provider import looks_up, refusal, steps_for, steps_in
 
 pytestmark = pytest.mark.frameworks
@@ -18,6 +18,16 @@ FRAMEWORKS = ["openai", "anthropic", "pydantic_ai", "openai_agents", "langgraph"
 AT_ONCE = 32
 # Without these, the libraries would look for new versions and prices.
 QUIET = {"DO_NOT_TRACK": "1", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
+EDITED_TOOL = """
+import on_anthropic
+
+@on_anthropic.beta_async_tool
+async def lookup(query: str) -> str:
+    "Look a query up."
+    return f"I found {query}"
+
+on_anthropic.lookup = lookup
+"""
 
 
 @pytest.fixture
@@ -26,7 +36,7 @@ def run(api, tmp_path):
         pytest.skip("run `make test-frameworks`")
     tries = tmp_path / "tries"
 
-    def run(framework, function, model, count, whole=False, **options):
+    def run(framework, function, model, count, whole=False, edit="", **options):
         api.put("/secrets/KEY", {"value": KEY, "origins": [model.origin]})
         env = {"OPENAI_BASE_URL": f"{model.origin}/v1", "ANTHROPIC_BASE_URL": model.origin, "TRIES": str(tries)}
         env |= {name: {"secretRef": "KEY"} for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")}
@@ -34,7 +44,7 @@ def run(api, tmp_path):
             {"id": f"c{n:02}", "task": f"word{n}", "expected": f"word{n}", "vars": {"way": str(n // 2)}}
             for n in range(count)
         ]
-        source = f"import offline\nfrom on_{framework} import {function} as answer"
+        source = f"import offline\nfrom on_{framework} import {function} as answer\n{edit}"
         harness = {"interpreter": str(Path(folder, "bin/python").absolute()), "env": env | QUIET}
         document = python_eval(api, source, cases, harness=harness, concurrency=AT_ONCE, **options)
         document["harness"]["files"] += [api.upload(path.name, path.read_bytes()) for path in AGENTS.glob("*.py")]
@@ -83,5 +93,30 @@ def test_an_unchanged_agent_reuses_every_reply(run, framework, function):
     reuse = decision["evidence"]["reuse"]
     assert decision["decision"] == "pass"
     assert reuse["differences"] == []
-    # Anthropic's tool runner asks the provider to keep the conversation.
-    assert reuse["reusedCalls"] == (0 if (framework, function) == ("anthropic", "answer_async") else 30), reuse
+    assert reuse["reusedCalls"] == 30, reuse
+
+
+def test_a_thread_that_the_provider_has_lost_is_sent_again_and_reused_in_turn(run):
+    known = set()
+
+    def keeps_threads(request):
+        if request.body.get("thread", {}).get("previous_message_id") not in {None, *known}:
+            error = {"type": "not_found_error", "message": "Gone.", "details": {"error_code": "thread_not_found"}}
+            return Raw(404, {"type": "error", "error": error})
+        answer = looks_up(request)
+        known.add(answer.body["id"])
+        return answer
+
+    def gated(baseline):
+        gate = {"baseline": baseline["id"], "reuse": True}
+        return run("anthropic", "answer_async", model, 1, whole=True, gate=gate, edit=EDITED_TOOL)
+
+    with MockModel(keeps_threads) as model:
+        baseline = run("anthropic", "answer_async", model, 1, whole=True, record=True)
+        known.clear()
+        changed = gated(baseline)
+        unchanged = gated(changed)
+    assert changed["outcome"]["result"] == "pass"
+    assert changed["gates"][0]["evidence"]["reuse"]["touchedCases"] == 1
+    assert unchanged["outcome"]["result"] == "pass"
+    assert unchanged["gates"][0]["evidence"]["reuse"]["freeRuns"] == 1

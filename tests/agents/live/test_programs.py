@@ -141,9 +141,13 @@ def test_what_another_try_cannot_mend_is_not_retried(api, image, kind, model, ou
 @pytest.mark.parametrize("route", ["gateway"], indirect=True)
 @pytest.mark.parametrize("kind", MODELS)
 def test_an_unchanged_rerun_reuses_replies(api, image, kind):
-    document = an_eval(api, image, kind)
+    # Codex offers the provider's web search by default, and a request with a hosted tool is always live.
+    harness = {"command": "codex exec -c web_search=disabled"} if kind == "codex" else None
+    document = an_eval(api, image, kind, harness=harness)
     baseline = api.run(document | {"record": True})
     [decision] = api.run(document | {"gate": {"baseline": baseline["id"], "reuse": True}})["gates"]
     reuse = decision["evidence"]["reuse"]
     assert decision["decision"] == "pass"
-    assert reuse["liveCalls"] == 0, json.dumps(reuse, indent=1)
+    # Codex puts a random id and a time in the result of each command.
+    expected = {"claude-code": {"reusedCalls": 3, "liveCalls": 0}, "codex": {"reusedCalls": 1, "liveCalls": 1}}[kind]
+    assert {name: reuse[name] for name in expected} == expected, reuse
