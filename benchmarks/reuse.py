@@ -2,8 +2,8 @@
 
     python -m benchmarks.reuse PYTHON [--cases 100] [--pulls 20] [--only gates|month]
 
-PYTHON is an interpreter that has pydantic-ai. The model is a mock that takes 200 ms a call. It gets each case right with
-that case's own chance, words its answers in several ways, and at times calls a tool that the case does not need.
+PYTHON is an interpreter that has pydantic-ai. The model is a mock that takes 200 ms a call. It gets each case right
+with that case's own chance, words its answers in several ways, and at times calls a tool that the case does not need.
 """
 
 import argparse

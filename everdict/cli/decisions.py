@@ -49,7 +49,7 @@ def print_decision(client: Client, decision: GateRecord) -> None:
 def decision_lines(client: Client, decision: GateRecord) -> Iterator[Line]:
     evidence = decision.evidence
     headline, colour = HEADLINES[decision.decision]
-    extra = f", after {counted(evidence.extra_runs, 'extra run')}" if evidence.extra_runs else ""
+    extra = f", after {counted(evidence.extra_runs, 'extra run')}" if evidence.extra_runs and not evidence.reuse else ""
     yield [(f"Gate: {headline.upper()}", colour), f"  against the baseline {decision.baseline}{extra}"]
     yield from _wrapped(main_reason(decision))
     if evidence.reuse:

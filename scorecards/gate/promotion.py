@@ -21,6 +21,7 @@ from scorecards.models import Anchor, Baseline, Scorecard, Trial
 from scorecards.models.locks import kept_from_deletion
 from scorecards.queue import slots
 from scorecards.queue.creation import copy_runs, like, store
+from scorecards.queue.recordings import delete_expired_recordings
 from scorecards.rules.gate.comparison import Comparison
 from scorecards.rules.gate.gaps import shows_no_drop
 from scorecards.rules.gate.suite import anchors_to_raise
@@ -169,6 +170,7 @@ def _store(
         Anchor.objects.bulk_create(anchors)
         if present and present.folder == promotion.folder:
             present.anchors.all().delete()
+    delete_expired_recordings(card.workspace_id)
     return promotion
 
 

@@ -1,7 +1,11 @@
 """This module stores a scorecard's recordings with its results, and loads its baseline's with its claims."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import timedelta
 
+from django.utils import timezone
+
+from everdict.core import limits
 from everdict.storage.paging import scan
 from runners.reuse.checks import checks_of
 from runners.reuse.recordings import StoredRecording
@@ -50,6 +54,12 @@ def load_recordings(
         (partners[trial_id], caller): StoredRecording(bytes(content), recorded_at)
         for trial_id, caller, content, recorded_at in rows.values_list("trial_id", "caller", "content", "recorded_at")
     }
+
+
+def delete_expired_recordings(workspace: str) -> None:
+    """No gate would reuse them, and a CI cache would grow with each promotion."""
+    oldest = timezone.now() - timedelta(days=limits.RECORDING_DAYS)
+    Recording.objects.filter(scorecard__workspace_id=workspace, recorded_at__lt=oldest).delete()
 
 
 def copy_recordings(source: Scorecard, card: Scorecard, heirs: Mapping[int, int]) -> None:

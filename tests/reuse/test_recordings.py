@@ -27,6 +27,7 @@ def test_a_promotion_pays_only_for_what_was_touched_and_is_reused_in_turn(projec
     renewed = project.record(edit, **SMALL, **REUSE)
     assert renewed.calls == first.calls
     assert "over 30 days old" in renewed.reuse["notes"][0]
+    assert set(Recording.objects.values_list("scorecard_id", flat=True)) == {renewed.card["id"]}
 
 
 def test_a_baseline_that_lost_recordings_goes_live_there(project):

@@ -27,7 +27,8 @@ from scorecards.rules.gate.rounds import Group, GroupStanding, follow_group, lad
 from scorecards.rules.gate.suspects import FAILURES_IN_A_ROW, TRIALS_TO_CLEAR, Standing, is_suspect
 
 _FIRST_SEARCH = 3
-"""A case whose first pair was free goes to so many pairs, and then to all of them, for as long as it costs nothing."""
+_OFTEN_TOUCHED = 0.25
+"""From this share of touched cases, the others' trials are likely to be paid, so they first go to only a few pairs."""
 _LIVE_TRIALS_OF_A_SUSPECT = 16
 _PAIRS_SHARE_OF_A_THIN_BASELINE = 0.5
 
@@ -205,13 +206,10 @@ class PairedPlanner(Planner):
 
 def _search(pairs: Pairs) -> list[TrialRequest]:
     """A change may touch only the trials that took one path, so one free pair does not clear a case."""
-    return pairs.requests(
-        {
-            case_id: _FIRST_SEARCH if pairs.lacking(case_id, _FIRST_SEARCH) else pairs.most
-            for case_id in pairs.cases
-            if pairs.has_cost_nothing(case_id)
-        }
-    )
+    free = list(filter(pairs.has_cost_nothing, pairs.cases))
+    if pairs.share_touched < _OFTEN_TOUCHED:
+        return pairs.requests(dict.fromkeys(free, pairs.most))
+    return pairs.requests({key: _FIRST_SEARCH if pairs.lacking(key, _FIRST_SEARCH) else pairs.most for key in free})
 
 
 def _crashes(trials: _Trials, found: Assessment) -> list[TrialRequest]:

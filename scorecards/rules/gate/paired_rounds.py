@@ -38,8 +38,8 @@ class PairReading(Reading):
         self._group, self._pairs, self._size = group, pairs, size
         metric = group.metric.name if group.metric else None
         self._sides = [pairs.sides(case_id, metric, group.from_anchor) for case_id in group.cases]
-        means = [[sum(side.values()) / len(side) for side in sides] for sides in self._sides]
-        self.before, self.after = map(fmean, zip(*means, strict=True))
+        means = [[sum(side.values()) / len(side) for side in sides] for sides in self._sides if all(sides)]
+        self.before, self.after = map(fmean, zip(*means or [(0, 0)], strict=True))
         self.is_large = group.limit.is_passed(self.before, self.after)
 
     @cached_property
@@ -125,9 +125,10 @@ def paired_suite_test(pairs: Pairs, standing: GroupStanding, rounds: list[Round]
         old, new = pairs.sides(case_id)
         tally = tally_of(old, new)
         if not pairs.touched(case_id):
-            passed = int(tally.baseline_passed > 0)
-            tally = Tally(passed * len(old), len(old), passed * len(new), len(new))
+            passed, trials = int(tally.baseline_passed > 0), max(len(new), 1)
+            tally = Tally(passed * len(old), len(old), passed * trials, trials)
         strata[tally] += 1
-    found = {"p": standing.reading.p_worse, "significant": standing.blocks}
-    found_too = {"detectable_drop": detectable_in_rounds(strata, rounds)}
-    return suite_test(strata, standing.alpha).model_copy(update=found | found_too)
+    test = suite_test(strata, standing.alpha)
+    test.p, test.significant = standing.reading.p_worse, standing.blocks
+    test.detectable_drop = detectable_in_rounds(strata, rounds)
+    return test
