@@ -70,7 +70,9 @@ def seed(workspace: str, scorecards: int = 5_000, trials: int = 100_000) -> Hist
 def seed_matrix(workspace: str, trials: int) -> str:
     """Five variants share the trials. Returns the id of the matrix."""
     caller, chance, models = Caller(workspace, "admin", "benchmark"), random.Random(2), list("abcde")
-    rows = [{"task": f"Say {number}.", "expected": "yes"} for number in range(trials // len(models))]
+    # With fewer cases, the dataset's health might have nothing to list, and would skip the queries that list it.
+    cases = max(60, trials // len(models))
+    rows = [{"task": f"Say {number}.", "expected": "yes"} for number in range(cases)]
     request = Submission(
         dataset={"id": "compared", "cases": rows},
         harness={"id": "compared", "command": "echo {{model}}"},

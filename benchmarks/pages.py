@@ -36,7 +36,7 @@ def paths(workspace: str, scorecards: int, trials: int) -> dict[str, str]:
     every += ["runs", "runs?scope=standalone", "runs?scorecardId=LARGE", "scorecards/compare"]
     every += ["scorecards/compare?baseline=OTHER&candidate=SMALL", "scorecards/compare?baseline=LARGE&candidate=TWIN"]
     every += [f"{page}?dataset={name}" for page in ("leaderboard", "trend", "flakes") for name in ("small", "large")]
-    every += ["matrices/MATRIX", "health?dataset=compared", "health?dataset=small"]
+    every += ["matrices/MATRIX", "health?dataset=compared"]
     every += [
         "pivot",
         "pivot?by=harnessVersion&then=model&pivotBy=month",

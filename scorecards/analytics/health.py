@@ -50,11 +50,11 @@ class _Results:
         self.latest: dict[object, tuple[str, Any]] = {}
         """For each agent, the id and the tallies of its newest scorecard."""
         self._judged_by: dict[object, Any] = {}
-        for place, row in enumerate(rows):
-            # One at a time, since each may hold a million cases.
-            packed = Synopsis.objects.filter(pk=row.id).values_list("tallies", flat=True).first()
-            if packed is not None:
-                self._add(place, row, np.frombuffer(packed, TALLY))
+        places = {row.id: place for place, row in enumerate(rows)}
+        newest_first = Synopsis.objects.filter(pk__in=places).order_by("-pk").values_list("pk", "tallies")
+        # A few at a time, since each may hold a million cases.
+        for pk, packed in newest_first.iterator(10):
+            self._add(places[pk], rows[places[pk]], np.frombuffer(packed, TALLY))
 
     def _add(self, place: int, row: Row, tallies: Any) -> None:
         self.cases = tallies["case"]
@@ -106,8 +106,9 @@ def dataset_health(caller: Caller, query: HealthQuery) -> DatasetHealth:
     repeats = repeats_in(dataset.pk, dataset.digest) if dataset else []
 
     page = slice(query.offset, query.offset + query.limit)
-    disputed_cases = _named([dispute.case for dispute in disputes[page]])
-    unpassed_cases = _named(results.cases[never_passed[page]].tolist())
+    disputes_shown, unpassed_shown, repeats_shown = disputes[page], never_passed[page], repeats[page]
+    keys = [dispute.case for dispute in disputes_shown] + results.cases[unpassed_shown].tolist()
+    named = _named(keys + [key for repeat in repeats_shown for key in repeat.keys[:_CASES_OF_A_REPEAT]])
     return DatasetHealth(
         scope=scope,
         dataset_version=dataset.version if dataset else None,
@@ -116,19 +117,19 @@ def dataset_health(caller: Caller, query: HealthQuery) -> DatasetHealth:
         counts=HealthCounts(disputed=len(disputes), never_passed=len(never_passed), repeats=len(repeats)),
         unread=len(suspects) - len(read),
         disputed=[
-            DisputedCase(**dict(case), answer=answer, agreeing=agreeing, agents=agents, scorecard_id=scorecard_id)
-            for case, (_, answer, agreeing, agents, scorecard_id) in zip(disputed_cases, disputes[page], strict=True)
+            DisputedCase(**dict(named[key]), answer=answer, agreeing=agreeing, agents=agents, scorecard_id=witness)
+            for key, answer, agreeing, agents, witness in disputes_shown
         ],
         never_passed=[
             UnpassedCase(
-                **dict(case),
+                **dict(named[int(results.cases[place])]),
                 agents=results.agents_with_a_verdict(place),
                 failures=int(results.failures[place]),
                 scorecard_id=rows[results.failed_in[place]].id,
             )
-            for case, place in zip(unpassed_cases, never_passed[page], strict=True)
+            for place in unpassed_shown
         ],
-        repeats=[_repeat(repeat) for repeat in repeats[page]],
+        repeats=[_repeat(repeat, named) for repeat in repeats_shown],
     )
 
 
@@ -196,19 +197,19 @@ def _normal_form(answer: str) -> str:
     return wording.bare(answer) if number is None else str(number)
 
 
-def _named(keys: list[int]) -> list[NamedCase]:
+def _named(keys: list[int]) -> dict[int, NamedCase]:
     named = {}
     for pk, document in Case.objects.filter(pk__in=keys).values_list("pk", "document").iterator():
         case = EvalCase.model_validate_json(document)
         expected = one_line(case.expected_text, _EXCERPT_CHARS) if case.expected_text else None
         named[pk] = NamedCase(case_id=case.id, task=one_line(case.task, _EXCERPT_CHARS), expected=expected)
-    return [named[pk] for pk in keys]
+    return named
 
 
-def _repeat(found: RepeatedCases) -> Repeat:
+def _repeat(found: RepeatedCases, named: dict[int, NamedCase]) -> Repeat:
     return Repeat(
         count=len(found.keys),
-        cases=_named(found.keys[:_CASES_OF_A_REPEAT]),
+        cases=[named[key] for key in found.keys[:_CASES_OF_A_REPEAT]],
         conflicting=found.conflicting,
         other_columns=found.other_columns,
     )
