@@ -46,6 +46,8 @@ def addresses(served: Served, cards: dict[str, str]) -> dict[str, str]:
         "compare-confounded": f"scorecards/compare?baseline={tau}&candidate={opus}",
         "compare-empty": "scorecards/compare",
         "calibration": f"scorecards/{tau}/calibration",
+        "revision": f"scorecards/{tau}/revisions/1",
+        "new-dataset": "datasets/new",
         "new": "scorecards/new",
         "new-upload": "scorecards/new?mode=upload",
         "new-traces": "scorecards/new?mode=traces",

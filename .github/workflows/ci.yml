@@ -41,7 +41,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      # GitHub sets CI, so a test that lacks a program fails. The runner's image has Chromium and node.
+      # GitHub sets CI, so a test that lacks a program fails. The runner's image has Chromium, Firefox and node.
       - name: Install PostgreSQL and Redis
         run: sudo apt-get update -qq && sudo apt-get install -y -qq busybox postgresql redis-server
       - name: Install actionlint and SeaweedFS

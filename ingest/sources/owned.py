@@ -6,7 +6,6 @@ from typing import Any
 from django.db.models import Sum
 
 from everdict.core.limits import in_mib
-from everdict.core.text import one_line
 from everdict.errors import BadRequest, TooLarge
 from everdict.schemas.mappings import SpanAttrMapping
 from everdict.schemas.platforms import OWN_SOURCE, Correlation, InspectedTrace, Trace, TraceSummary
@@ -93,6 +92,6 @@ def _summary(row: Trajectory) -> TraceSummary:
     listed = TraceSummary(trace_id=row.key, started_at=row.started_at)
     if row.origin == Trajectory.Origin.IMPORT:
         trace = Trace.model_validate_json(row.document)
-        listed.name = one_line(trace.task or first_task(trace.events) or trace.origin, 200)
+        listed.name = (trace.task or first_task(trace.events) or trace.origin)[:200]
         add_figures(listed, trace)
     return listed

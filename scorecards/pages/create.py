@@ -33,6 +33,7 @@ _MATCHES = {
     "regex": "The answer matches the expected pattern",
 }
 _UNGRADED = "none"
+_NO_AGENT = "Type a Command, or choose a Harness."
 _RUN_LABELS = DATASET_LABELS | {
     "dataset": "Dataset",
     "cases.limit": "Only the first",
@@ -98,10 +99,15 @@ def submit(page_request: PageRequest) -> HttpResponse:
         fields["dataset"] = dataset
     if selection := form.given("limit") | ({"tags": form.words("tags")} if form["tags"] else {}):
         fields["cases"] = selection
-    body = form.with_more_settings(fields | {"harness": _harness_fields(page_request)})
+    if harness := _harness_fields(page_request):
+        fields["harness"] = harness
+    body = form.with_more_settings(fields)
     if form["dataset"] and not is_reference(body["dataset"]):
         raise BadRequest("A registered dataset is read as it was stored. To use other settings, upload its file.")
-    body["harness"] = _whole_harness(page_request, body["harness"])
+    if isinstance(body.get("harness"), dict):
+        body["harness"] = _whole_harness(page_request, body["harness"])
+    elif "matrix" not in body:
+        raise BadRequest(_NO_AGENT)
     request = parse(Submission, body)
     if form["match"] == _UNGRADED:
         _grade_nothing(request)
@@ -122,8 +128,8 @@ def _harness_fields(page_request: PageRequest) -> dict[str, Any]:
 def _whole_harness(page_request: PageRequest, harness: dict[str, Any]) -> dict[str, Any]:
     """Settings for a registered harness change a copy of it, whose version then comes from its content."""
     if not page_request.form["harness"]:
-        if is_reference(harness):
-            raise BadRequest("Type a Command, or choose a Harness.")
+        if is_reference(harness) and page_request.form["agent"]:
+            raise BadRequest(_NO_AGENT)
         return {"id": "agent"} | harness
     if is_reference(harness):
         return harness

@@ -8,12 +8,15 @@ from everdict.schemas.health import HealthQuery
 from everdict.wording.health import ADVICE, TITLES, health_cautions, repeat_in_words
 from scorecards.api import analytics as api
 from scorecards.pages.choices import names_in_use
+from scorecards.pages.filters import choose_dataset, keeping_the_form
 
 pages = Pages("health")
 
 
 @pages.add("GET", "health")
+@keeping_the_form(names_in_use)
 def health(page_request: PageRequest) -> HttpResponse:
+    choose_dataset(page_request)
     query = page_request.filters(HealthQuery)
     found = page_request.call(api.get_dataset_health, query)
     counts = dict(found.counts)

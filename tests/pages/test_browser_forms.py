@@ -11,17 +11,15 @@ from playwright.sync_api import expect
 from scorecards.pages.urls import PAGES
 from tests.conftest import require
 from tests.ingest.kit import agent, export
-from tests.support.browser import Served, chromium, firefox_evaluates, overflows, watched
+from tests.support.browser import FIREFOX, Served, firefox_evaluates, overflows, watched
 from tests.support.evals import an_eval, cases
 from tests.support.mock_model import FAIL, MockModel
 from tests.support.processes import Shell
 
-PATIENCE_MS = 60_000
 PASSWORD = "a-long-made-up-phrase"
 BREAKS_TWO = "echo {{task}} | sed 's/word[12]/oops/'"
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
@@ -36,16 +34,7 @@ def served(tmp_path_factory, create_database):
 
 
 @pytest.fixture(scope="module")
-def context(served):
-    with chromium() as browser:
-        context = browser.new_context(base_url=served.url)
-        context.set_default_timeout(PATIENCE_MS)
-        context.new_page().goto(served.link)
-        yield context
-
-
-@pytest.fixture(scope="module")
-def pair(served):
+def pair(served, owner):
     baseline, candidate = (
         served.finished("/scorecards", an_eval(run, rows=4)) for run in ("echo {{task}}", BREAKS_TWO)
     )
@@ -54,8 +43,9 @@ def pair(served):
 
 
 @pytest.fixture
-def page(context):
-    page = context.new_page()
+def page(owner):
+    """Each test has a tab, and so drafts, of its own."""
+    page = owner.context.new_page()
     errors = []
     page.on("pageerror", errors.append)
     yield page
@@ -145,9 +135,9 @@ def test_labels_follow_the_keys_however_slow_the_server_is(served, page, pair):
     assert newest(runs[1]) is None
 
 
-def test_the_judge_form_keeps_its_result_and_its_draft_and_enter_registers_nothing(served, context, pair):
+def test_the_judge_form_keeps_its_result_and_its_draft_and_enter_registers_nothing(served, owner, pair):
     served.shell.run("users", "create", "writer", "--role", "member", stdin=f"{PASSWORD}\n")
-    page = context.browser.new_page(base_url=served.url)
+    page = owner.context.browser.new_page(base_url=served.url)
 
     def sign_in():
         page.get_by_label("Username").fill("writer")
@@ -228,7 +218,7 @@ def test_choosing_a_case_in_compare_keeps_the_keyboards_place(page, pair):
 
 
 def test_the_report_reads_in_firefox(served, pair, tmp_path):
-    require("firefox-esr")
+    require(FIREFOX)
     with (report := tmp_path / "report.html").open("wb") as file:
         served.client.download(f"/scorecards/{pair[1]}/report", file)
     script = """

@@ -53,7 +53,7 @@ def test_analytics_page_through_every_row_keep_their_form_and_remember_the_datas
     assert admin.get("leaderboard").context["scope"].dataset == "tried-once"
 
     assert "needs a “Metric”" in admin.get("pivot?measure=mean").context["refusal"]
-    for page in ("pivot", "trend", "flakes", "leaderboard", "operations"):
+    for page in ("pivot", "trend", "flakes", "leaderboard", "health", "operations"):
         refused = admin.get(f"{page}?from=2020-02-02&to=2020-01-01").content.decode()
         assert 'name="from" value="2020-02-02"' in refused, page
         assert "before it starts" in refused, page

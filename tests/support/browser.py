@@ -15,6 +15,8 @@ from playwright.sync_api import sync_playwright
 from everdict.client import Client
 from tests.support.services import free_port, until
 
+# Debian has only the first, and GitHub's runners only the second.
+FIREFOX = "firefox-esr" if shutil.which("firefox-esr") else "firefox"
 _OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--disable-quic"]
 
 
@@ -48,7 +50,7 @@ def firefox_evaluates(url, script, profile):
     """Runs the body of an async function on a page. Playwright cannot drive Debian's Firefox, but Marionette can."""
     profile.mkdir()
     (profile / "user.js").write_text('user_pref("marionette.port", 0);\nuser_pref("network.dns.disabled", true);\n')
-    command = ["firefox-esr", "--headless", "--marionette", "--no-remote", "--offline", "--profile", profile]
+    command = [FIREFOX, "--headless", "--marionette", "--no-remote", "--offline", "--profile", profile]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, env=os.environ | {"HOME": str(profile)}, start_new_session=True, **quiet) as firefox:
         try:
