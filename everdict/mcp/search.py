@@ -16,6 +16,9 @@ _OUR_WORDS = {
     "import": "ingest",
     "show": "get",
     "add": "create",
+    "spend": "usage",
+    "spent": "usage",
+    "dry": "plan",
 }
 _FILLERS = {"a", "an", "the", "of", "to", "for", "and", "or", "in", "on", "my", "i", "is", "it", "with", "how", "do"}
 _NAME_WEIGHT = 3

@@ -20,6 +20,7 @@ from everdict.schemas.base import Name, Shape, parse
 from everdict.schemas.scorecards import UNSETTLED
 
 _FOUND_IN_FULL, _FOUND_BRIEFLY = 3, 12
+_CALLERS = ("call_read_tool", "call_write_tool")
 
 
 class _Wait(Shape):
@@ -131,7 +132,7 @@ class Toolbox:
     def _find(self, client: Client, arguments: dict[str, Any]) -> str:
         query = parse(_Search, arguments).query
         descriptions = {tool.name: tool.description for tool in self.offered(client)}
-        names = ranked(query, descriptions)
+        names = [name for name in ranked(query, descriptions) if name not in _CALLERS]
         if not names:
             note = "These are all that your role may use. Ask for one by its name to see its arguments."
             return fitted({"tools": [], "note": note, "names": list(descriptions)})
@@ -146,7 +147,7 @@ class Toolbox:
     def _call_found(self, client: Client, arguments: dict[str, Any], *, may_write: bool) -> str:
         call = parse(_Call, arguments)
         tool = self._named(call.name)
-        if isinstance(tool, OwnTool) and tool.name.startswith("call_"):
+        if tool.name in _CALLERS:
             raise BadRequest(f"name: should be the tool that you want, not {tool.name}.")
         if not tool.read_only and not may_write:
             raise BadRequest(f"{tool.name} does more than read. Call it with call_write_tool.")

@@ -137,6 +137,7 @@ def test_plain_words_find_a_tool(idle_api):
         "create a nightly cron job": "create_schedule",
         "compare two datasets": "diff_datasets",
         "Pass rate over time": "trend_scorecards",
+        "how much did we spend": "get_usage",
         "get_judge": "get_judge",
     }
     found = {query: [tool["name"] for tool in use(idle_api, "find_tools", query=query)["tools"]] for query in wanted}

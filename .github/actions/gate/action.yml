@@ -66,9 +66,7 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         if [ ! -x "$RUNNER_TEMP/everdict/bin/everdict" ]; then
-          source=$GITHUB_ACTION_PATH/../../..
-          "$PYTHON" -m venv "$RUNNER_TEMP/everdict"
-          "$RUNNER_TEMP/everdict/bin/pip" install --quiet --constraint "$source/requirements.txt" "$source"
+          bash "$GITHUB_ACTION_PATH/install.sh" "$PYTHON" "$RUNNER_TEMP/everdict"
         fi
 
     # The first key holds what an earlier run of this pull request recorded from the same base commit.
