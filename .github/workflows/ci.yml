@@ -69,6 +69,10 @@ jobs:
         run: |
           python -m pip wheel --no-deps --wheel-dir "$RUNNER_TEMP/dist" .
           python -m pip install "$RUNNER_TEMP"/dist/*.whl
+      - name: Install it as the gate's action does
+        run: |
+          bash .github/actions/gate/install.sh "$(command -v python)" "$RUNNER_TEMP/action"
+          "$RUNNER_TEMP/action/bin/everdict" --version
       - name: Use it outside the checkout
         working-directory: ${{ runner.temp }}
         run: |
