@@ -31,9 +31,9 @@ class Meter(models.Model):
     judge_calls = models.BigIntegerField(default=0)
     judge_usd = models.FloatField(default=0)
     judge_tokens = models.BigIntegerField(default=0)
-    user_usd = models.FloatField(default=0)
-    user_tokens = models.BigIntegerField(default=0)
-    user_unpriced = models.BigIntegerField(default=0)
+    user_usd = models.FloatField(default=0, db_default=0)
+    user_tokens = models.BigIntegerField(default=0, db_default=0)
+    user_unpriced = models.BigIntegerField(default=0, db_default=0)
 
     def __str__(self) -> str:
         return self.id
