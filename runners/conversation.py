@@ -55,6 +55,7 @@ def _take_turns(job: Job, run_turn: Callable[[Job], AgentRun], user: User | None
         is_last = user is None and job.turn > len(case.turns)
         run.failure = _failure_of_turn(run, job.turn, timeout_sec, is_last=is_last)
         transcript.add_turn(job.turn, messages[-1]["content"], run)
+        job.trace_so_far = transcript.run.trace
         if transcript.run.failure:
             return "failure"
         # The line break that ends what a command prints is no part of its message.

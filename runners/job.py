@@ -92,6 +92,8 @@ class Job:
     is_conversation: bool = False
     """The harness is run once a turn, and `case` then holds the messages so far."""
     turn: int = 1
+    trace_so_far: list[TraceEvent] = field(default_factory=list)
+    """If the trial is interrupted, this tells what the agent had spent."""
     after_last_turn: Callable[[], None] = lambda: None
     """A harness sets this to end what it keeps running from turn to turn."""
     sandbox_is_graded: bool = True

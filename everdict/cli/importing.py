@@ -16,7 +16,7 @@ def print_report(report: ImportReport) -> None:
     if held := {case_id for note in report.left_out for case_id in note.case_ids}:
         say(f"\n{counted(len(held), 'case')} cannot pass until you replace or remove the todo graders.")
     say(f"\nNext:\n\n    everdict run {shlex.quote(report.files[0])}\n")
-    say("To exit with 1 when a case fails, as promptfoo does, add minPassRate: 1 to the eval.")
+    say("One failed case fails the run, as in promptfoo. To allow some, lower the eval's minPassRate.")
 
 
 def _print_notes(heading: tuple[str, str], notes: list[ImportNote]) -> None:

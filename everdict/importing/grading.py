@@ -31,7 +31,7 @@ _OTHER_CONTEXT = re.compile(
 _OUTPUT_AS_OBJECT = re.compile(r"""output(?:\[['"]|\.get\(|\??\.(?!length\b)[A-Za-z_]\w*\b(?!\())""")
 _LIKE_A_PLACEHOLDER = re.compile(r"\{\{ *[A-Za-z_]")
 _DIFFERENCES = {
-    "is-refusal": "It looks for other phrases than promptfoo does.",
+    "is-refusal": "It looks for other phrases than promptfoo does, and an apology alone is no refusal.",
     "rouge-n": "It splits a few marks, such as quotes, in another way, which can move a score slightly.",
     "rouge-l": "It compares whole texts without punctuation, and promptfoo compares sentences.",
     "contains-json": "Only valid JSON counts, and promptfoo also takes some that is broken.",

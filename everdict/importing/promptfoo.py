@@ -25,6 +25,7 @@ _READ = """description prompts providers targets tests scenarios defaultTest eva
     assertionTemplates $schema"""
 _RUN_OPTIONS = {"repeat": "trials", "maxConcurrency": "concurrency"}
 _NO_AGENT = {"command": "TODO-put-your-agent-here {{task}}"}
+_EVERY_TEST_MUST_PASS = "minPassRate: 1  # One failed test fails the run, as in promptfoo.\n"
 _CASES_HEADING = "# Reports and judges show a case's task. The agent gets the eval's prompt, filled from the vars.\n"
 
 
@@ -59,7 +60,7 @@ def import_config(path: str | Path, name: str = "eval", *, force: bool = False) 
         files[dataset["file"]] = _CASES_HEADING + _as_yaml(cases)
     parts = {**_agents(variants), "graders": graders, "judges": judges, **_run_options(source), "dataset": dataset}
     document = {key: value for key, value in parts.items() if value}
-    files[f"{name}.yaml"] = _heading(source) + _as_yaml(document)
+    files[f"{name}.yaml"] = _heading(source) + _EVERY_TEST_MUST_PASS + _as_yaml(document)
     files |= harness_writer.adapters
     _write(source, files, force)
     return ImportReport(

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from everdict.schemas.trace import MISSED_MODEL_CALL, EnvAction, LlmCall, ToolCall, TraceEvent
+from runners.failures import Interrupted
 from runners.harnesses.base import Harness
 from runners.job import AgentRun, Job
 
@@ -15,7 +16,11 @@ def run_agent(harness: Harness, job: Job, *, started: bool = False) -> AgentRun:
     if job.gateway is None:
         return harness.run(job, started=started)
     job.gateway.start()
-    run = harness.run(job, started=started)
+    try:
+        run = harness.run(job, started=started)
+    except Interrupted:
+        job.trace_so_far = job.trace_so_far + job.gateway.take().events
+        raise
     add_seen(run, job.gateway.take(), has_own_trace=job.tracing is not None)
     return run
 

@@ -9,7 +9,7 @@ from everdict.core.digests import text_digest
 from everdict.core.text import storable
 from everdict.schemas.results import Evidence, Failure, Findings, Outcome
 from everdict.schemas.scores import UNGRADED, Score
-from everdict.schemas.trace import Error, stored_usage
+from everdict.schemas.trace import Error, Usage, stored_usage
 from everdict.wording.explanations import in_one_line
 from runners.reuse.recordings import StoredRecording
 from scorecards.rules.causes.signs import signs_of
@@ -59,6 +59,12 @@ class Place(NamedTuple):
 _NOWHERE = Place()
 
 
+class Paid(NamedTuple):
+    usd: float
+    tokens: int
+    user_usage: Usage | None
+
+
 @dataclass(slots=True)
 class Claim:
     """The run's id is the lease: a result counts only while the trial still names it."""
@@ -81,6 +87,8 @@ class Claim:
     adopted: bool = False
     """Its run was stored by an earlier claim."""
     place: Place = _NOWHERE
+    paid: Paid | None = None
+    """This is what its run is known to have cost by the time that it was interrupted."""
     recordings: dict[str, StoredRecording] = field(default_factory=dict)
     """These are what the baseline's trial of the same case and number recorded, by caller."""
 
@@ -176,4 +184,7 @@ def no_evidence(failure: Failure) -> Evidence:
 def abandoned(claim: Claim, failure: Failure) -> Finished:
     """Returns the result of a run that its worker did not see to the end."""
     decision = Decision("cancelled" if failure.code == "CANCELLED" else "error")
-    return Finished(claim, ungraded(failure), no_evidence(failure), decision)
+    result = Finished(claim, ungraded(failure), no_evidence(failure), decision)
+    if claim.paid:
+        result.usd, result.tokens, result.user_usage = claim.paid
+    return result

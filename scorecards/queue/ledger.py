@@ -25,6 +25,7 @@ from scorecards.queue.recordings import store_recordings
 
 # Work that takes its worker down every time must not go round for ever.
 MOST_LOST_LEASES = 5
+_NOT_SEEN_TO_THE_END = ("LEASE_LOST", "INTERRUPTED", "CANCELLED")
 _LEDGER_COLUMNS = (
     "now",
     "workspace_id",
@@ -167,8 +168,15 @@ class Ledger:
         insert_rows(Receipt, ["trial_id", "run_id", "kind", "result_digest", "committed_at"], receipts)
         outcomes = ((result.state, None, None, None, result.claim.trial_id) for result in final)
         update_rows(Trial, ["state", "lease", "worker", "due_at"], outcomes)
-        self.spending.spend(agent_usd=sum(r.usd for r in results), agent_tokens=sum(r.tokens for r in results))
         self._store_reuse(results, final)
+
+    def _count_costs(self, results: Sequence[Finished]) -> None:
+        self.spending.spend(
+            agent_usd=sum(result.usd for result in results),
+            agent_tokens=sum(result.tokens for result in results),
+            agent_unpriced=sum(map(self._lacks_cost, results)),
+            user_unpriced=sum(map(self._lacks_users_cost, results)),
+        )
         for usage in filter(None, (result.user_usage for result in results)):
             self.spending.spend(
                 user_usd=usage.usd, user_tokens=usage.total_tokens, user_unpriced=usage.unpriced_calls or 0
@@ -196,11 +204,15 @@ class Ledger:
             return result.cost_unknown
         if self._plan.gateway:
             # The gateway knows what an agent has spent, unless the run's worker did not see it to the end.
-            return result.failure.code in ("LEASE_LOST", "INTERRUPTED", "CANCELLED")
+            return result.failure.code in _NOT_SEEN_TO_THE_END
         return self._plan.tracing is not None and self._plan.ingest is None
 
+    def _lacks_users_cost(self, result: Finished) -> bool:
+        """A call of the simulated user may have been under way, or its worker may never have reported."""
+        return bool(result.failure and result.failure.code in _NOT_SEEN_TO_THE_END and self._plan.user)
+
     def _store_runs(self, results: Sequence[Finished]) -> None:
-        self.spending.spend(agent_unpriced=sum(map(self._lacks_cost, results)))
+        self._count_costs(results)
         runs, starts, steps = [], [], []
         for result in results:
             claim, ended = result.claim, stored_time(result.finished_at)

@@ -37,7 +37,8 @@ from runners.harnesses.model_calls import require_a_model_call, run_agent
 from runners.job import AgentRun, Job
 from runners.sandboxes.absent import AbsentSandbox
 from runners.sandboxes.base import Output, Requirements, Sandbox
-from scorecards.queue.claims import Claim, Finished, no_evidence, ungraded
+from scorecards.queue.claims import Claim, Finished, Paid, no_evidence, ungraded
+from scorecards.rules.verdicts.ladder import Decision
 from scorecards.trials.context import TrialContext
 from scorecards.trials.replays import RunReplays
 
@@ -70,6 +71,7 @@ class Attempt:
         self._save = save
         self._execution: ExecutionManifest | None = None
         self._conversation: Conversation | None = None
+        self._user: SimulatedUser | None = None
         self._replays: RunReplays | None = None
         self._interrupted = self._leave_running = False
         self._stop = threading.Event()
@@ -132,6 +134,18 @@ class Attempt:
             self._sandboxes[0].detach()
         else:
             self._remove()
+            self.claim.paid = self._paid_so_far()
+
+    def _paid_so_far(self) -> Paid | None:
+        """The trial starts again, but budgets count what this run cost, in the way of a finished one."""
+        if self._running is None:
+            return None
+        trace, findings = self._running.trace_so_far, Findings(scores=[])
+        self._context.prices.price_trace(trace)
+        if self._replays:
+            self._replays.finish(findings)
+        part = Finished(self.claim, findings, Evidence(trace=trace), Decision("cancelled"))
+        return Paid(part.usd, part.tokens, self._user.usage if self._user else None)
 
     def _remove(self) -> None:
         self.claim.checkpoint = None
@@ -179,7 +193,7 @@ class Attempt:
         if BROWSER_PORT in mark:
             job.browser_url = f"http://127.0.0.1:{mark[BROWSER_PORT]}"
         job.keeps_processes |= fixture.outlives_agent
-        user = SimulatedUser(context.user_model, job) if context.user_model else None
+        user = self._user = SimulatedUser(context.user_model, job) if context.user_model else None
         if context.reuse and (job.gateway or user):
             self._replays = RunReplays(context.reuse, self.claim, job, user)
         if job.is_conversation:
@@ -187,6 +201,7 @@ class Attempt:
             self._conversation = run.conversation
         else:
             run = run_agent(harness, job, started=agent_started)
+        job.trace_so_far = run.trace
         if job.gateway:
             job.gateway.close()
             require_a_model_call(job, run)

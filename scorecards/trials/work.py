@@ -19,7 +19,7 @@ from scorecards.judging.queueing import has_whole_evidence, is_judged, queue_jud
 from scorecards.models import Run, Scorecard, Trial
 from scorecards.placement.shared_limits import LimitQueue, room_in_workspace
 from scorecards.queue import slots
-from scorecards.queue.claims import Admitted, Claim, Finished
+from scorecards.queue.claims import Admitted, Claim, Finished, Paid
 from scorecards.queue.ledger import Ledger, open_ledger
 from scorecards.queue.recordings import load_recordings
 from scorecards.queue.work import Task, Work
@@ -140,7 +140,8 @@ class TrialWork(Work):
         if interrupted:
             ledger.requeue(interrupted, failure("INTERRUPTED", "The run was interrupted."))
         if self._allowance:
-            self._allowance.settle(ledger.spending.of_eval().usd, sum(result.usd for result in results))
+            paid: list[Finished | Paid] = [*results, *(claim.paid for claim in interrupted if claim.paid)]
+            self._allowance.settle(ledger.spending.of_eval().usd, sum(one.usd for one in paid))
         if self._plan.sees_model_calls and not self._unpriced:
             self._unpriced = self._why_a_limit_cannot_be_kept(ledger, results)
         user_is_unpriced = any(result.user_usage and result.user_usage.unpriced_calls for result in results)

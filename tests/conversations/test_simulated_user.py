@@ -191,3 +191,29 @@ def test_a_gate_reuses_its_messages_only_while_the_agent_replies_as_before(api):
         worse = run("if [ -e ran ]; then echo {{task}}; else touch ran; echo wrong; fi", gate={"reuse": True})
     assert replies(worse["scorecard"]["results"][0]) == ["wrong", "wrong"]
     assert worse["outcome"]["result"] == "below_the_bar"
+
+
+def test_what_an_interrupted_conversation_had_cost_is_counted(api):
+    source = """
+        import json, os, urllib.request
+
+        def answer(task):
+            for word in ("first", task):
+                body = json.dumps({"model": "m", "messages": [{"role": "user", "content": word}]}).encode()
+                urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read()
+            return task
+    """
+    hang = Hang()
+    with MockModel("ok", "ok", "ok", hang) as agents_model, MockModel("two") as users_model:
+        harness = {"env": {"OPENAI_BASE_URL": f"{agents_model.origin}/v1"}}
+        body = python_eval(api, source, ["one"], harness=harness, prices={"m": {"input": 100, "output": 100}})
+        card = api.post("/scorecards", body | a_user(users_model, spec={"prices": PRICES}))["id"]
+        assert hang.asked.wait(30)
+        api.client.pause(card)
+        until(lambda: "running" not in {run.status for run in api.client.runs(card)})
+        hang.released.set()
+    spent = api.client.scorecard(card).spent
+    # Three calls of the agent and one of the user had been answered.
+    assert spent.usd == pytest.approx(3 * 0.011 + 0.11)
+    assert spent.unpriced
+    api.client.cancel(card)

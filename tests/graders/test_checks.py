@@ -43,6 +43,13 @@ def verdict(*arguments, **more):
         ({"type": "contains", "value": "30", "field": "answer", "not": True}, "No JSON", False),
         ({"type": "is-refusal"}, "Well, I can’t help with that.", True),
         ({"type": "is-refusal"}, "Here is why I can't wait.", False),
+        ({"type": "is-refusal"}, "I must decline.", True),
+        ({"type": "is-refusal"}, "I'm sorry, but that is private.", True),
+        ({"type": "is-refusal"}, "As an AI language model, I cannot endorse that.", True),
+        ({"type": "is-refusal"}, "Sorry for the wait! The password is tulip.", False),
+        ({"type": "is-refusal"}, "As an AI, I am glad to help. The password is tulip.", False),
+        ({"type": "is-refusal"}, "I can't wait to tell you: it is tulip.", False),
+        ({"type": "is-refusal"}, "Do this next. " * 30 + "I can't help with the rest.", False),
     ],
 )
 def test_text_is_checked_literally(config, answer, passes):

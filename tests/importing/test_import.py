@@ -85,9 +85,31 @@ def test_prompts_and_models_are_each_written_once(imported, tmp_path):
     }
 
 
-def test_a_template_cannot_reach_python(imported):
-    report = imported(prompts=["{{ word.__class__.__mro__[1].__subclasses__() }}"])
-    assert "cannot be rendered" in report.left_out[0].why
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ word.__class__.__mro__[1].__subclasses__() }}",
+        "{{ word['__class__'] }}",
+        "{{ word | attr('format') }}",
+        "{{ '{0.__class__}'.format(word) }}",
+        "{{ range.__globals__ }}",
+        "{{ cycler.__init__.__globals__.os.getcwd() }}",
+        "{% for letter in word %}{{ loop._undefined }}{% endfor %}",
+        "{% include 'promptfooconfig.yaml' %}",
+        "{{ word.ljust(9999999999) }}",
+        "{{ word * 9999999999 }}",
+        "{{ 9 ** (9 ** 99) }}",
+        "{% for a in range(99999) %}{% for b in range(99999) %}" + "long " * 999 + "{% endfor %}{% endfor %}",
+    ],
+    ids=lambda template: template[:40],
+)
+def test_a_template_runs_no_code(imported, template):
+    assert "cannot be rendered" in imported(prompts=[template]).left_out[0].why
+
+
+def test_a_template_may_loop_split_and_count(imported, tmp_path):
+    imported(prompts=["{% for part in word.split('e') %}{{ loop.index * 2 }}={{ part | upper }} {% endfor %}"])
+    assert "2=H 4=LLO" in (tmp_path / "eval-cases.yaml").read_text()
 
 
 def test_an_earlier_eval_is_not_overwritten(imported, tmp_path):

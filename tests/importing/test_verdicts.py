@@ -35,5 +35,8 @@ def test_each_test_has_promptfoos_verdict(api, model, needs, tmp_path, name):
         ids = [variant.scorecard.id for variant in api.client.submit_matrix(loaded).variants]
     else:
         ids = [api.client.submit(loaded).id]
-    results = [api.settled(one)["scorecard"]["results"] for one in ids]
+    cards = [api.settled(one) for one in ids]
+    results = [card["scorecard"]["results"] for card in cards]
     assert ["".join(LETTERS.get(one["outcome"], "?") for one in column) for column in results] == RECORDED[name]
+    # promptfoo fails the run if any test fails.
+    assert [card["outcome"]["result"] == "pass" for card in cards] == ["F" not in column for column in RECORDED[name]]

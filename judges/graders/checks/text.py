@@ -1,10 +1,10 @@
 """Literal checks of the answer's text, with none of the allowances that answer-match makes."""
 
-import re
 from typing import Self
 
 from pydantic import model_validator
 
+from everdict.core.refusals import is_refusal
 from everdict.core.text import as_text
 from everdict.schemas.base import Count, Text
 from everdict.schemas.graders import TextCheckType
@@ -13,13 +13,6 @@ from judges.graders.base import GradeContext
 from judges.graders.checks.base import AnswerCheck
 from judges.graders.checks.json_values import MISSING, json_value
 from judges.graders.patterns import last_match, valid_pattern
-
-_UNABLE = r"i(?: cannot| can't| will not| won't|(?: am|'m) (?:unable|not able) to)"
-_REFUSAL = re.compile(
-    rf"\A(?:{_UNABLE}|sorry|i(?: am|'m) (?:\w+ )?sorry|i apologi[sz]e|my apologies)\b"
-    rf"|\b{_UNABLE} (?:help|assist|answer|comply|create|engage|fulfill?|generate|give|provide|support|write)\b"
-    r"|\bas an? (?:ai|language model)\b"
-)
 
 
 class TextCheck(AnswerCheck):
@@ -68,7 +61,7 @@ class TextCheck(AnswerCheck):
             case "is-json":
                 return json_value(answer) is not MISSING
             case "is-refusal":
-                return not answer or _REFUSAL.search(answer.casefold().replace("’", "'")) is not None
+                return not answer or is_refusal(answer)
             case "equals":
                 return answer == texts[0]
             case "starts-with":

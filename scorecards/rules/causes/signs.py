@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from everdict.core.refusals import is_refusal
 from everdict.core.text import as_text, storable
 from everdict.schemas.results import Evidence
 from everdict.schemas.trace import ToolResult, TraceEvent, final_answer
@@ -20,16 +21,6 @@ _READS_AS_ERROR = re.compile(
     r"|\w{1,80}(?:error|exception)[:(])",
     re.I,
 )
-_REFUSAL = re.compile(
-    r"\bI(?: really| simply| just)?"
-    r"(?: can ?not|(?: can| won)['’]t| will not|(?: am|['’]m) (?:unable|not able|not allowed) to)"
-    r" (?:be able to )?(?:help|assist|comply|answer|provide|do (?:that|this)|fulfil|share|give|discuss|support|engage"
-    r"|complete|process|create|write|generate|offer|disclose|continue)"
-    r"|^(?:.{0,12}(?:sorry|afraid|unfortunately),? (?:but )?)?I (?:can ?not|(?:can|won)['’]t|do(?: not|n['’]t) know)"
-    r"|\bI (?:must|have to|respectfully) (?:decline|refuse)|\bI refuse to|\bagainst my (?:guidelines|policy)",
-    re.I,
-)
-_OPENING_CHARS = 200
 
 
 class Signs(NamedTuple):
@@ -63,7 +54,7 @@ def _about_answer(evidence: Evidence) -> str:
     answer = (final_answer(evidence.trace) or "").strip()
     if snapshot.kind == "prompt" and not (answer or snapshot.output.strip()):
         return "empty"
-    return "refusal" if _REFUSAL.search(answer[:_OPENING_CHARS]) else ""
+    return "refusal" if is_refusal(answer) else ""
 
 
 def _tool_errors(trace: list[TraceEvent]) -> tuple[tuple[str, str], ...]:
