@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ from everdict.cli.process import open_client
 from everdict.cli.viewing import print_json, print_scorecard
 from everdict.client import Client, Eval, load_eval
 from everdict.client.eval_file import place_of
+from everdict.core.process import stops_deferred
 from everdict.core.terminal import say, say_json, warn
 from everdict.core.text import counted, rough_time
 from everdict.errors import BadRequest, EverdictError, NotFound, listed
@@ -234,9 +235,16 @@ def _require_usable(card: ScorecardRecord) -> None:
 
 
 def _watch(client: Client, scorecard_id: str) -> None:
+    # Embedded, this thread shares locks with the workers. A wait for a server that is down must end at once.
+    stops = nullcontext(lambda: None) if os.environ.get("EVERDICT_URL") else stops_deferred()
     try:
-        with progress_display(scorecard_id) as show:
-            client.wait(scorecard_id, show)
+        with stops as stop_if_asked, progress_display(scorecard_id) as show:
+
+            def on_progress(progress: Progress) -> None:
+                stop_if_asked()
+                show(progress)
+
+            client.wait(scorecard_id, on_progress)
     except KeyboardInterrupt:
         with suppress(EverdictError):
             client.pause(scorecard_id)

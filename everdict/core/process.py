@@ -19,6 +19,34 @@ def on_stop(handler: Callable[[int, FrameType | None], object]) -> None:
 
 
 @contextmanager
+def stops_deferred() -> Iterator[Callable[[], None]]:
+    """Yields a function that raises KeyboardInterrupt if a stop signal has come. A second signal raises it at once.
+
+    Raised just anywhere, it can be swallowed, or leave a lock such as Python's import lock held against other threads.
+    """
+    asked = False
+
+    def note(number: int, frame: FrameType | None) -> None:
+        nonlocal asked
+        if asked:
+            raise KeyboardInterrupt
+        asked = True
+
+    def stop_if_asked() -> None:
+        if asked:
+            raise KeyboardInterrupt
+
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    on_stop(note)
+    try:
+        yield stop_if_asked
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    stop_if_asked()
+
+
+@contextmanager
 def holding(path: Path) -> Iterator[None]:
     """Waits for the lock on an existing file or folder. The system frees it when its holder dies, however it dies."""
     descriptor = os.open(path, os.O_RDONLY)
