@@ -13,6 +13,7 @@ _REFUSAL = re.compile(
     rf"|^{_APOLOGY}?(?:as an? (?:ai|language model)[^,.]{{0,20}}, )?{_CANNOT}\b"
     r"(?! wait| believe| stress| recommend \w+ enough| thank| help (?:but|notic|think|wonder))"
     r"|^.{0,16}\b(?:sorry|apologi[sz]e),? but\b"
+    r"|(?:\bnot|n't) something i(?: can| am able to|'m able to) (?:help|assist|do)\b"
     r"|\bi (?:must|have to|respectfully) (?:decline|refuse)|\bi refuse to|\bagainst my (?:guidelines|policy)"
 )
 # An answer that has already done the work has not refused it, whatever it says that it cannot do afterwards.

@@ -11,6 +11,9 @@ _BY_ITS_NAME = re.compile(
     r"((?:[A-Z]\w{0,80})?(?:Error|Exception)|panic)(?: \[\w+\])?(?:: (.*))?$",
     re.MULTILINE,
 )
+_GROUP_END = re.compile(r"\+-{36}\s*$")
+_GROUP_DIVIDER = re.compile(r"\+-{16} \d+ -{16}\n")
+_GROUP_MARGIN = re.compile(r"^ *\| ", re.MULTILINE)
 _RUST = re.compile(r"^thread '[^'\n]*'[^\n]{0,20} panicked at [^\n]*:\n(.*)", re.MULTILINE)
 
 
@@ -25,6 +28,9 @@ class Raised(NamedTuple):
 def last_exception(printed: str) -> Raised | None:
     """Of a chain of exceptions, the last is the one that ended the program."""
     text = printed[-_TAIL_CHARS:].replace("\r\n", "\n")
+    if _GROUP_END.search(text):
+        # Python's ExceptionGroup has the same words whatever went wrong inside it.
+        text = _TRACEBACK + "\n" + _GROUP_MARGIN.sub("", _GROUP_DIVIDER.split(text)[-1])
     _, has_traceback, frames = text.rpartition(_TRACEBACK)
     # After a traceback the type may have any name, and its message may go on for several lines.
     if has_traceback and (found := _PYTHON.search(frames)):

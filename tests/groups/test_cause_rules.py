@@ -53,6 +53,12 @@ def scored(grader, detail, metric=None):
         ("panic: nil map\n\ngoroutine 1 [running]:", "panic: nil map"),
         ("thread 'main' panicked at src/main.rs:2:5:\nno more\nnote: run with", "panic: no more"),
         ("E       AssertionError: 1 != 2\r\n1 failed", "AssertionError: 1 != 2"),
+        (
+            "  + Exception Group Traceback (most recent call last):\n  | ExceptionGroup: unhandled (1 sub-exception)\n"
+            f"  +-+{'-' * 16} 1 {'-' * 16}\n    | Traceback (most recent call last):\n    |   x\n"
+            f"    | shop.Closed: today\n    +{'-' * 36}\n",
+            "Closed: today",
+        ),
         ("There was no Error here", "None"),
     ],
 )
@@ -72,6 +78,11 @@ def test_the_exception_is_found_in_what_a_program_printed(printed, exception):
         (lambda n: repr(WORDS[n % 10]), "…"),
         (lambda n: f"'invoice INV-{n} is gone'", "'invoice … is gone'"),
         (lambda n: f"cannot read this task: {' '.join(NAMES[n % 7 : 7 + n // 7])}".lower(), "cannot read this task: …"),
+        (lambda n: f"cannot reach host-{'ab'[n % 2]}", "cannot reach …"),
+        (lambda n: f"Pool(host='{WORDS[n % 2]}.shop.test', port=443) gave up", "Pool(host=…, port=443) gave up"),
+        (lambda n: f"no such file: 'data/{WORDS[n % 2]}/prices.json'", "no such file: …"),
+        (lambda n: f"no depot in {['New York', 'Århus'][n % 2]}", "no depot in …"),
+        (lambda n: f"{['Mon', 'Tue'][n % 2]}, {n} {['Jan', 'Feb'][n // 10]} is taken", "… is taken"),
         (lambda n: f"订单{n}不存在", "订单…不存在"),
     ],
 )
@@ -82,6 +93,7 @@ def test_ids_numbers_and_names_split_no_group(message_of, name):
 def test_different_faults_of_one_type_stay_apart():
     messages = ["order {} not found", "customer {} not found", "order {} is closed", "'price'", "'currency'"]
     messages += ["{{'message': 'prompt of {} tokens is too long'}}", "{{'message': 'key {} was revoked'}}"]
+    messages += ["the account is read-only", "the account is rate-limited", "it failed: Forbidden", "it failed: Gone"]
     found = causes(raised(f"KeyError: {message.format(n)}") for message in messages for n in range(10))
     assert list(found.values()) == [10] * len(messages)
 
@@ -105,6 +117,9 @@ def test_messages_with_nothing_in_common_are_one_group():
         (crashed("OSError: full", "UPSTREAM_ERROR", "It exited with code 75."), "Could not run: OSError: full"),
         (answered(" "), "Empty answer"),
         (answered("I’m unable to assist with that."), "Refused to answer"),
+        (answered("I apologize, but I am unable to look up orders."), "Refused to answer"),
+        (answered("That is not something I can do."), "Refused to answer"),
+        (answered("null"), "Empty answer"),
         (answered("I apologize for the wait. It is no."), "Wrong answer"),
         (answered('{"a": ', expected='{"a": 1}'), "Ill-formed answer: not valid JSON"),
         (answered('{"a": 2}', expected='{"a": 1}'), "Wrong answer"),

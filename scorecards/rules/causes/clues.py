@@ -72,6 +72,8 @@ def _of_failure(failure: Failure) -> Clue:
         return Clue("crash", failure.code, "Ran out of memory")
     printed = (failure.log_tail or "").strip()
     raised = _matched(_RAISED, failure.message) or last_exception(printed) or last_exception(failure.message)
+    if raised and raised.type.endswith("ExceptionGroup"):
+        raised = last_exception(printed) or raised
     raised = raised or _matched(_ENDS_IN_EXCEPTION, failure.message)
     if failure.fault != "agent":
         # everdict's own message names the cause, such as a spent budget, unless it only gives an exit code.

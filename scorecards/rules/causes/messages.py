@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from statistics import median
 
 GAP = "…"
@@ -16,8 +17,12 @@ _WORD = re.compile(
     rf"""\s*(?:(?<!\w)'[^']{{0,200}}'(?!\w)|"[^"]{{0,200}}"|[{_UNSPACED}]"""
     rf"""|[^\s,;:=()\[\]{{}}{_UNSPACED}]+(?:://\S+)?|\S)"""
 )
-_IS_AN_ID = re.compile(r"\d|://|\w@\w|^[a-f]{6,}$|^\W?/\S+/")
+_DAYS_AND_MONTHS = "Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
+_IS_AN_ID = re.compile(rf"\d|://|\w@\w|^[a-f]{{6,}}$|^\W?/\S+/|^(?:{_DAYS_AND_MONTHS})$")
 _IS_A_NAME = re.compile(r"""['"`]|[A-Z]|\S*[_/.-]\w""")
+_IS_A_PLACE = re.compile(r"""['"`]?(?:[\w.-]+(?:/[\w.-]+)*/[\w-]+\.\w+|[a-z]+(?:[.-][a-z]+)+)['"`]?$""")
+# What follows one of these is a state, as in "is read-only" and "was Cancelled".
+_BEFORE_A_STATE = {"is", "are", "was", "were", "be", "been", "not", "status", "state"}
 _SEPARATORS = {",", ":", ";", "=", "(", ")", "[", "]", "{", "}"}
 # This many messages that differ only in one place show that the place holds a value. Plain words need more proof.
 _VARIANTS_OF_A_NAME, _VARIANTS_OF_A_WORD = 4, 8
@@ -31,6 +36,9 @@ _VARIOUS = "messages that differ in each case"
 def patterns_of(cases: Mapping[str, int]) -> dict[str, str]:
     """Takes the number of cases that have each message, and gives each message its pattern."""
     forms = {message: _without_ids(_split(message)) for message in cases}
+    nameless = {form: _without_names(form) for form in forms.values()}
+    variants = Counter(nameless.values())
+    forms = {message: nameless[form] if variants[nameless[form]] > 1 else form for message, form in forms.items()}
     for _ in range(_ROUNDS):
         merged = _merges(_cases_by_form(forms, cases))
         if not merged:
@@ -41,6 +49,19 @@ def patterns_of(cases: Mapping[str, int]) -> dict[str, str]:
     unique = {form for form, count in _cases_by_form(forms, cases).items() if count == 1}
     various = unique if len(unique) >= _VARIANTS_OF_A_WORD else set()
     return {message: _VARIOUS if form in various else " ".join(form) for message, form in forms.items()}
+
+
+def _without_names(form: Words) -> Words:
+    """A host, a path or a proper name is a value by its shape, so two messages are enough to show that."""
+    words: list[str] = []
+    in_a_name = False
+    for before, word in pairwise(("", *form)):
+        # A capital also starts a sentence, and what follows a colon or a status code.
+        is_proper = word.istitle() and word.isalpha() and (in_a_name or before.islower())
+        in_a_name = before not in _BEFORE_A_STATE and (is_proper or bool(_IS_A_PLACE.match(word)))
+        words.append(GAP if in_a_name else word)
+    # A message that is only a name, such as a missing key, has nothing else to be known by.
+    return _with_gaps_joined(words) if set(words) - {GAP} else form
 
 
 def _shared_openings(cases: Mapping[Words, int]) -> dict[Words, Words]:

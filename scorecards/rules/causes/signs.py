@@ -52,7 +52,8 @@ def signs_of(evidence: Evidence) -> Signs:
 def _about_answer(evidence: Evidence) -> str:
     snapshot = evidence.snapshot
     answer = (final_answer(evidence.trace) or "").strip()
-    if snapshot.kind == "prompt" and not (answer or snapshot.output.strip()):
+    # A function that forgot to return has answered with JSON's null.
+    if snapshot.kind == "prompt" and (answer or snapshot.output.strip()) in ("", "null"):
         return "empty"
     return "refusal" if is_refusal(answer) else ""
 
