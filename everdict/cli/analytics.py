@@ -10,7 +10,7 @@ from everdict.cli.health import print_health
 from everdict.cli.process import open_client
 from everdict.cli.viewing import print_document
 from everdict.core.metric_names import LATENCY, metric_value
-from everdict.core.terminal import Span, say, say_data, say_json, say_table
+from everdict.core.terminal import Span, say, say_data, say_json, say_table, warn
 from everdict.core.text import counted, one_line
 from everdict.errors import BadRequest, listed
 from everdict.schemas.analytics import (
@@ -254,7 +254,9 @@ def export_results(
     file_format = chosen or _format_of(output, as_dataset=as_dataset)
     # Nothing is written until all has arrived, so a refusal or a lost connection leaves no file that looks whole.
     with open_client() as client, tempfile.TemporaryFile() as spool:
-        client.export(scorecard_id, spool, file_format, as_dataset=as_dataset, **filters)
+        if left_out := client.export(scorecard_id, spool, file_format, as_dataset=as_dataset, **filters):
+            advice = "To add one: everdict add-case NAME --run RUN_ID --task TEXT"
+            warn(f"Left out {counted(left_out, 'case')} with no recorded task. {advice}")
         spool.seek(0)
         if output is None and file_format == "jsonl":
             for line in spool:

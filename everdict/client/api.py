@@ -1,7 +1,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -24,7 +24,7 @@ from everdict.schemas.judges import JudgeChoice
 from everdict.schemas.judgments import Preview
 from everdict.schemas.matrices import CaseChoice, MatrixCase, MatrixPlan, MatrixRecord
 from everdict.schemas.matrix_axes import is_matrix_id
-from everdict.schemas.new_cases import AddedCase, NewCase
+from everdict.schemas.new_cases import LEFT_OUT, AddedCase, NewCase
 from everdict.schemas.results import CaseResult, Outcome, TrialVerdict
 from everdict.schemas.scorecards import UNSETTLED, Plan, Progress, RunLogs, RunRecord, ScorecardRecord, ScorecardSummary
 from everdict.schemas.scoring import (
@@ -196,22 +196,28 @@ class Client:
         outcome: str | None = None,
         group: str | None = None,
         as_dataset: bool = False,
-    ) -> None:
-        """Writes the results of a settled scorecard as they arrive, or their cases as a dataset."""
+    ) -> int:
+        """Writes the results of a settled scorecard as they arrive, or their cases as a dataset.
+
+        Returns the number of cases that the dataset leaves out, because their traces hold no task.
+        """
         query = {"format": file_format, "outcome": outcome, "group": group, "asDataset": "true" if as_dataset else None}
-        self.download(scorecard_path(scorecard_id, "export"), file, **{key: one for key, one in query.items() if one})
+        given = {key: one for key, one in query.items() if one}
+        return int(self.download(scorecard_path(scorecard_id, "export"), file, **given).get(LEFT_OUT, 0))
 
     def add_case(self, dataset: str, **request: Any) -> AddedCase:
         """Makes a case of a `run_id`, or of a `trace_id` and its `source`, in a new version of a dataset."""
         path = f"/datasets/{quote(dataset, safe='')}/cases"
         return _read(AddedCase, self.request("POST", path, parse(NewCase, request)))
 
-    def download(self, path: str, file: IO[bytes], **query: str) -> None:
+    def download(self, path: str, file: IO[bytes], **query: str) -> Mapping[str, str]:
+        """Returns the headers of the reply."""
         with self._reaching(), self._http.stream("GET", path, params=query) as reply:
             if not (reply.is_success and "Content-Disposition" in reply.headers):
                 reply.read()
                 raise self._refusal(reply)
             file.writelines(reply.iter_bytes())
+            return reply.headers
 
     def cancel(self, scorecard_id: str) -> ScorecardRecord:
         return _read(ScorecardRecord, self.request("POST", scorecard_path(scorecard_id, "cancel")))

@@ -9,6 +9,9 @@ from everdict.schemas.base import Name, Shape, Text
 from everdict.schemas.cases import EvalCase, Expected
 from everdict.schemas.registry import Ref
 
+LEFT_OUT = "Everdict-Cases-Left-Out"
+"""This header of an export counts the cases that a dataset lacks, because their traces hold no task."""
+
 
 class CaseOrigin(Shape):
     run_id: Text | None = None

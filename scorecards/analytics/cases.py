@@ -93,10 +93,21 @@ def _as_in_a_dataset(expected: Answer, case: EvalCase) -> Answer | None:
     return read.expected
 
 
-def export_cases(card: Scorecard, query: ExportQuery) -> Iterator[bytes]:
+def export_cases(card: Scorecard, query: ExportQuery) -> tuple[Iterator[bytes], int]:
+    """Also returns the number of cases that it leaves out, because their traces hold no task."""
     members = set(find_group(card, query.group).trial_ids) if query.group else None
-    cases = partial(_cases_with, card, query.outcome, members)
+    without_task: set[str] = set()
+
+    def cases() -> Iterator[EvalCase]:
+        for case in _cases_with(card, query.outcome, members):
+            if case.task.strip():
+                yield case
+            else:
+                without_task.add(case.id)
+
     if next(cases(), None) is None:
+        if without_task:
+            raise BadRequest("None of these traces says what the agent was asked, so there is no case to export.")
         raise NotFound(f"No trial of {card.id} has the outcome {query.outcome}, so there is no case to export.")
     file = dataset_file(cases, query.format)
 
@@ -104,7 +115,7 @@ def export_cases(card: Scorecard, query: ExportQuery) -> Iterator[bytes]:
         with file:
             yield from iter(partial(file.read, limits.MIB), b"")
 
-    return chunks()
+    return chunks(), len(without_task)
 
 
 def _cases_with(card: Scorecard, outcome: Outcome | None, members: set[int] | None) -> Iterator[EvalCase]:
@@ -118,6 +129,4 @@ def _cases_with(card: Scorecard, outcome: Outcome | None, members: set[int] | No
         if from_traces:
             evidence = Trial.objects.values_list("receipt__run__evidence", flat=True).get(pk=pk)
             case = _with_conversation(case, Evidence.model_validate_json(evidence).trace if evidence else [])
-        if not case.task.strip():
-            raise BadRequest(f"The trace of the case {case.id!r} does not say what the agent was asked.")
         yield case

@@ -36,11 +36,16 @@ _COLUMNS = ("caseId", "trial", "outcome", "verdict", "task", "expected", "answer
 _MORE_COLUMNS = ("failureCode", "tokens", "usd", "runId", "harness")
 
 
-def export_results(card: Scorecard, query: ExportQuery) -> Iterator[bytes]:
+def export_results(card: Scorecard, query: ExportQuery) -> tuple[Iterator[bytes], int]:
+    """Also returns the number of cases that a dataset leaves out."""
     if card.rollup is None:
         raise Conflict("The scorecard is still at work, so a file would lack some results. Wait for it, or cancel it.")
     if query.as_dataset:
         return export_cases(card, query)
+    return _results(card, query), 0
+
+
+def _results(card: Scorecard, query: ExportQuery) -> Iterator[bytes]:
     extras = _Extras(card, query)
     if query.format == "jsonl":
         return _json_lines(card, query.outcome, extras)

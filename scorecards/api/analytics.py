@@ -16,6 +16,7 @@ from everdict.schemas.analytics import (
 )
 from everdict.schemas.gate_records import Period
 from everdict.schemas.health import DatasetHealth, HealthQuery
+from everdict.schemas.new_cases import LEFT_OUT
 from everdict.workspaces.access import Caller
 from scorecards.analytics.export import MEDIA_TYPES, export_results
 from scorecards.analytics.leaderboard import leaderboard
@@ -82,8 +83,6 @@ def get_workspace_ops_report(caller: Caller, query: Period) -> OpsReport:
 def export_scorecard_results(caller: Caller, id: str, query: ExportQuery) -> StreamingHttpResponse:
     """The results of a settled scorecard, as CSV or JSON Lines, or their cases as a dataset."""
     card = find_scorecard(caller, id)
-    return StreamingHttpResponse(
-        export_results(card, query),
-        content_type=MEDIA_TYPES[query.format],
-        headers={"Content-Disposition": f'attachment; filename="{card.id}.{query.format}"'},
-    )
+    content, left_out = export_results(card, query)
+    headers = {"Content-Disposition": f'attachment; filename="{card.id}.{query.format}"', LEFT_OUT: str(left_out)}
+    return StreamingHttpResponse(content, content_type=MEDIA_TYPES[query.format], headers=headers)

@@ -46,6 +46,13 @@ def test_a_trace_brings_its_conversation_and_not_its_answer(api):
     assert added.case.expected is None
 
 
+def test_a_trace_with_no_task_is_left_out_and_counted(api):
+    events = [{"kind": "message", "role": role, "text": text} for role, text in CHAT]
+    card = api.run({"traces": [{"trace": events[-1:]}, {"trace": events}]}, "/scorecards/ingest")
+    assert api.client.export(card["id"], file := io.BytesIO(), as_dataset=True) == 1
+    assert [case.task for case in read(file.getvalue())] == ["Capital?"]
+
+
 def test_adding_keeps_the_other_cases_and_adding_again_corrects_the_answer(api):
     api.post("/datasets", {"id": "kept", "version": "2.0.0", "cases": [{"id": "c0", "task": "Another task"}]})
     run = api.run(an_eval("echo wrong", 1))["caseRuns"][0]["runId"]

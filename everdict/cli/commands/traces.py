@@ -42,6 +42,7 @@ def add_case(
     run: Annotated[str | None, Option(metavar="RUN_ID", help="Make the case of this run.")] = None,
     trace: Annotated[str | None, Option(metavar="TRACE_ID", help="Make the case of this trace.")] = None,
     source: Annotated[str | None, Option(metavar="NAME", help="With --trace. Default: everdict's own.")] = None,
+    task: Annotated[str | None, Option(help="What the agent is asked. Default: what was recorded.")] = None,
     expected: Annotated[
         str | None, Option(help="The right answer. Default: the case's own, never the agent's.")
     ] = None,
@@ -52,7 +53,7 @@ def add_case(
     from everdict.core.terminal import say, say_json
 
     with open_client() as client:
-        added = client.add_case(dataset, run_id=run, trace_id=trace, source=source, expected=expected)
+        added = client.add_case(dataset, run_id=run, trace_id=trace, source=source, task=task, expected=expected)
     if as_json:
         say_json(added.to_json())
     else:
