@@ -126,7 +126,7 @@ def _cause_lines(causes: Groups, most: int, *, whole: bool) -> Iterator[Line]:
         if whole:
             for example in group.examples or ():
                 yield [f"  - {task_and_id(example)}"]
-                yield [(f"    {one_line(example.detail, 140)}", "dim")]
+                yield [(f"    {example.detail}", "dim")]
 
 
 def _print_slices(by: str, groups: list[Group]) -> None:

@@ -114,7 +114,7 @@ def results(scorecard_id: str, as_json: bool, case_id: str | None, **filters: An
             name = case_label(result.case_id, result.task, 60) + (f" (trial {result.trial})" if repeats else "")
             if result.reuse and result.reuse.reused_calls:
                 name += " (reused)"
-            say((label.ljust(5), style), f" {name}  ", (one_line(in_one_line(result), 160), "dim"))
+            say((label.ljust(5), style), f" {name}  ", (in_one_line(result, 160), "dim"))
 
 
 def _print_case(trials: Iterator[CaseResult], case_id: str, repeats: bool) -> None:

@@ -67,9 +67,16 @@ def _about(score: Score) -> Iterator[tuple[str, str]]:
         yield "detail", as_text(detail)
 
 
-def in_one_line(findings: Findings) -> str:
-    facts = reasons(_what_decided(findings))
-    return one_line("; ".join(f"{label}: {one_line(_gist(label, text), 120)}" for label, text in facts), 300)
+def in_one_line(findings: Findings, most: int = 300) -> str:
+    """The facts are shortened one by one, since a cut through the whole line would run one into another."""
+    facts = [(label, _gist(label, text)) for label, text in reasons(_what_decided(findings))]
+    said = findings.failure.message if findings.failure else ""
+    facts = [(label, text) for label, text in facts if label != "stderr" or text not in said]
+    for each in (120, 90, 60, 40):
+        line = "; ".join(f"{label}: {one_line(text, each)}" for label, text in facts)
+        if len(line) <= most:
+            break
+    return one_line(line, most)
 
 
 def _gist(label: str, text: str) -> str:

@@ -29,6 +29,8 @@ def final_outcome(card: ScorecardRecord, min_pass_rate: float | None = None) -> 
     if unknown and not tolerated:
         share = f"{unknown:,} of {counted(card.requested, 'trial')}"
         return _could_not_tell(f"{share} ended in an error or with no verdict.")
+    if decision is None and card.subset and card.subset.spot_check:
+        return FinalOutcome(result="pass", reason="No gate decided this, and it ran only some of the cases.")
     return FinalOutcome(result="pass", reason=decision.summary if decision else None)
 
 

@@ -9,6 +9,7 @@ from scipy.stats import hypergeom
 
 from everdict.schemas.results import Findings
 from everdict.wording.exceptions import last_exception
+from everdict.wording.explanations import in_one_line
 from scorecards.rules.causes.concentrations import Sample, concentrations, log_chance_of_so_many
 from scorecards.rules.causes.grouping import MOST_CAUSES, CauseFinder
 from scorecards.rules.causes.messages import are_alike, common_text, patterns_of
@@ -135,6 +136,18 @@ def test_messages_with_nothing_in_common_are_one_group():
 )
 def test_each_kind_of_cause_has_a_plain_name(result, name):
     assert causes([result]) == {name: 1}
+
+
+def test_a_short_line_keeps_each_fact_apart():
+    findings, _ = answered("Your flight " + "and so on " * 30 + "is booked.", expected="A refund of the whole fare")
+    line = in_one_line(findings, 140)
+    assert line.startswith("expected: A refund of the whole fare; actual: Your flight")
+    assert line.count("…") == 1
+
+
+def test_a_short_line_names_an_exception_once():
+    findings, _ = crashed("Traceback (most recent call last):\n  x\nKeyError: 1", message="It raised KeyError: 1")
+    assert in_one_line(findings) == "agent: It raised KeyError: 1"
 
 
 def test_a_tools_error_that_passing_trials_have_too_is_no_cause():

@@ -55,6 +55,7 @@ def test_a_spot_check_is_never_a_baseline_even_with_every_case(idle_api):
 def test_a_run_of_the_failures_cannot_pass_a_gate(idle_api):
     whole = planted(CASES, yesterday)
     card = planted(CASES, lambda case, trial: answered("yes"), cases={"failedIn": whole.id})
+    assert idle_api.client.scorecard(card.id).outcome.reason.startswith("No gate decided this")
     with pytest.raises(BadRequest, match="cannot be gated"):
         idle_api.client.gate(whole.id, card.id)
     with pytest.raises(BadRequest, match="cannot be gated"):
