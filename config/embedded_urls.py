@@ -1,20 +1,33 @@
-"""The routes that `everdict run` needs come first, and the others are imported only if a request gets past them."""
+"""The routes of the common commands come first, and a module of routes is imported only when a request gets to it."""
 
-from django.urls import URLResolver
+from functools import cached_property
+from importlib import import_module
+
+from django.urls import URLPattern, URLResolver
 from django.urls.resolvers import RegexPattern
 
-import everdict.api.blobs
-import scorecards.api.scorecards
 from everdict.api import views
 
 # Every id has a digit in it, and no fixed word such as the "diff" of /scorecards/diff has one.
 _NO_FIXED_WORD = r"^(?!scorecards/[a-z-]+(?:/|$))"
 
+
+class _RoutesOf:
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    @cached_property
+    def urlpatterns(self) -> list[URLPattern]:
+        return views.url_patterns(import_module(self._module).routes)
+
+
 urlpatterns = [
-    URLResolver(
-        RegexPattern(_NO_FIXED_WORD),
-        views.url_patterns([*everdict.api.blobs.routes, *scorecards.api.scorecards.routes]),
-    ),
+    URLResolver(RegexPattern("^"), _RoutesOf("everdict.api.blobs")),
+    URLResolver(RegexPattern(_NO_FIXED_WORD), _RoutesOf("scorecards.api.scorecards")),
+    URLResolver(RegexPattern(_NO_FIXED_WORD), _RoutesOf("scorecards.api.groups")),
+    URLResolver(RegexPattern("^"), _RoutesOf("scorecards.api.gates")),
+    URLResolver(RegexPattern("^"), _RoutesOf("scorecards.api.scoring")),
+    URLResolver(RegexPattern("^"), _RoutesOf("scorecards.api.analytics")),
     URLResolver(RegexPattern("^"), "config.urls"),
 ]
 handler404 = views.unknown_route

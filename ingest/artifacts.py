@@ -2,20 +2,21 @@
 
 import base64
 from contextlib import closing
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from everdict.core.text import decode_output
 from everdict.outbound.addresses import OutboundError
-from everdict.outbound.http import Credential, Outbound
 from everdict.schemas.platforms import SourceSpec, Trace
 from everdict.workspaces.outbound_policy import configured_policy, policy_inside_traces
 from ingest import limits
-from ingest.evidence import (
-    is_url,
-)
+from ingest.evidence import is_url
+
+if TYPE_CHECKING:
+    from everdict.outbound.http import Credential
 
 
-def with_artifacts(trace: Trace, source: SourceSpec | None = None, credential: Credential | None = None) -> Trace:
+def with_artifacts(trace: Trace, source: SourceSpec | None = None, credential: "Credential | None" = None) -> Trace:
     """Returns the trace with its slots' URLs replaced by their content. A miss keeps the URL and adds a warning."""
     if trace.evidence is None:
         return trace
@@ -32,7 +33,7 @@ def with_artifacts(trace: Trace, source: SourceSpec | None = None, credential: C
 
 
 class _Fetcher:
-    def __init__(self, source: SourceSpec | None, credential: Credential | None) -> None:
+    def __init__(self, source: SourceSpec | None, credential: "Credential | None") -> None:
         self._base = source.artifact_base_url if source else None
         self._source_url = source.endpoint if source else None
         self._credential = credential
@@ -47,6 +48,8 @@ class _Fetcher:
         return found and decode_output(found[1])
 
     def _get(self, slot: str, ref: str, most: int, *, image: bool) -> tuple[str, bytes] | None:
+        from everdict.outbound.http import Outbound
+
         url, policy = ref, policy_inside_traces(ref, self._source_url)
         if self._base and not is_url(ref) and ".." not in unquote(ref):
             # The host is then the user's own choice, not the agent's.

@@ -17,7 +17,6 @@ from judges.graders.matching.reasoning import without_reasoning
 from judges.hosting import NoCap
 from judges.providers import reused
 from judges.providers.apis import Answer, Question
-from judges.providers.client import ModelClient
 from judges.store import api_key, seal_model
 from runners.commands.placeholders import PLACEHOLDER, fill, refuse_misspelt, require_known, require_values
 from runners.failures import TrialError
@@ -74,6 +73,8 @@ class UserModel:
     def __init__(
         self, sealed: SealedUser, key: str | None, prices: ModelPrices | None, mask: Callable[[str], str]
     ) -> None:
+        from judges.providers.client import ModelClient
+
         self.sealed, self.mask = sealed, mask
         self.client = ModelClient(sealed.model.spec, key, NoCap())
         self.prices = PriceList(prices, sealed.model.spec)

@@ -5,8 +5,10 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
+from django.core.management.sql import emit_post_migrate_signal
 from django.db import InterfaceError, InternalError, OperationalError, connection, models
 from django.db.migrations.executor import MigrationExecutor
 
@@ -32,8 +34,27 @@ def needs_migration() -> bool:
 def migrate() -> None:
     # The check is under the lock too: switching a new SQLite file to WAL fails if another process has it open.
     with holding(settings.HOME_DIR):
-        if needs_migration():
+        if not needs_migration():
+            return
+        if connection.vendor == "sqlite" and not connection.introspection.table_names():
+            _create_tables()
+        else:
             call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def _create_tables() -> None:
+    """Makes an empty database's tables from the models, in one transaction.
+
+    Every CI job starts with no data, and replaying the migrations would take longer than the rest of a short run.
+    """
+    executor = MigrationExecutor(connection)
+    with connection.schema_editor() as editor:
+        for model in (executor.recorder.Migration, *apps.get_models()):
+            if model._meta.can_migrate(connection):
+                editor.create_model(model)
+        for app, name in executor.loader.graph.nodes:
+            executor.recorder.record_applied(app, name)
+        emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)
 
 
 def make_ready() -> None:

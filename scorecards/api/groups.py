@@ -3,7 +3,6 @@ from everdict.schemas.groups import GroupedReasons, Groups, GroupsQuery, ReasonG
 from everdict.workspaces.access import Caller
 from scorecards.gate.baselines import find_baseline
 from scorecards.groups.reading import groups_of
-from scorecards.records.reasons import group_reasons
 from scorecards.scores.lookup import find_scorecard
 
 routes = Routes()
@@ -20,4 +19,6 @@ def get_scorecard_groups(caller: Caller, id: str, query: GroupsQuery) -> Groups:
 @routes.add("POST", "/scorecards/{id}/group-reasons", needs="scorecards:run")
 def group_scorecard_reasons(caller: Caller, id: str, body: ReasonGrouping) -> GroupedReasons:
     """Pay a model to split the trials that a judge failed into causes, by its reasons. `dryRun` states the cost."""
+    from scorecards.records.reasons import group_reasons
+
     return group_reasons(caller, find_scorecard(caller, id), body)

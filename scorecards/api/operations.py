@@ -1,4 +1,4 @@
-"""These routes report the queue, notifications and health, and delete scorecards."""
+"""These routes report the queue, notifications and health."""
 
 import hmac
 from collections.abc import Callable
@@ -14,8 +14,7 @@ from everdict.schemas.base import Page
 from everdict.schemas.operations import Notification, NotificationFilter, NotificationsRead, QueueView, ReadCount
 from everdict.storage.database import DATABASE_TROUBLE
 from everdict.workspaces.access import Caller
-from scorecards.operations import backlog, deletion, notifications
-from scorecards.scores.lookup import find_scorecard
+from scorecards.operations import backlog, notifications
 
 routes = Routes()
 
@@ -24,12 +23,6 @@ routes = Routes()
 def get_queue(caller: Caller) -> QueueView:
     """The workspace's waiting and running work, and the workers that there are to do it."""
     return backlog.queue_view(caller.workspace)
-
-
-@routes.add("DELETE", "/scorecards/{id}", needs="scorecards:delete", status=204)
-def delete_scorecard(caller: Caller, id: str) -> None:
-    """Delete a finished scorecard for good, with its runs and traces. Not one that is in use as a baseline."""
-    deletion.delete_scorecard(caller, find_scorecard(caller, id))
 
 
 def _from_database(answer: Callable[[], HttpResponse]) -> HttpResponse:

@@ -30,7 +30,6 @@ from scorecards.records.results import results_page_json, verdicts_page
 from scorecards.records.scorecards import progress, record_of
 from scorecards.scores.lookup import find_scorecard
 from scorecards.submission import submit
-from scorecards.submission.from_traces.submit import ingest
 from scorecards.submission.matrices import plan_matrix, submit_matrix
 from scorecards.submission.rerun import rerun
 from scorecards.submission.retry import retry
@@ -70,6 +69,14 @@ def list_scorecards(caller: Caller, query: ScorecardFilter) -> Page[ScorecardSum
 def get_scorecard(caller: Caller, id: str, query: InlineQuery) -> ScorecardRecord:
     """A scorecard with its totals and the first entries of each per-case part."""
     return record_of(find_scorecard(caller, id), query.inline, query.revision)
+
+
+@routes.add("DELETE", "/scorecards/{id}", needs="scorecards:delete", status=204)
+def delete_scorecard(caller: Caller, id: str) -> None:
+    """Delete a finished scorecard for good, with its runs and traces. Not one that is in use as a baseline."""
+    from scorecards.operations import deletion
+
+    deletion.delete_scorecard(caller, find_scorecard(caller, id))
 
 
 @routes.add("GET", "/scorecards/{id}/progress", needs=READ)
@@ -141,10 +148,14 @@ def rerun_scorecard(caller: Caller, id: str, body: Rerun, idempotency_key: str |
 @routes.add("POST", "/scorecards/ingest", needs="scorecards:run", status=202)
 def ingest_scorecard(caller: Caller, body: Push, idempotency_key: str | None) -> ScorecardRecord:
     """Score traces that are in the request or in uploaded files. No agent runs."""
+    from scorecards.submission.from_traces.submit import ingest
+
     return record_of(ingest(caller, body, idempotency_key), 0)
 
 
 @routes.add("POST", "/scorecards/ingest/pull", needs="scorecards:run", status=202)
 def pull_scorecard(caller: Caller, body: Pull, idempotency_key: str | None) -> ScorecardRecord:
     """Score traces from a platform, or from everdict's own store, by their ids or by a window of time."""
+    from scorecards.submission.from_traces.submit import ingest
+
     return record_of(ingest(caller, body, idempotency_key), 0)
