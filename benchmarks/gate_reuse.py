@@ -163,12 +163,13 @@ def print_all_touched(draw: Draw, gates: int, seed: int) -> None:
 
 
 def print_false_alarms(gates: int, seed: int) -> None:
-    print_heading("No worse, every case touched", "Cases", *COUPLINGS)
-    for cases in (10, 2000):
+    print_heading("No worse, every case touched", "Cases", "Gates", *COUPLINGS)
+    # A gate of 2,000 cases takes a hundred times as long to simulate.
+    for cases, times in ((10, gates), (2000, max(gates // 20, 1))):
         for profile in gate.PROFILES:
             edit = partial(touching_all, gate.made_up_agent(profile, cases), gate.unchanged)
-            cells = [cell(edit, one, gates, f"{seed}/{profile}/{cases}/{name}") for name, one in COUPLINGS.items()]
-            print_row([profile, f"{cases:,}", *cells])
+            cells = [cell(edit, one, times, f"{seed}/{profile}/{cases}/{name}") for name, one in COUPLINGS.items()]
+            print_row([profile, f"{cases:,}", f"{times:,}", *cells])
 
 
 def print_thin_baselines(draw: Draw, gates: int, seed: int) -> None:

@@ -139,13 +139,23 @@ _MODES = {"With reuse": (), "With `--no-reuse`": ("--no-reuse",)}
 
 
 def print_gates(project: Project) -> None:
-    baseline = project.run(Source(), "baseline", "record")
+    """It plays one pull request of each kind, and estimates a month from those."""
+    merged, with_reuse, without = Source(), 0, 0
+    baseline = project.run(merged, "baseline", "record")
     print(f"The baseline took {baseline.calls:,} calls and {baseline.seconds:.0f} s.")
-    print_heading("Change", *_MODES)
-    for change in (_REFACTORING, _BROKEN, _PROMPT):
-        gates = [project.run(Source().after(change), "run", *flags) for flags in _MODES.values()]
+    print_heading("Change", "In a month", *_MODES, "Calls of its promotion, with reuse")
+    for change in (_REFACTORING, _BROKEN, _PROMPT, _SMALL_TOOL, _LARGE_TOOL):
+        reusing, live = gates = [project.run(merged.after(change), "run", *flags) for flags in _MODES.values()]
         cells = [f"{'Passed' if one.passed else 'Blocked'}: {one.calls:,} calls, {one.seconds:.0f} s" for one in gates]
-        print_row([change, *cells])
+        times, promotion = _MONTH.count(change), 0
+        if change != _BROKEN:
+            merged = merged.after(change)
+            promotion = project.run(merged, "baseline", "record").calls
+            without += times * baseline.calls
+        with_reuse += times * (reusing.calls + promotion)
+        without += times * live.calls
+        print_row([change, str(times), *cells, f"{promotion:,}"])
+    print(f"Such a month takes {with_reuse:,} calls. It takes {without:,} if all are live, as the baseline's were.")
 
 
 def play_month(project: Project, pulls: int, flags: tuple[str, ...]) -> list[str]:

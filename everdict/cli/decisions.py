@@ -39,7 +39,8 @@ def _wrapped(text: str, first: str = "", rest: str = "") -> Iterator[Line]:
 
 
 def a_failure(client: Client, candidate: str, case: CaseRates) -> str:
-    return "".join(map(in_one_line, client.verdicts(candidate, 1, outcome="failed", case_id=case.case_id)))
+    failures = client.verdicts(case.failed_in or candidate, 1, outcome="failed", case_id=case.case_id)
+    return "".join(map(in_one_line, failures))
 
 
 def print_decision(client: Client, decision: GateRecord) -> None:

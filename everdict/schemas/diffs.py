@@ -180,6 +180,7 @@ class CaseRates(NamedCase):
     candidate_rate: float
     candidate_trials: int
     delta: float
+    failed_in: str | None = Field(default=None, description="A gate's extra scorecard, if it first failed there.")
 
 
 class TrialCaseDelta(CaseRates):

@@ -9,6 +9,7 @@ class ReusePlan(Shape):
     baseline: str = Field(description="The scorecard whose recorded replies are offered.")
     any_endpoint: bool = Field(default=False, description="Also those of endpoints that are not a provider's own.")
     refusal: str | None = Field(default=None, description="Why none of the agent's replies can be reused.")
+    at_once: bool = Field(default=False, description="The agent's replies come at once, and not at their own pace.")
 
 
 class Difference(Shape):
@@ -25,6 +26,7 @@ class TrialReuse(Shape):
     live_calls: int = 0
     checks: int = Field(default=0, description="Calls that only checked a key and a model, and are no evidence.")
     whole: bool = Field(default=False, description="Every call was reused, so nothing was paid but checks.")
+    gave_up: bool = Field(default=False, description="It hung up on a recorded reply, or stopped before the last one.")
     reused_usd: float = 0
     reused_tokens: int = 0
     check_usd: float = 0

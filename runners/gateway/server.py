@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import socket
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -35,6 +36,7 @@ _NOT_PASSED_ON = {
 _ENDED = "This address of everdict's model gateway belongs to no running trial."
 _TOO_LARGE = f"The model gateway takes at most {limits.in_mib(limits.MODEL_CALL_BYTES)} each way."
 _SHORTEST_KEY = 8
+_EVENT = re.compile(rb".+?(?:\r?\n\r?\n|\Z)", re.DOTALL)
 
 
 async def serve(listening: socket.socket, callers: Mapping[str, Caller], backlog: int) -> None:
@@ -108,7 +110,7 @@ class _Forwarding:
             if lacks_usage(call):
                 hiding = UsageFilter()
                 reply = reply._replace(body=hiding.passed(reply.body) + hiding.rest)
-            return _whole(reply)
+            return await self._serve(reply)
         if call.kind != "other" and (refusal := caller.refusal()):
             return self._fail(402, refusal)
         async with await self._send() as answer:
@@ -122,6 +124,21 @@ class _Forwarding:
                 body = body.replace(key.encode(), MASK.encode()) if len(key) >= _SHORTEST_KEY else body
         call.reply = call.reply._replace(body=body)
         return _whole(call.reply)
+
+    async def _serve(self, reply: Reply) -> web.StreamResponse:
+        """A stream's events are spread evenly, so no gap between them is longer than the longest that it had."""
+        call = self._call
+        if not (call.due and reply.is_stream):
+            await asyncio.sleep(max(call.due - time.monotonic(), 0))
+            return _whole(reply)
+        response = self._response = web.StreamResponse(status=reply.status, headers=reply.headers)
+        events = _EVENT.findall(reply.body)
+        for sent, event in enumerate(events):
+            await asyncio.sleep(max(call.due - time.monotonic(), 0) / (len(events) - sent))
+            await self._write(response, event)
+            if call.abandoned:
+                break
+        return response
 
     async def _check(self) -> Call:
         call, gateway = self._call, self._caller.gateway

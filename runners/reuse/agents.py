@@ -1,5 +1,6 @@
 """This module puts a Replay between an agent and the model gateway."""
 
+import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable
@@ -66,6 +67,8 @@ class AgentReplay:
         if request.is_chained and replay.marks.reused_calls:
             self.must_restart, replay.checks.stopped_because = True, CHAINED
         if (recorded := replay.take(asked)) is None:
+            if unanswered_ms := replay.unanswered_ms(asked):
+                await asyncio.sleep(unanswered_ms / 1000)
             return None
         await self._check(asked, check)
         if (body := replay.serve(asked, recorded, (time.monotonic() - call.started) * 1000)) is None:
@@ -73,11 +76,11 @@ class AgentReplay:
             call.started = time.monotonic()
             return None
         self._under_way[call] = (asked, recorded.latency_ms)
+        if replay.is_paced:
+            call.due = call.started + recorded.latency_ms / 1000
         return Reply(recorded.status, [("content-type", recorded.content_type)], body)
 
     async def _check(self, asked: Asked, check: Callable[[], Awaitable[Call]]) -> None:
-        import asyncio
-
         checks = self._replay.checks
         async with checks.lock_for(asked.request, asyncio.Lock):
             if checks.is_due(asked.request):
@@ -91,6 +94,8 @@ class AgentReplay:
         asked, recorded_latency_ms = self._under_way.pop(call)
         if call.is_whole:
             self._reply_ids.add(str(call.answer.get("id")))
+        if call.served and call.abandoned:
+            self._replay.marks.gave_up = True
         if call.served and call.event:
             call.event.reused, call.event.latency_ms = True, recorded_latency_ms
             self._reused.append(call.event)
@@ -104,10 +109,12 @@ class AgentReplay:
             # The agent asks again, and that reply is the one to record.
             self._replay.marks.live_calls += 1
         else:
-            self._replay.note_live(asked, _answer_in(call), call.started, call.ended)
+            recorded = self._replay.note_live(asked, _answer_in(call), call.started, call.ended)
+            recorded.abandoned, recorded.unanswered = call.abandoned, call.abandoned and call.reply is None
 
     def add_waits(self, run: AgentRun) -> None:
         """Gives a run the time that it would have taken with live replies, and the timeout that it would have had."""
+        self._replay.timed_out = run.failure is not None and run.failure.code == "TIMEOUT"
         took_ms = run.traced_ms or run.duration_ms
         if took_ms is None or not self._reused:
             return

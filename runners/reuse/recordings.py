@@ -27,6 +27,10 @@ class RecordedCall(Shape):
     latency_ms: float = 0
     waited_ms: float = 0
     """This is the part of its latency during which no earlier call was under way."""
+    abandoned: bool = False
+    """The agent hung up, or its trial ended, before the reply did."""
+    unanswered: bool = False
+    """Nothing of the reply had come by then."""
 
 
 class Recording(Shape):
@@ -35,6 +39,7 @@ class Recording(Shape):
     parts: list[str] = []
     calls: list[RecordedCall] = []
     answer: str | None = None
+    timed_out: bool = False
     is_cut: bool = False
     """It reached its limit, and lacks the calls after that."""
 

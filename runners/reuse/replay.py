@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import NamedTuple
 
 from django.utils.crypto import salted_hmac
@@ -50,6 +51,8 @@ class Asked(NamedTuple):
     request: Request
     digest: str
     parts: list[str]
+    number: int
+    """This is its place among its trial's requests."""
 
 
 @dataclass
@@ -59,7 +62,8 @@ class _Progress:
     marks: TrialReuse
     is_live: bool = False
     asked: int = 0
-    calls: list[RecordedCall] = field(default_factory=list)
+    calls: dict[int, RecordedCall] = field(default_factory=dict)
+    """These are kept by the numbers of their requests, since replies to equal requests can come in another order."""
     chars: int = 0
     saved_ms: float = 0
     last_end: float = 0
@@ -72,6 +76,8 @@ class Replay:
         self._reuse, self._varying = reuse, varying or Varying()
         self._recorded_at, self._chained = datetime.now(UTC), False
         self._parts: dict[str, int] = {}
+        self._unanswered_ms: dict[int, float] = {}
+        self.timed_out = False
         self._stored = stored if reuse.plan else None
         is_old = stored and self._recorded_at - stored.recorded_at > timedelta(days=limits.RECORDING_DAYS)
         self._baseline = self._stored.opened() if self._stored and not is_old else None
@@ -93,10 +99,16 @@ class Replay:
         """The trial would have waited this much longer for live replies."""
         return self._now.saved_ms
 
+    @cached_property
+    def is_paced(self) -> bool:
+        """A reply that comes at once would meet any deadline, whether it is the trial's or one in the agent's code."""
+        plan, baseline = self._reuse.plan, self._baseline or Recording()
+        return not (plan and plan.at_once) or baseline.timed_out or any(call.abandoned for call in baseline.calls)
+
     def keep(self) -> None:
         """Notes that a turn has ended."""
         now = self._now
-        self._kept = replace(now, unused=now.unused[:], calls=now.calls[:], marks=now.marks.model_copy())
+        self._kept = replace(now, unused=now.unused[:], calls=dict(now.calls), marks=now.marks.model_copy())
 
     def roll_back(self) -> None:
         """Forgets the calls since the last turn ended, for an agent that starts its turn again."""
@@ -112,7 +124,7 @@ class Replay:
         digest = (
             text_digest(whole) if masked == parts else salted_hmac("recording", whole, algorithm="sha256").hexdigest()
         )
-        return Asked(request, digest, masked)
+        return Asked(request, digest, masked, self._now.asked)
 
     def _masked(self, part: str) -> str:
         if self._reuse.mask(part) == part:
@@ -147,8 +159,14 @@ class Replay:
             return None
         if calls[place].reply is None:
             self.go_live(_NOT_RECORDED)
+            if calls[place].unanswered or (calls[place].abandoned and self._baseline.timed_out):
+                self._unanswered_ms[asked.number] = calls[place].latency_ms
             return None
         return calls[place]
+
+    def unanswered_ms(self, asked: Asked) -> float:
+        """Returns how long the baseline waited in vain for this reply. A fresh start would spare only slow trials."""
+        return self._unanswered_ms.pop(asked.number, 0)
 
     def _note_difference(self, asked: Asked, baseline: Recording) -> None:
         others = [[baseline.parts[place] for place in baseline.calls[call].parts] for call in self._now.unused]
@@ -173,11 +191,11 @@ class Replay:
         assert self._stored
         self._recorded_at = min(self._recorded_at, self._stored.recorded_at)
         self.marks.reused_calls += 1
-        self._now.saved_ms += call.waited_ms - waited_ms
+        self._now.saved_ms += min(call.latency_ms - waited_ms, 0) if self.is_paced else call.waited_ms - waited_ms
         self._record(asked, call.model_copy())
         return reply.encode()
 
-    def note_live(self, asked: Asked, answer: Answer | None, started: float, ended: float) -> None:
+    def note_live(self, asked: Asked, answer: Answer | None, started: float, ended: float) -> RecordedCall:
         """Takes each live call that was answered for good, with no `answer` if it was refused or came in part."""
         now = self._now
         now.marks.live_calls += 1
@@ -191,6 +209,7 @@ class Replay:
             if self._reuse.records and not asked.request.provider_state:
                 call.reply = storable_reply(answer.body, self._varying, self._reuse.mask)
         self._record(asked, call)
+        return call
 
     def note_check(self, asked: Asked, answer: Answer | None) -> None:
         self.marks.checks += 1
@@ -211,7 +230,7 @@ class Replay:
         now.chars += 4 * len(asked.parts)
         if now.chars <= limits.RECORDING_BYTES:
             call.parts = [self._parts.setdefault(part, len(self._parts)) for part in asked.parts]
-            now.calls.append(call)
+            now.calls[asked.number] = call
 
     def finish(self, answer: str | None = None, *, saw_every_call: bool = True) -> "Replayed":
         now, marks = self._now, self._now.marks
@@ -223,13 +242,17 @@ class Replay:
         stored = None
         if self._reuse.records and now.asked:
             is_cut = now.chars > limits.RECORDING_BYTES
-            recording = Recording(parts=list(self._parts), calls=now.calls, answer=answer, is_cut=is_cut)
+            calls = [now.calls[number] for number in sorted(now.calls)]
+            recording = Recording(
+                parts=list(self._parts), calls=calls, answer=answer, timed_out=self.timed_out, is_cut=is_cut
+            )
             stored = StoredRecording.of(recording, self._recorded_at, self._chained)
         return Replayed(marks if self._reuse.plan and (now.asked or marks.difference) else None, stored)
 
     def _last_difference(self, baseline: Recording, answer: str | None) -> Difference | None:
         """Every request was the same, but the trial may have stopped early, or ended in another way."""
         if unmade := [baseline.calls[place] for place in self._now.unused if baseline.calls[place].reply]:
+            self.marks.gave_up = True
             parts = [baseline.parts[place] for place in unmade[0].parts]
             return differences.between_requests(parts, [], self._now.asked + 1)
         if baseline.answer != answer:

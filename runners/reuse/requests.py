@@ -102,7 +102,9 @@ class Request:
         tools = self.fields.get("tools")
         if hosted := next(filter(_is_hosted, tools if type(tools) is list else []), None):
             return f"the hosted tool `{hosted['type']}`"
-        messages = (part for part in self.parts if part.startswith(f'["{MESSAGE}"'))
+        # The model's own messages hold its tools' arguments, and a URL among those is no file.
+        sent = (one for name, one in self._parts() if name == MESSAGE and mapping_in(one).get("role") != "assistant")
+        messages = (json.dumps(message, separators=(",", ":")) for message in sent)
         if any(mark in message for message in messages for mark in _STORED_PARTS):
             return "a stored file or one at a URL"
         return None

@@ -12,7 +12,7 @@ from everdict.storage.paging import heavy_batches, scan
 from scorecards.budgets.metering import budget_of
 from scorecards.gate.measures import Measure
 from scorecards.gate.rejudging import child_of, is_judges_only, start_judging
-from scorecards.gate.reuse import marked_trials
+from scorecards.gate.reuse import marked_trials, may_reply_at_once
 from scorecards.gate.sides import Pair, load_pair, load_side
 from scorecards.gate.stored_trials import RunLocation
 from scorecards.models import Gate, Scorecard, Step, Trial
@@ -44,6 +44,7 @@ def advance(candidate: Scorecard) -> None:
     can_spend = candidate.status == "succeeded" and not _is_broke(candidate, left)
     judges_first = pair.unjudged and gate.confirm and can_spend and not children
     step = None if judges_first else _next_step(gate, candidate, pair, children, left.runs if can_spend else 0)
+    at_once = isinstance(step, GateStep) and may_reply_at_once(candidate, step)
     with transaction.atomic():
         locked = Scorecard.objects.select_for_update(no_key=True).filter(pk=candidate.pk, gating=True).first()
         # Whoever else got here first has already acted on the same evidence.
@@ -56,7 +57,7 @@ def advance(candidate: Scorecard) -> None:
             started = [start_judging(gate, locked, pair.unjudged, left.usd)]
             news = f"Judging the baseline's trials of {counted(len(pair.unjudged), 'case')} as the candidate's were."
         else:
-            started = [_start_trials(gate, locked, request, step, left) for request in step.requests]
+            started = [_start_trials(gate, locked, request, step, left, at_once) for request in step.requests]
             news = f"{counted(step.runs, 'more run')}, to {step.purpose}."
         Gate.objects.filter(pk=gate.pk).update(status="confirming")
         _note(candidate, "started", news)
@@ -110,7 +111,27 @@ def _with_reuse(decision: GateDecision, candidate: Scorecard, pair: Pair) -> Gat
     broken = [case.case_id for case in (*evidence.broken, *evidence.suspects)]
     paid = Paid(sum(card.runs_started for card in cards), sum(card.spent_usd for card in cards))
     evidence.reuse = reuse_report(trials, flipped, broken, paid)
+    _point_to_failures(decision, cards)
     return decision
+
+
+def _point_to_failures(decision: GateDecision, cards: list[Scorecard]) -> None:
+    """A change that touches only some trials often spares the first, whose results then show no failure."""
+    evidence, (candidate, *_) = decision.evidence, cards
+    cases = [*evidence.broken, *evidence.suspects, *evidence.flaky]
+    own = [card.id for card in cards if card.gate_request is None or card.gate_request.side == "candidate"]
+    failed = Trial.objects.filter(scorecard_id__in=own, state="failed", case__key__in=[one.case_id for one in cases])
+    # The earliest scorecard comes last, and so is the one that stays.
+    earliest = dict(failed.order_by("-scorecard__created_at").values_list("case__key", "scorecard_id"))
+    for case in cases:
+        if earliest.get(case.case_id) != candidate.id:
+            case.failed_in = earliest.get(case.case_id)
+    places = {case.case_id: case.failed_in for case in cases}
+    for reason in decision.reasons:
+        worst = reason.case_id or next(iter(places), "")
+        if reason.advice and (extra := places.get(worst)):
+            advice = reason.advice.replace(f"everdict results {candidate.id}", f"everdict results {extra}")
+            decision.summary, reason.advice = decision.summary.replace(reason.advice, advice), advice
 
 
 def _partners_verdict(trial: MarkedTrial, pair: Pair) -> bool | None:
@@ -178,7 +199,9 @@ def _images(card: Scorecard) -> set[str]:
     return {place.image_digest for place in places if place and place.image_digest}
 
 
-def _start_trials(gate: Gate, candidate: Scorecard, request: TrialRequest, step: GateStep, left: _Left) -> Scorecard:
+def _start_trials(
+    gate: Gate, candidate: Scorecard, request: TrialRequest, step: GateStep, left: _Left, at_once: bool
+) -> Scorecard:
     """A step's requests run at the same time, and share the candidate's concurrency and what is left of its budget."""
     child, share = child_of(gate, candidate, request), request.runs / step.runs
     child.orchestration.concurrency = max(
@@ -187,6 +210,8 @@ def _start_trials(gate: Gate, candidate: Scorecard, request: TrialRequest, step:
     # What one trial leaves in a Python agent's memory must not confirm another's failure. Other trials are
     # run as the baseline's were, since a new process's first trial is slower, and latency may be what is tested.
     child.orchestration.isolate = step.purpose in (SUSPECTS, CRASHES) or None
+    if plan := child.orchestration.reuse:
+        child.orchestration.reuse = plan.model_copy(update={"at_once": at_once})
     # A paired trial may be free, so it is not promised a paid run.
     fewest_runs = 1 if request.paired else request.runs
     child.orchestration.budget = candidate.orchestration.budget and Budget(

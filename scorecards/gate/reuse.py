@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pydantic import ConfigDict
 
 from everdict.schemas.base import Shape
+from everdict.schemas.gate_decisions import GateStep
 from everdict.schemas.reuse import ReusePlan, TrialReuse
 from everdict.storage.paging import scan
 from runners.reuse.recordings import AGENT, CHAINED
@@ -26,6 +27,14 @@ def reuse_choice(card: Scorecard) -> bool | None:
     """Returns the `gate.reuse` that would have a later scorecard reuse as this one did."""
     plan = card.orchestration.reuse
     return (plan.any_endpoint or None) if plan else False
+
+
+def may_reply_at_once(candidate: Scorecard, step: GateStep) -> bool:
+    """The first trials had their replies at the recorded pace. If none of them gave up, the others need not wait."""
+    plan = candidate.orchestration.reuse
+    if plan is None or not any(request.paired for request in step.requests):
+        return False
+    return not any(trial.agent and trial.agent.gave_up for trial in marked_trials(candidate, plan.baseline))
 
 
 class _Marks(Shape):

@@ -5,6 +5,7 @@ import json
 import random
 import re
 import sys
+import time
 from pathlib import Path
 
 import yaml
@@ -22,6 +23,8 @@ class Provider:
 
     def __init__(self):
         self.version, self.accuracy, self.retired = "gpt-4.1-2025-04-14", 1.0, False
+        self.delays = {}
+        """This maps a task to the seconds that each of its calls takes."""
         self._random = random.Random(0)
         self._first_calls = itertools.count()
 
@@ -35,6 +38,7 @@ class Provider:
             return PASS
         if body["model"] == "user":
             return "###STOP###" if len(body["messages"]) > 4 else f"{body['messages'][2]['content']}, please"
+        time.sleep(sum(delay for task, delay in self.delays.items() if task in json.dumps(body)))
         whole = reply(request, self._turn(body))
         return Raw(200, whole.body | {"model": self.version}) if isinstance(whole.body, dict) else whole
 

@@ -34,12 +34,15 @@ def test_changes_to_what_is_asked(project):
     assert worse_model.reuse["summary"].startswith(
         "Nothing could be reused. The first difference in every case is the model"
     )
+    # The provider now does badly with any request, so only recorded replies could pass.
+    project.provider.accuracy = 0
     for edit, place in {
         "OPTIONS['temperature'] = 2": "the parameter temperature",
         "DESCRIPTION = 'Loses a word.'": "the tools",
         "HEADERS['OpenAI-Beta'] = 'new'": "the header openai-beta",
     }.items():
         changed = project.gate(edit)
+        assert changed.code == 1
         assert changed.places == {place: 3}
         assert changed.reuse["reusedCalls"] == 0
 
@@ -69,6 +72,32 @@ def test_a_lucky_baseline_neither_blocks_a_refactoring_nor_hides_a_break(project
     assert project.gate(BROKEN_LOOKUP).code == 1
     trend = api.get("/scorecards/trend", dataset="words")
     assert [point["scorecardId"] for point in trend["points"]] == [lucky.card["id"]]
+
+
+IMPATIENT = """
+import socket
+
+def answer(task):
+    socket.setdefaulttimeout(0.6 if task == "word2" else None)
+    return converse(task)
+"""
+
+
+def test_a_deadline_in_the_agents_own_code(project):
+    project.provider.delays = {"word2": 1}
+    project.record(**FEW)
+    impatient = project.gate(IMPATIENT, concurrency=2)
+    assert impatient.code == 1
+    assert impatient.card["gates"][0]["reasons"][0]["caseId"] == "c2"
+
+
+def test_a_trial_that_timed_out_in_the_baseline_gets_no_second_chance(project):
+    """Its gain would hide another trial's loss."""
+    project.provider.delays = {"word2": 6}
+    project.record(flags=["--trials", "2", "--force", "Slow."], timeoutSec=2, **FEW)
+    project.provider.delays = {"word2": 0.7}
+    results = {result["caseId"]: result for result in project.gate().card["scorecard"]["results"]}
+    assert results["c2"]["failure"]["code"] == "TIMEOUT"
 
 
 TWICE_AND_AT_ONCE = """

@@ -1,11 +1,12 @@
 """What is recorded, what carries over, and how the decision says it."""
 
+import re
 import zlib
 from datetime import timedelta
 
 from django.db.models import F
 
-from scorecards.models import Recording
+from scorecards.models import Recording, Scorecard
 from tests.reuse.kit import BROKEN_LOOKUP, KEY
 from tests.support.api import Api
 
@@ -78,15 +79,37 @@ def test_a_judge_and_a_simulated_user_are_reused(project, api):
 
 def test_a_reused_trial_keeps_its_cost_and_its_latency(project, api):
     project.record(**SMALL)
-    for recording in Recording.objects.all():
+    for recording in Recording.objects.filter(trial__number=1):
         slow = zlib.decompress(recording.content).replace(b'"waitedMs":', b'"waitedMs":20000,"latencyMs":')
         Recording.objects.filter(pk=recording.pk).update(content=zlib.compress(slow))
+
+    def second_trial(gated):
+        extra = Scorecard.objects.filter(parent_id=gated.card["id"]).earliest("created_at")
+        return api.get(f"/scorecards/{extra.id}")["scorecard"]["results"][0]
+
     gated = project.gate()
-    result = gated.card["scorecard"]["results"][0]
+    result = second_trial(gated)
     assert [event["reused"] for event in result["trace"] if event["kind"] == "llm_call"] == [True, True]
     assert result["tracedMs"] > 30_000
     assert {one["metric"]: one["delta"] for one in gated.card["gates"][0]["evidence"]["metrics"]}["usd"] == 0
-    assert project.gate(timeoutSec=30).card["scorecard"]["results"][0]["failure"]["code"] == "TIMEOUT"
+    assert second_trial(project.gate(timeoutSec=30, budget={"runs": 3}))["failure"]["code"] == "TIMEOUT"
+
+
+def test_broken_cases_that_differ_in_another_way_each_have_their_diff(project):
+    project.record(cases=3)
+    answers = {"word0": "nothing", "word1": "nothing", "word2": "garbage"}
+    gated = project.gate(f"def answer(task):\n    return {answers}[converse(task)]")
+    shown = [(sorted(one["caseIds"]), "garbage" in one["diff"]) for one in gated.reuse["differences"]]
+    assert shown == [(["c0", "c1"], False), (["c2"], True)]
+
+
+def test_a_break_that_spares_the_first_trials_is_shown_from_later_ones(project, api):
+    project.record(cases=3)
+    edit = "def answer(task, trial):\n    return converse(task) + 'oops' * (trial > 1)"
+    printed = project.command("run", edit=edit, **REUSE).stdout
+    [named] = re.findall(r"everdict\sresults\s(\w+)", printed)
+    assert "actual: word0oops" in printed
+    assert api.get(f"/scorecards/{named}/verdicts", outcome="failed")["items"]
 
 
 def test_the_first_difference_is_shown_once_in_the_terminal_and_the_markdown(project):

@@ -79,6 +79,23 @@ def test_each_reply_is_used_once_and_none_after_a_difference():
     assert served([request()], [request(seed=1), request()]) == [None, None]
 
 
+def test_equal_requests_get_their_replies_in_the_order_in_which_they_were_sent():
+    checks = LiveChecks()
+    first, sent = Replay(Reuse(None, True, checks, MASK), None), []
+    for _ in range(2):
+        sent.append(first.read(request()))
+        first.take(sent[-1])
+    first.note_live(sent[1], Answer(b"fast", "", "v1"), 0, 1)
+    first.note_live(sent[0], Answer(b"slow", "", "v1"), 0, 2)
+    second = Replay(Reuse(ReusePlan(baseline="b"), False, checks, MASK), first.finish().recording)
+    assert [second.take(second.read(request())).reply for _ in sent] == ["slow", "fast"]
+
+
+def test_a_url_among_a_tools_arguments_is_no_stored_file():
+    call = {"type": "tool_use", "id": "1", "name": "fetch", "input": {"url": "https://example.com"}}
+    assert request(messages=[{"role": "assistant", "content": [call]}]).provider_state is None
+
+
 def test_a_reply_that_was_refused_or_holds_a_secret_is_not_reused():
     assert served([request()], [request()], [None]) == [None]
     assert served([request()], [request()], [b"It is hunter2-hunter2."]) == [None]

@@ -1,5 +1,6 @@
 """This module says what a change touched, what the gate paid, and what first differed from the baseline."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from everdict.core.text import counted
 from everdict.schemas.reuse import Difference, ReuseReport, SharedDifference, TrialReuse
 
 _MOST_NOTES = 5
+_WORD = re.compile(r"\b[^\W\d]+\b")
 _ENDING = Difference(place="the verdict, after the same replies and the same answer", diff="")
 
 
@@ -96,9 +98,11 @@ def _shared(differing: list[tuple[MarkedTrial, Difference]], broken: list[str]) 
     by_case: dict[str, Difference] = {}
     for trial, difference in ordered:
         by_case.setdefault(trial.case_id, difference)
-    by_place: dict[str, list[str]] = defaultdict(list)
+    alike: dict[tuple[str, frozenset[str] | None], list[str]] = defaultdict(list)
     for case_id, difference in by_case.items():
-        by_place[difference.place].append(case_id)
+        way = (difference.place, _changed_words(difference.diff))
+        # The broken cases come first, and only they are told apart by what changed at a place.
+        alike[way if case_id in ranks or way in alike else (difference.place, None)].append(case_id)
     shared = [
         SharedDifference(
             **dict(by_case[cases[0]]),
@@ -107,9 +111,17 @@ def _shared(differing: list[tuple[MarkedTrial, Difference]], broken: list[str]) 
             case_ids=cases[: limits.INLINE_ITEMS],
             broken=sum(case_id in ranks for case_id in cases),
         )
-        for cases in by_place.values()
+        for cases in alike.values()
     ]
     return sorted(shared, key=lambda one: (-one.broken, -one.cases))
+
+
+def _changed_words(diff: str) -> frozenset[str]:
+    """Returns the words that came, or else those that went. A word with a digit is likely to be a case's own."""
+    old, new = (
+        {word for line in diff.split("\n") if line.startswith(sign) for word in _WORD.findall(line)} for sign in "-+"
+    )
+    return frozenset(new - old or old - new)
 
 
 def _summary(report: ReuseReport, unknown: int) -> str:
@@ -119,11 +131,14 @@ def _summary(report: ReuseReport, unknown: int) -> str:
         paid += f" and {counted(report.checks, 'live check')}"
     paid += f", {_dollars(report.paid_usd)}" if report.paid_usd else ""
     if not report.reused_calls:
-        most = max(report.differences, key=lambda one: one.cases, default=None)
-        if most is None:
+        places: Counter[str] = Counter()
+        for difference in report.differences:
+            places[difference.place] += difference.cases
+        if not places:
             return f"Nothing could be reused. {paid}."
-        where = "every case" if most.cases == report.cases else f"{most.cases:,} of {counted(report.cases, 'case')}"
-        return f"Nothing could be reused. The first difference in {where} is {most.place}. {paid}."
+        [(place, cases)] = places.most_common(1)
+        where = "every case" if cases == report.cases else f"{cases:,} of {counted(report.cases, 'case')}"
+        return f"Nothing could be reused. The first difference in {where} is {place}. {paid}."
     calls = f"{report.reused_calls:,} of {counted(report.reused_calls + report.live_calls, 'model call')}"
     reused = f"{_dollars(report.reused_usd)} reused ({calls})" if report.reused_usd else f"{calls} reused"
     touched = f"This change touched {report.touched_cases:,} of {counted(report.cases, 'case')}"
