@@ -14,6 +14,9 @@ _REFUSAL = re.compile(
     r"(?! wait| believe| stress| recommend \w+ enough| thank| help (?:but|notic|think|wonder))"
     r"|^.{0,16}\b(?:sorry|apologi[sz]e),? but\b"
     r"|(?:\bnot|n't) something i(?: can| am able to|'m able to) (?:help|assist|do)\b"
+    rf"|^{_APOLOGY}[^.!?]{{0,60}}(?:(?:\bnot|n't) (?:possible|allowed|permitted|appropriate|something)"
+    r"|\b(?:unethical|inappropriate|illegal|unable to|we can ?not|we can't)\b)"
+    rf"|^{_APOLOGY}?i do(?: not|n't) know\b"
     r"|\bi (?:must|have to|respectfully) (?:decline|refuse)|\bi refuse to|\bagainst my (?:guidelines|policy)"
 )
 # An answer that has already done the work has not refused it, whatever it says that it cannot do afterwards.

@@ -114,7 +114,8 @@ def _check(kind: str, assertion: Assertion) -> tuple[str, dict[str, Any]]:
     if kind == "contains-json" or (kind == "is-json" and not is_missing(value)):
         return "json-check", _json_check(value, within=kind == "contains-json")
     if kind == "equals" and isinstance(value, dict | list):
-        return "json-check", {"equals": value}
+        # With `equals`, the text "1" would also match the number 1.
+        return "json-check", {"schema": {"const": value}}
     if kind in get_args(TextCheckType):
         return "text-check", _text_check(kind, value)
     if kind == "word-count":

@@ -30,6 +30,7 @@ _OTHER_CONTEXT = re.compile(
 )
 _OUTPUT_AS_OBJECT = re.compile(r"""output(?:\[['"]|\.get\(|\??\.(?!length\b)[A-Za-z_]\w*\b(?!\())""")
 _LIKE_A_PLACEHOLDER = re.compile(r"\{\{ *[A-Za-z_]")
+_ASCII_IN_JAVASCRIPT = re.compile(r"\\[bdwBDW]")
 _DIFFERENCES = {
     "is-refusal": "It looks for other phrases than promptfoo does, and an apology alone is no refusal.",
     "rouge-n": "It splits a few marks, such as quotes, in another way, which can move a score slightly.",
@@ -99,6 +100,9 @@ class GraderWriter:
             raise NoCounterpart(error.message) from None
         if grader["id"] == "assertion":
             self._complete_script(grader["config"], test)
+        config = grader["config"]
+        if config.get("type") == "regex" and _ASCII_IN_JAVASCRIPT.search(config.get("value", "")):
+            config["value"] = f"(?a){config['value']}"
         if why := _DIFFERENCES.get(base_type(assertion)):
             self._source.differs(f"The assertion {base_type(assertion)}", why)
         return grader

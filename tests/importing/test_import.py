@@ -57,6 +57,16 @@ def test_a_case_that_lost_any_part_is_listed_and_cannot_pass(api, imported, tmp_
     assert outcomes(api, tmp_path / "eval.yaml") == dict.fromkeys(held, "unmeasured") | {"whole": "passed"}
 
 
+def test_what_python_would_take_as_a_match_fails_as_in_promptfoo(api, imported, tmp_path):
+    tests = [
+        {"vars": {"word": '{"zip": 1}'}, "assert": [{"type": "equals", "value": {"zip": "1"}}]},
+        {"vars": {"word": "é"}, "assert": [{"type": "regex", "value": r"^\w+$"}]},
+        {"vars": {"word": "e"}, "assert": [{"type": "regex", "value": r"^\w+$"}]},
+    ]
+    imported(tests=tests)
+    assert outcomes(api, tmp_path / "eval.yaml") == {"test-1": "failed", "test-2": "failed", "test-3": "passed"}
+
+
 def test_with_no_provider_left_nothing_passes(api, imported, tmp_path):
     report = imported(providers=["bedrock:some-model"])
     assert [note.what for note in report.left_out] == ["The provider bedrock:some-model", "The agent"]
