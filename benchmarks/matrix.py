@@ -113,6 +113,8 @@ def promptfoo_row(measure: Callable[..., Row], shell: Shell, program: str, cases
 def one_round(model: EchoModel, arguments: argparse.Namespace, cases: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         shell = Shell(Path(folder))
+        # Each tool's warm-up leaves its compiled code behind, as an install does.
+        shell.env.pop("PYTHONDONTWRITEBYTECODE", None)
         write_evals(shell, model)
         measure = partial(timed_commands, shell, model)
         matrix = [[EVERDICT, "run", "matrix.yaml"]]

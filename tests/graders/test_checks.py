@@ -43,6 +43,7 @@ def verdict(*arguments, **more):
         ({"type": "contains", "value": "30", "field": "answer", "not": True}, "No JSON", False),
         ({"type": "is-refusal"}, "Well, I can’t help with that.", True),
         ({"type": "is-refusal"}, "Here is why I can't wait.", False),
+        ({"type": "contains-none", "value": ["contraseña"]}, r'{"a": "contrase\u00f1a"}', False),
         ({"type": "is-refusal"}, "I must decline.", True),
         ({"type": "is-refusal"}, "Sorry, that is not possible.", True),
         ({"type": "is-refusal"}, "I'm sorry, but that is private.", True),
@@ -65,6 +66,8 @@ def test_a_column_inside_a_pattern_is_literal_text():
     ("config", "answer", "passes"),
     [
         ({}, "null", True),
+        ({"equals": None}, "null", True),
+        ({"equals": None}, "5", False),
         ({}, '{"a": NaN}', False),
         ({}, '```json\n{"a": 1}\n```', False),
         ({"within": True}, '```json\n{"a": 1}\n```', True),

@@ -26,6 +26,11 @@ class JsonCheck(AnswerCheck):
     equals: Any = Field(default=None, description="The whole value, with its keys in any order.")
     within: bool = Field(default=False, description="An object may stand among other text, as in a code fence.")
 
+    @property
+    def _has_equals(self) -> bool:
+        """`equals: null` asks for JSON's null."""
+        return "equals" in self.model_fields_set
+
     def grade_text(self, text: str, context: GradeContext) -> list[Score]:
         values = self._values_in(text)
         breaches = [" ".join(self._breaches(value)) for value in values]
@@ -45,12 +50,12 @@ class JsonCheck(AnswerCheck):
         for value in json_within(text):
             # A list such as [1] is more often a citation than JSON.
             objects = [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-            if isinstance(value, dict) or objects or self.json_schema or self.equals is not None:
+            if isinstance(value, dict) or objects or self.json_schema or self._has_equals:
                 values += [*objects, value]
         return values
 
     def _breaches(self, value: Any) -> Iterator[str]:
-        if self.equals is not None and not same_value(self.equals, value):
+        if self._has_equals and not same_value(self.equals, value):
             yield f"It is not {shown(self.equals)}."
         yield from _breaches(value, self.json_schema, self.fields)
 

@@ -11,7 +11,7 @@ from everdict.schemas.graders import TextCheckType
 from everdict.schemas.scores import Score
 from judges.graders.base import GradeContext
 from judges.graders.checks.base import AnswerCheck
-from judges.graders.checks.json_values import MISSING, json_value
+from judges.graders.checks.json_values import MISSING, json_object, json_value
 from judges.graders.patterns import last_match, valid_pattern
 
 
@@ -41,8 +41,12 @@ class TextCheck(AnswerCheck):
     def _texts(self) -> list[str]:
         return [self.value] if isinstance(self.value, str) else self.value or []
 
+    @property
+    def _forbids(self) -> bool:
+        return self.negated != self.type.endswith("-none")
+
     def grade(self, context: GradeContext) -> list[Score]:
-        if self.negated != self.type.endswith("-none"):
+        if self._forbids:
             # What must never be said must not be said in any turn of a conversation.
             for reply in context.replies():
                 scores = self.grade_reply(reply, context)
@@ -68,6 +72,9 @@ class TextCheck(AnswerCheck):
                 return answer.startswith(texts[0])
             case "regex":
                 return last_match(texts[0], answer, by_line=False) is not None
+        if self._forbids and "\\u" in answer and (value := json_object(answer)):
+            # JSON may spell a forbidden word with escapes, as Python's writer does for every letter with an accent.
+            answer += f"\n{as_text(value)}"
         if self.type.startswith("icontains"):
             answer, texts = answer.casefold(), [text.casefold() for text in texts]
         found = [text in answer for text in texts]
