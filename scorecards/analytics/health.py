@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
+from everdict.core.refusals import is_refusal
 from everdict.core.text import as_text, one_line
 from everdict.datasets import store as datasets
 from everdict.models import Case, Entry
@@ -161,7 +162,7 @@ def _disputes(results: _Results, places: list[int]) -> list[_Dispute]:
             answer, agreeing = shared
             witness = next(scorecard_id for scorecard_id, vote in votes.items() if vote == answer)
             as_written = next(text for text in given[key, witness] if _normal_form(text) == answer)
-            if not stance.refuses(answer):
+            if not (stance.refuses(answer) or is_refusal(as_written)):
                 found.append(_Dispute(key, one_line(as_written, _EXCERPT_CHARS), agreeing, len(votes), witness))
     return found
 

@@ -71,7 +71,8 @@ class TrialTable:
                     self.finder.add(pk, case, findings, decision, signs)
             if verdict:
                 self.finder.add_pass(signs)
-            self.trials[pk] = TrialRow(case, verdict, usd, ms, signs.tools)
+            # A trace with no times is stored as having taken no time.
+            self.trials[pk] = TrialRow(case, verdict, usd, ms or None, signs.tools)
             self.by_case[case].append(pk)
 
     def summary(self, by: str, name: str, trial_ids: list[int]) -> Group:

@@ -10,7 +10,7 @@ CASES = {
     "mislabelled": ("1600", "It comes to $1,650.", "1650", "1600"),
     "reworded": ("Sydney", "Canberra", "**canberra**", "Canberra."),
     "hard": ("7", "1", "2", "3"),
-    "refused": ("Paris", "I cannot help with that.", "I cannot help with that.", "I cannot help with that."),
+    "refused": ("Paris", "I cannot help with that.", "I cannot do that", "I cannot do that"),
     "silent": ("Rome", " ", " ", " "),
 }
 

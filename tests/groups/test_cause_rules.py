@@ -84,6 +84,7 @@ def test_the_exception_is_found_in_what_a_program_printed(printed, exception):
         (lambda n: f"no such file: 'data/{WORDS[n % 2]}/prices.json'", "no such file: …"),
         (lambda n: f"no depot in {['New York', 'Århus'][n % 2]}", "no depot in …"),
         (lambda n: f"{['Mon', 'Tue'][n % 2]}, {n} {['Jan', 'Feb'][n // 10]} is taken", "… is taken"),
+        (lambda n: f"'user {['mia_li', 'Omar'][n % 2]} is gone'", "'user … is gone'"),
         (lambda n: f"订单{n}不存在", "订单…不存在"),
     ],
 )
@@ -136,6 +137,22 @@ def test_messages_with_nothing_in_common_are_one_group():
 )
 def test_each_kind_of_cause_has_a_plain_name(result, name):
     assert causes([result]) == {name: 1}
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        '{"status": "error", "message": "locked"}',
+        '{"success": false, "reason": "locked"}',
+        '{"content": [{"type": "text", "text": "locked"}], "isError": true}',
+        '{"data": null, "errors": [{"message": "locked"}]}',
+        f'{{"query": "{"x" * 200}", "error": {{"message": "locked"}}}}',
+        "{'error': 'locked'}",
+    ],
+)
+def test_a_tool_may_report_its_error_in_many_ways(output):
+    fine = ("check", '{"ok": true, "errors": [], "paid": false, "status": "failed"}')
+    assert causes([answered("no", tools=[("find", output), fine])]) == {"The tool find failed: locked": 1}
 
 
 def test_a_short_line_keeps_each_fact_apart():

@@ -161,3 +161,8 @@ def test_search_finds_words_in_any_letter_case_and_script(client):
     assert [result.task for result in client.verdicts(card.id, case_id="мой заказ")] == [tasks[2]]
     with pytest.raises(BadRequest, match="Several cases have the words"):
         list(client.verdicts(card.id, case_id="a"))
+
+
+def test_traces_with_no_times_give_a_slice_no_latency(idle_api):
+    card = planted([{"task": str(n), "tags": ["all"]} for n in range(2)], lambda case, trial: answered("yes"))
+    assert [group.latency_ms for group in idle_api.client.groups(card.id, "tag").groups] == [None]

@@ -56,8 +56,11 @@ def _without_names(form: Words) -> Words:
     words: list[str] = []
     in_a_name = False
     for before, word in pairwise(("", *form)):
+        if " " in word:
+            word = f"{word[0]}{' '.join(_without_names(tuple(word[1:-1].split())))}{word[-1]}"
         # A capital also starts a sentence, and what follows a colon or a status code.
-        is_proper = word.istitle() and word.isalpha() and (in_a_name or before.islower())
+        looks_proper = (word.istitle() and word.isalpha()) or ("_" in word and word.isidentifier() and word.islower())
+        is_proper = looks_proper and (in_a_name or before.islower())
         in_a_name = before not in _BEFORE_A_STATE and (is_proper or bool(_IS_A_PLACE.match(word)))
         words.append(GAP if in_a_name else word)
     # A message that is only a name, such as a missing key, has nothing else to be known by.
@@ -98,7 +101,8 @@ def common_text(messages: Iterable[str], pattern: str) -> str:
 def _blanked(spaced: str, pattern: str) -> str:
     word = spaced.lstrip()
     masked = _masked(word)
-    return spaced.removesuffix(word) + (masked if GAP in masked and masked in pattern else GAP)
+    fitting = (form for form in (masked, *_without_names((masked,))) if GAP in form and form in pattern)
+    return spaced.removesuffix(word) + next(fitting, GAP)
 
 
 def are_alike(pattern: str, other: str) -> bool:

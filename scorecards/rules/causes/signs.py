@@ -13,14 +13,18 @@ from everdict.schemas.trace import ToolResult, TraceEvent, final_answer
 from everdict.wording.exceptions import last_exception
 
 _MOST_TOOLS, _MOST_ERRORS = 50, 5
-_NAME_CHARS, _MESSAGE_CHARS = 100, 300
+_NAME_CHARS, _MESSAGE_CHARS, _RESULT_CHARS = 100, 300, 2000
 _UNNAMED_TOOL = "(unnamed)"
 # The chat APIs have no flag for a failed call, so most frameworks say it in the result's first words.
 _READS_AS_ERROR = re.compile(
-    r"\s*(?:error\b(?! (?:rate|count|log))|an error occurred|traceback \("
+    r"\s*(?:error\b(?! (?:rate|count|log))|an error occurred|failed to |traceback \("
     r"|\w{1,80}(?:error|exception)[:(])",
     re.I,
 )
+# Most results report no error, and are not worth parsing.
+_MAY_REPORT_AN_ERROR = re.compile(r"""rrors?["']|": ?false""")
+_PRINTED_ERROR = re.compile(r"""\{'error': (['"])(.{1,300}?)\1[,}]""")
+_MESSAGE_FIELDS = ("message", "reason", "detail", "content", "text")
 
 
 class Signs(NamedTuple):
@@ -74,7 +78,7 @@ def _tool_errors(trace: list[TraceEvent]) -> tuple[tuple[str, str], ...]:
 
 
 def _error_of(result: ToolResult) -> str | None:
-    reported = _error_field(result.output)
+    reported = _reported_error(result.output)
     if reported is None and result.ok and not (isinstance(result.output, str) and _READS_AS_ERROR.match(result.output)):
         return None
     text = reported or as_text(result.output or "")
@@ -83,13 +87,36 @@ def _error_of(result: ToolResult) -> str | None:
     return text.strip()[:_MESSAGE_CHARS].partition("\n")[0]
 
 
-def _error_field(output: Any) -> str | None:
-    if isinstance(output, str) and output.startswith("{") and '"error"' in output[:100]:
+def _reported_error(output: Any) -> str | None:
+    """Reads a result that is an object, and returns its message if it says that the call failed."""
+    fields = _as_object(output)
+    error = fields.get("error") or fields.get("errors")
+    if error and isinstance(error, str | dict | list):
+        return _message_in(error)
+    is_marked = any(fields.get(name) is True for name in ("error", "isError", "is_error"))
+    is_denied = any(fields.get(name) is False for name in ("success", "ok"))
+    if is_marked or is_denied or fields.get("status") == "error":
+        return _message_in(fields)
+    return None
+
+
+def _as_object(output: Any) -> dict[str, Any]:
+    if isinstance(output, str) and output.startswith("{") and _MAY_REPORT_AN_ERROR.search(output[:_RESULT_CHARS]):
         try:
             output = from_json(output)
         except ValueError:
-            return None
-    error = output.get("error") if isinstance(output, dict) else None
-    if isinstance(error, dict):
-        return as_text(error.get("message") or error) if error else None
-    return error if isinstance(error, str) and error else None
+            # Python prints a dictionary with single quotes.
+            printed = _PRINTED_ERROR.match(output)
+            output = {"error": printed[2]} if printed else None
+    return output if isinstance(output, dict) else {}
+
+
+def _message_in(error: Any) -> str:
+    while error and isinstance(error, dict | list):
+        if isinstance(error, list):
+            error = error[0]
+        elif said := next(filter(None, map(error.get, _MESSAGE_FIELDS)), None):
+            error = said
+        else:
+            break
+    return as_text(error)
