@@ -11,7 +11,7 @@ from everdict.schemas.judge_evidence import TraceEvidence
 from everdict.schemas.reuse import TrialReuse
 from everdict.schemas.runners import Provenance
 from everdict.schemas.scores import Score
-from everdict.schemas.trace import TraceEvent
+from everdict.schemas.trace import TraceEvent, Usage
 
 EVIDENCE_VERSION = 2
 
@@ -94,6 +94,9 @@ class Evidence(Shape):
     trace_sealed: bool = Field(default=False, description="The producer saw the collection through to its end.")
     truncated: list[Literal["stdout", "stderr"]] | None = Field(default=None, description="Only the end was kept.")
     traced_ms: float | None = Field(default=None, description="How long the agent worked, by its own trace.")
+    untraced_usage: Usage | None = Field(
+        default=None, description="What was paid beside the trace, as for a try that was discarded."
+    )
 
 
 class Findings(Shape):

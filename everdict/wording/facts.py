@@ -38,7 +38,7 @@ def facts(card: ScorecardRecord) -> list[tuple[str, Span]]:
         rows.append(("Judging", f"{counted(used.calls, 'call')}{tokens}, {cost}"))
     if card.conversations:
         rows += _conversations(card.conversations)
-    if card.spent.whole_usd:
+    if card.spent.whole_usd or card.spent.unpriced:
         rows.append(("Cost", _cost(card)))
     if reused := card.spent.reused_runs:
         rows.append(("Reused", f"{counted(reused, 'trial')} had replies of the baseline, so this is in no trend"))
@@ -90,6 +90,8 @@ def _cost(card: ScorecardRecord) -> str:
     total = f"${card.spent.whole_usd:,.4f}"
     if card.spent.inherited_usd:
         total += f" (${card.spent.inherited_usd:,.4f} of it for inherited trials)"
+    if not card.spent.whole_usd:
+        return "unknown. If a model has no listed price, give it one in 'prices'"
     if unpriced := card.spent.unpriced:
         return f"at least {total}: it is unknown for {unpriced:,} of the runs and judges' calls"
     traced = card.orchestration.sees_model_calls or card.orchestration.ingest

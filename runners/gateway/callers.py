@@ -12,7 +12,7 @@ from typing import NamedTuple
 from everdict.outbound.addresses import AddressPolicy
 from everdict.pricing import PriceList
 from everdict.schemas.results import Failure
-from everdict.schemas.trace import LlmCall, TraceEvent
+from everdict.schemas.trace import LlmCall, TraceEvent, Usage, usage_of
 from runners.failures import failure
 from runners.gateway import hook
 from runners.gateway.allowance import Allowance
@@ -30,6 +30,8 @@ _UNTIED = (
     "A model call could not be tied to one of the trials that shared a process, as happens in a thread or a program "
     "that the agent starts. Set harness.isolate: true."
 )
+_Unpriced = tuple[LlmCall, str, str | None]
+"""This is a call's event, with the endpoint and the model that were asked."""
 
 
 @dataclass
@@ -182,6 +184,9 @@ class TrialGateway(Caller):
     def __init__(self, gateway: Gateway) -> None:
         super().__init__(gateway)
         self._steps = Steps()
+        self._paid: list[_Unpriced] = []
+        """These were paid for since `start`, and no trace has taken them yet."""
+        self._untraced: list[_Unpriced] = []
         self.start()
 
     def start(self) -> None:
@@ -191,7 +196,9 @@ class TrialGateway(Caller):
             self.interceptor.start_turn()
         self._zero = time.monotonic()
         self._steps.events, self._steps.gaps = [], []
-        self._to_price: list[tuple[LlmCall, str, str | None]] = []
+        self._to_price: list[_Unpriced] = []
+        self._untraced += self._paid
+        self._paid = []
         self._missed_calls = False
         self.met_untied_call = False
         self.outcomes = Outcomes()
@@ -202,13 +209,26 @@ class TrialGateway(Caller):
             self._lock.wait_for(lambda: not self._under_way, GRACE_SEC)
         self._give_up_calls()
         # Loading the price table takes long, so it waits until now unless a budget needed it.
-        for event, endpoint, asked in self._to_price:
-            self.gateway.prices.price_call(event, endpoint, asked)
+        self._price(self._to_price)
+        self._paid = []
         if self.interceptor:
             self.interceptor.end_turn(missed_calls=self._missed_calls)
         asked_models = {asked for _, _, asked in self._to_price if asked}
         events = sorted(self._steps.events, key=lambda event: event.t)
         return Seen(events, self._steps.gaps[:], self._missed_calls, asked_models, self.outcomes)
+
+    def add_untraced(self, event: LlmCall, call: Call) -> None:
+        self._untraced.append((event, call.upstream.url, call.asked_model))
+
+    def untraced_usage(self) -> Usage | None:
+        """Returns what was paid for calls that are in no trace: those of discarded tries, and untied ones."""
+        calls = self._untraced + self._paid
+        self._price(calls)
+        return usage_of([event for event, _, _ in calls])
+
+    def _price(self, calls: list[_Unpriced]) -> None:
+        for event, endpoint, asked in calls:
+            self.gateway.prices.price_call(event, endpoint, asked)
 
     def miss(self, why: str) -> None:
         self._missed_calls = True
@@ -224,6 +244,8 @@ class TrialGateway(Caller):
         self.outcomes.add(call)
         if event := self._steps.add(call, self._zero):
             self._to_price.append((event, call.upstream.url, call.asked_model))
+            if not call.served:
+                self._paid.append(self._to_price[-1])
         return event
 
 
@@ -261,9 +283,15 @@ class SharedProcess(Caller):
             trial.miss(why)
 
     def _record(self, call: Call) -> LlmCall | None:
-        for trial in self._suspects.pop(call):
+        suspects = self._suspects.pop(call)
+        for trial in suspects:
             trial.outcomes.add_untied(call)
         try:
-            return model_call(call)
+            event = model_call(call)
         except (TypeError, ValueError):
             return None
+        # Any one trial that has yet to end can carry its cost to the scorecard's total.
+        open_trials = [trial for trial in (*self._trials.values(), *suspects) if trial.token in listener().callers]
+        if event and open_trials:
+            open_trials[0].add_untraced(event, call)
+        return event

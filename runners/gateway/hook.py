@@ -20,6 +20,8 @@ from urllib.parse import quote, urlsplit
 
 SETTINGS = "EVERDICT_GATEWAY"
 UNSEEN = "unseen"
+_SEVERAL = "several"
+"""Code that works for several trials has this token. It is no trial's, so the gateway gives its calls to none."""
 
 trial: contextvars.ContextVar[str] = contextvars.ContextVar("everdict_trial", default="")
 """This holds the token of the trial whose code is running."""
@@ -29,6 +31,8 @@ _MODEL_PATH = re.compile(
     r"|/model/[^/]+/(converse|invoke)[\w-]*)/?(\?|$)"
 )
 _settings: dict[str, Any] = {}
+on_request: list[Callable[[], None]] = []
+"""These are called by the code that is about to send a request to the gateway."""
 
 
 def install() -> None:
@@ -58,7 +62,14 @@ def _for_a_child(value: Any) -> Any:
     return value.replace(f"{address}/", f"{address}.{owner}/") if owner and isinstance(value, str) else value
 
 
+def untie() -> None:
+    """The running code, and any task that it starts from now on, makes its model calls for no one trial."""
+    trial.set(_SEVERAL)
+
+
 def _token() -> str:
+    for notify in on_request:
+        notify()
     return trial.get() or _settings.get("owner", "")
 
 
@@ -177,6 +188,39 @@ def _change_thread_pools(pools: Any) -> None:
     _before(pools.ThreadPoolExecutor, "submit", adjust)
 
 
+def _change_threads(threading: Any) -> None:
+    """A thread may outlive the trial that had the process to itself, and its calls are then not the next trial's."""
+
+    def adjust(thread: Any) -> Any:
+        if owner := _settings.get("owner"):
+            thread.run = functools.partial(_as_trial, trial.get() or owner, thread.run)
+        return (), {}
+
+    _before(threading.Thread, "start", adjust)
+
+
+def _change_queues(queues: Any) -> None:
+    """Whoever takes from a queue that another trial has added to may be working for that trial.
+
+    A LifoQueue has its own methods and is left alone, since libraries keep their connections in one.
+    """
+
+    def note_writer(queue: Any, item: Any) -> Any:
+        if token := trial.get():
+            queue.everdict_writer = token if getattr(queue, "everdict_writer", token) == token else _SEVERAL
+        return (item,), {}
+
+    def note_reader(queue: Any) -> Any:
+        token = trial.get()
+        if token and getattr(queue, "everdict_writer", token) != token:
+            untie()
+        return (), {}
+
+    for kind in (queues.Queue, queues.PriorityQueue):
+        _before(kind, "_put", note_writer)
+        _before(kind, "_get", note_reader)
+
+
 def _as_trial(token: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     earlier = trial.set(token)
     try:
@@ -204,6 +248,9 @@ _CHANGES = {
     "urllib.request": _change_urllib,
     "http.client": _change_http_client,
     "concurrent.futures.thread": _change_thread_pools,
+    "threading": _change_threads,
+    "queue": _change_queues,
+    "asyncio.queues": _change_queues,
     "subprocess": _change_subprocess,
 }
 

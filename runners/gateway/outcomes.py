@@ -46,9 +46,8 @@ class Outcomes:
         found = self._over_budget or self._last
         if own and not found:
             found = self._behind(own)
-        if found is None:
-            return own
-        return found.model_copy(update={"log_tail": own.log_tail if own else None})
+        # The agent's traceback would only repeat the provider's words. It stays in the trial's log.
+        return found.model_copy() if found else own
 
     def _behind(self, own: Failure) -> Failure | None:
         """Returns what made the agent fail, if that was not its last call."""

@@ -127,6 +127,9 @@ class Finished:
             # Its usage is what it would have cost, and these are what was paid.
             self.usd = (0 if marks.whole else max(self.usd - marks.reused_usd, 0)) + marks.check_usd
             self.tokens = (0 if marks.whole else max(self.tokens - marks.reused_tokens, 0)) + marks.check_tokens
+        if untraced := evidence.untraced_usage:
+            self.usd += untraced.usd
+            self.tokens += untraced.total_tokens
         self.reused_calls = sum(one.reused_calls for one in (findings.reuse, findings.user_reuse) if one)
         self.recordings: dict[str, StoredRecording] = {}
         self.user_usage = findings.conversation.user_usage if findings.conversation else None

@@ -114,6 +114,8 @@ class Attempt:
             cause = _cause_of(error, self.claim.run_id)
             findings, evidence = ungraded(cause), no_evidence(cause)
         self._remove()
+        if self._running and self._running.gateway:
+            evidence.untraced_usage = self._running.gateway.untraced_usage()
         evidence.execution, findings.conversation = self._execution, self._conversation
         decision = self._context.ladder.decide(findings)
         self._context.masker.make_storable(findings, evidence)

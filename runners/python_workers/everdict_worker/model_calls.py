@@ -6,7 +6,7 @@ import importlib.util
 import os
 from typing import Any
 
-from .calls import Call
+from .calls import Call, current, current_work
 
 _hook: Any = None
 
@@ -19,9 +19,26 @@ def install_hook() -> None:
     _hook = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(_hook)
     _hook.install()
+    _hook.on_request.append(_note_request)
 
 
 def tie_to(call: Call) -> None:
     if token := call.request.get("token"):
         _hook.trial.set(token)
         _hook.give_process_to(token if call.alone else "")
+
+
+def running_token() -> str:
+    token: str = _hook.trial.get()
+    return token
+
+
+def _note_request() -> None:
+    call = current.get()
+    if call is None or call.alone:
+        return
+    if call.ended:
+        # The gateway hears of the end a moment later, and would take this request for the call's own.
+        _hook.untie()
+    elif work := current_work():
+        call.requesters.add(work)
