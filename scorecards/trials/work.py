@@ -162,7 +162,8 @@ class TrialWork(Work):
             unknown = (result.cost_unknown or timed_out) if own else (result.unpriced and not self._plan.ingest)
             if unknown and (limit := dollar_limit(self._plan.budget, ledger.spending.workspace_limits)):
                 case = result.claim.case_id
-                return f"{limit} cannot be kept: the trace of the case {case!r} does not say what it cost."
+                advice = " If a model has no listed price, give it one in 'prices'." if result.unpriced else ""
+                return f"{limit} cannot be kept: the trace of the case {case!r} does not say what it cost.{advice}"
         return None
 
     def renew(self, ledger: Ledger, leases: list[str]) -> None:
