@@ -22,6 +22,15 @@ def assert_passes(eval_file: str | Path, *, baseline: str | None = None, **keys:
     every trial must pass.
     """
     __tracebackhide__ = True
+    try:
+        return _checked(eval_file, baseline, keys)
+    except EverdictError as error:
+        # Its message names the cause, which pytest would bury under pages of everdict's own source.
+        raise error.with_traceback(None) from None
+
+
+def _checked(eval_file: str | Path, baseline: str | None, keys: dict[str, Any]) -> ScorecardRecord | MatrixRecord:
+    __tracebackhide__ = True
     overrides = {to_camel(name) if "_" in name else name: value for name, value in keys.items()}
     loaded = running.prepare(Path(eval_file), None, baseline, overrides)
     body = loaded.body

@@ -1,9 +1,11 @@
 """This module prints what a matrix ends with: what went wrong, if anything did, and then one table."""
 
+import shutil
+import sys
 from collections.abc import Iterator
 
 from everdict.client import Client
-from everdict.core.terminal import Line, say_lines, table_lines
+from everdict.core.terminal import Line, plain_text, say_lines, table_lines
 from everdict.core.text import counted, one_line
 from everdict.schemas.matrices import MatrixRecord, VariantRecord
 from everdict.wording.explanations import in_one_line
@@ -21,16 +23,36 @@ def matrix_lines(client: Client, matrix: MatrixRecord) -> Iterator[Line]:
     yield [(size_in_words(matrix), "dim")]
     yield from _problems(client, matrix)
     yield []
-    yield from table_lines(_table(variant_rows(matrix)))
+    yield from _fitted(variant_rows(matrix))
     for note in table_notes(matrix):
         yield [(note, "dim")]
     yield []
     yield from table_lines(list(_next_steps(matrix)))
 
 
-def _table(rows: list[VariantRow]) -> list[Line]:
+def _fitted(rows: list[VariantRow]) -> list[Line]:
+    """Where a terminal would wrap the rows, each name has a line of its own, above its figures."""
+    columns = _columns(rows)
+    whole = _table(columns)
+    width = max(map(len, plain_text(whole).splitlines()))
+    if not sys.stdout.isatty() or width <= shutil.get_terminal_size().columns:
+        return whole
+    marks, names = columns.pop(""), columns.pop("VARIANT")
+    heading, *figures = _table(columns, indent="  ")
+    lines = [heading]
+    for mark, name, row in zip(marks, names, figures, strict=True):
+        lines += [[mark or " ", " ", name], row]
+    return lines
+
+
+def _table(columns: dict[str, Line], indent: str = "") -> list[Line]:
     """A column that would say nothing in any row is left out."""
-    columns: dict[str, Line] = {
+    shown = [[(heading, "bold"), *cells] for heading, cells in columns.items() if any(cells)]
+    return list(table_lines([list(line) for line in zip(*shown, strict=True)], indent))
+
+
+def _columns(rows: list[VariantRow]) -> dict[str, Line]:
+    return {
         "": [(FRONTIER_MARK, "green") if row.variant.frontier else "" for row in rows],
         "VARIANT": [one_line(row.variant.name, 120) for row in rows],
         "PASS RATE": [row.rate for row in rows],
@@ -42,8 +64,6 @@ def _table(rows: list[VariantRow]) -> list[Line]:
         "GATE": [row.gate for row in rows],
         "ID": [row.variant.scorecard.id for row in rows],
     }
-    shown = [[(heading, "bold"), *cells] for heading, cells in columns.items() if any(cells)]
-    return [list(line) for line in zip(*shown, strict=True)]
 
 
 def _colour(variant: VariantRecord) -> str:

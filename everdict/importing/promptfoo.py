@@ -24,6 +24,7 @@ from everdict.schemas.scores import configs_in
 _READ = """description prompts providers targets tests scenarios defaultTest evaluateOptions commandLineOptions
     assertionTemplates $schema"""
 _RUN_OPTIONS = {"repeat": "trials", "maxConcurrency": "concurrency"}
+_ONE_LINE_CHARS = 100
 _NO_AGENT = {"command": "TODO-put-your-agent-here {{task}}"}
 _EVERY_TEST_MUST_PASS = "minPassRate: 1  # One failed test fails the run, as in promptfoo.\n"
 _CASES_HEADING = "# Reports and judges show a case's task. The agent gets the eval's prompt, filled from the vars.\n"
@@ -197,8 +198,14 @@ class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
 
+    def represent_dict(self, data: Any) -> yaml.MappingNode:
+        """Only a short mapping goes on one line, so that a prompt is never wrapped among other keys."""
+        is_long = len(str(data)) > _ONE_LINE_CHARS
+        return self.represent_mapping("tag:yaml.org,2002:map", data, flow_style=False if is_long else None)
+
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(dict, _Dumper.represent_dict)
 
 
 def _as_yaml(value: Any) -> str:

@@ -22,10 +22,12 @@ _EVIDENCE_CHARS = 200_000
 
 def matrix_cases(cards: list[Scorecard], query: MatrixCasesQuery) -> MatrixCases:
     """A case differs if its variants do not all have the same numbers of passes and failures."""
-    first = tallies_of(cards[0])
+    tallies = [tallies_of(card) for card in cards]
+    # A variant with no verdict at all, such as a misspelt model, would make every case differ.
+    first, *others = [one for one in tallies if one["passes"].any() or one["failures"].any()] or tallies
     differs = np.zeros(len(first), bool)
-    for card in cards[1:]:
-        differs |= tallies_of(card) != first
+    for other in others:
+        differs |= other != first
     chosen = first["case"] if query.show == "all" else first["case"][differs == (query.show == "differing")]
     start = int(query.cursor or 0)
     end = start + min(query.limit, max(1, _MOST_TRIALS // (len(cards) * cards[0].orchestration.trials)))

@@ -1,5 +1,6 @@
 """`assert_passes` as a user's own pytest calls it, and its rules in process."""
 
+import re
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -17,6 +18,9 @@ from everdict.testing import assert_passes
 
 def test_every_case():
     assert_passes("eval.yaml")
+
+def test_a_missing_file():
+    assert_passes("absent.yaml")
 """
 
 
@@ -28,7 +32,8 @@ def test_a_failing_eval_fails_the_users_test_with_the_summary(shell):
     assert done.returncode == 1, done.stdout + done.stderr
     assert "AssertionError: eval.yaml: The pass rate is under the minimum of 100%." in done.stdout
     assert "50.0% (1 of 2)" in done.stdout
-    assert "testing.py" not in done.stdout
+    assert "Cannot read absent.yaml" in done.stdout
+    assert re.findall(r"everdict/\S+\.py", done.stdout) == []
 
 
 @pytest.fixture

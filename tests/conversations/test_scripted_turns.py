@@ -91,6 +91,7 @@ def test_graders_and_judges_see_every_turn(api):
         body = conversation(graders=graders, turns=[{"content": "two", "expected": "the key"}, "three"])
         result = api.only_result(body | {"judges": [a_judge(model), templated]})
     assert {score["metric"]: score["pass"] for score in result["scores"][:2]} == {"command": True, "text_check": False}
+    assert result["scores"][1]["detail"]["turn"] == 2
     line = json.dumps({"role": "assistant", "content": "2 two\n", "expected": "the key"})
     assert [line in request.prompt for request in model.requests] == [True, True]
 

@@ -3,14 +3,17 @@
 import json
 import shutil
 import signal
+from itertools import pairwise
 from xml.etree import ElementTree
 
 from config.urls import OPERATIONS
 from everdict.api.openapi import openapi_document
+from everdict.cli.matrices import matrix_lines
+from everdict.core.terminal import plain_text
 from everdict.mcp.toolbox import Toolbox
 from tests.docs.kit import ROOT
-from tests.matrix.kit import a_matrix
-from tests.support.evals import held_at, starts
+from tests.matrix.kit import a_matrix, finished
+from tests.support.evals import an_eval, held_at, starts
 from tests.support.services import until
 
 
@@ -29,6 +32,16 @@ def test_the_example_ends_with_one_table_and_writes_its_reports(shell):
     assert [suite.get("failures") for suite in suites] == ["3", "3", "0", "0", "0", "0"]
     assert len({(test.get("classname"), test.get("name")) for test in suites.iter("testcase")}) == 26
     assert "| model=medium, prompt=plain ★ | 100.0% |" in (shell.folder / "summary.md").read_text()
+
+
+def test_a_terminal_too_narrow_for_the_rows_has_each_name_above_its_figures(api, monkeypatch):
+    prompts = ["Answer in as few words as you are able to", "Think it over with care before you answer"]
+    body = an_eval(": {{style}}; echo {{task}}", matrix={"params.style": prompts})
+    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    lines = plain_text(matrix_lines(api.client, finished(api, body))).splitlines()
+    assert max(map(len, lines)) <= 100
+    assert sum("style=" in name and "100.0%" in figures for name, figures in pairwise(lines)) == 2
 
 
 def test_after_ctrl_c_one_resume_finishes_every_variant(shell, tmp_path):

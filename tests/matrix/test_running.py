@@ -40,6 +40,12 @@ def test_the_variants_are_compared_by_quality_and_cost_and_case_by_case(api, set
     assert [case["task"] for case in page["items"]] == ["word10", "word11"]
 
 
+def test_a_variant_that_could_not_run_hides_no_difference_between_the_others(api):
+    command = f"[ {{{{model}}}} = 0 ] && exit 75; {SKILLED}"
+    matrix = finished(api, a_matrix([0, 2, 3], command=command, retries=0))
+    assert [case.case_id for case in api.client.matrix_cases(matrix.id)] == ["c2"]
+
+
 def test_a_registered_harness_varies_by_pins(api):
     api.post(
         "/harnesses",

@@ -48,10 +48,13 @@ class TextCheck(AnswerCheck):
     def grade(self, context: GradeContext) -> list[Score]:
         if self._forbids:
             # What must never be said must not be said in any turn of a conversation.
-            for reply in context.replies():
-                scores = self.grade_reply(reply, context)
-                if not scores[0].passed:
-                    return scores
+            replies = context.replies()
+            for turn, reply in enumerate(replies, 1):
+                [score] = self.grade_reply(reply, context)
+                if not score.passed:
+                    if len(replies) > 1:
+                        score.detail = {"turn": turn} | score.detail
+                    return [score]
         return super().grade(context)
 
     def grade_text(self, text: str, context: GradeContext) -> list[Score]:
