@@ -55,7 +55,7 @@ class ReuseReport(Shape):
     free_runs: int
     reused_usd: float
     reused_calls: int
-    live_calls: int
+    live_calls: int = Field(description="Of the trials that were offered recorded replies.")
     checks: int
     notes: list[str] = Field(default=[], description="Why calls were live although they may not differ.")
     differences: list[SharedDifference] = Field(default=[], description="The first 200. Broken cases come first.")

@@ -110,7 +110,8 @@ def _with_reuse(decision: GateDecision, candidate: Scorecard, pair: Pair) -> Gat
     flipped = {trial[:2] for trial in trials if _partners_verdict(trial, pair) == (not trial.passed)}
     broken = [case.case_id for case in (*evidence.broken, *evidence.suspects)]
     paid = Paid(sum(card.runs_started for card in cards), sum(card.spent_usd for card in cards))
-    evidence.reuse = reuse_report(trials, flipped, broken, paid)
+    has_unpaired = any(card.runs_started and not card.orchestration.reuse for card in cards)
+    evidence.reuse = reuse_report(trials, flipped, broken, paid, has_unpaired)
     _point_to_failures(decision, cards)
     return decision
 

@@ -21,6 +21,7 @@ def test_changes_to_the_agent(project):
     assert after_the_last_call.code == 1
     assert after_the_last_call.card["gates"][0]["reasons"][0]["caseId"] == "c2"
     assert after_the_last_call.reuse["differences"][0]["diff"] == "- word2\n+ oops"
+    assert after_the_last_call.reuse["summary"].endswith("reused (80 model calls).")
 
     rarely_called = project.gate("TOOLS['spell'] = lambda query: 'found nothing'")
     assert rarely_called.code == 1

@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db.models import F
 
 from scorecards.models import Recording, Scorecard
+from tests.pages.conftest import Member
 from tests.reuse.kit import BROKEN_LOOKUP, KEY
 from tests.support.api import Api
 
@@ -112,12 +113,14 @@ def test_a_break_that_spares_the_first_trials_is_shown_from_later_ones(project, 
     assert api.get(f"/scorecards/{named}/verdicts", outcome="failed")["items"]
 
 
-def test_the_first_difference_is_shown_once_in_the_terminal_and_the_markdown(project):
-    project.record(cases=3)
+def test_the_first_difference_is_shown_once_in_the_terminal_the_markdown_and_compare(project):
+    baseline = project.record(cases=3)
     summary = project.folder / "summary.md"
     edit = f"{BROKEN_LOOKUP} + '\\n```\\n# <b>'"
     printed = project.command("run", edit=edit, flags=["--markdown", str(summary)], **REUSE).stdout
-    for text in (printed, summary.read_text()):
+    candidate = Scorecard.objects.filter(parent=None).latest("created_at")
+    page = Member().text(f"scorecards/compare?baseline={baseline.card['id']}&candidate={candidate.id}")
+    for text in (printed, summary.read_text(), page):
         assert "This change touched 3 of 3 cases." in text
         assert text.count("First difference: the result of the tool lookup") == 1
         assert "+ content: found nothing" in text

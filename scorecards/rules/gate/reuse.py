@@ -60,7 +60,7 @@ def free_trials(trials: Iterable[MarkedTrial], first_trial: int = 0) -> dict[str
 
 
 def reuse_report(
-    trials: list[MarkedTrial], flipped: Collection[tuple[str, int]], broken: list[str], paid: Paid
+    trials: list[MarkedTrial], flipped: Collection[tuple[str, int]], broken: list[str], paid: Paid, has_unpaired: bool
 ) -> ReuseReport | None:
     """`flipped` names the trials whose verdict is not their partner's. `broken` has the worst case first."""
     marks = [one for trial in trials for one in trial.marks]
@@ -87,7 +87,8 @@ def reuse_report(
         differences=_shared(differing, broken)[: limits.INLINE_ITEMS],
     )
     unknown = {trial.case_id for trial in trials if not (trial.agent and trial.agent.whole)}
-    report.summary = _summary(report, len(unknown - {trial.case_id for trial, _ in differing}))
+    unknown -= {trial.case_id for trial, _ in differing}
+    report.summary = _summary(report, len(unknown), has_unpaired)
     return report
 
 
@@ -124,7 +125,7 @@ def _changed_words(diff: str) -> frozenset[str]:
     return frozenset(new - old or old - new)
 
 
-def _summary(report: ReuseReport, unknown: int) -> str:
+def _summary(report: ReuseReport, unknown: int, has_unpaired: bool) -> str:
     """`unknown` counts the cases that were live for another reason than a difference."""
     paid = counted(report.paid_runs, "paid run")
     if report.checks:
@@ -140,6 +141,9 @@ def _summary(report: ReuseReport, unknown: int) -> str:
         where = "every case" if cases == report.cases else f"{cases:,} of {counted(report.cases, 'case')}"
         return f"Nothing could be reused. The first difference in {where} is {place}. {paid}."
     calls = f"{report.reused_calls:,} of {counted(report.reused_calls + report.live_calls, 'model call')}"
+    if has_unpaired:
+        # Nothing counts the calls of trials that have no partner, so a share would be too high.
+        calls = counted(report.reused_calls, "model call")
     reused = f"{_dollars(report.reused_usd)} reused ({calls})" if report.reused_usd else f"{calls} reused"
     touched = f"This change touched {report.touched_cases:,} of {counted(report.cases, 'case')}"
     if unknown == report.cases:
