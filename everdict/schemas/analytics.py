@@ -169,7 +169,7 @@ class LeaderboardRow(Standing):
         if self.variant:
             return f"{self.harness.id} ({self.variant})"
         harness = self.harness.id if self.harness.version == "unversioned" else str(self.harness)
-        return f"{harness} {self.model}" if self.model else harness
+        return f"{harness} {self.model}" if self.model and self.model != harness else harness
 
 
 class Leaderboard(Shape):

@@ -123,6 +123,7 @@ def load_side(
         mixed_agents=bool(card.origin.mixed_agents),
         ingested=card.orchestration.ingest is not None,
         subset=card.subset is not None,
+        skipped_by_spot_check=card.subset.total - card.subset.selected if card.subset and card.subset.spot_check else 0,
         decided_by=decided_by.scoring.policy if decided_by else None,
         edits=regrader.edits if regrader else {},
         replaced_metrics=regrader.replaced_metrics if regrader else set(),

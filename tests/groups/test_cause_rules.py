@@ -114,7 +114,7 @@ def test_messages_with_nothing_in_common_are_one_group():
     [
         (crashed("KeyError: 1", "TIMEOUT"), "Timed out"),
         (crashed("", message="The agent raised shop.Closed: on Sundays"), "Closed: on Sundays"),
-        (crashed("", message="The agent was killed by SIGSEGV."), "The agent was killed by SIGSEGV"),
+        (crashed("line 5 in f", message="The agent was killed by SIGSEGV."), "The agent was killed by SIGSEGV"),
         (crashed("APIError: no", "RATE_LIMITED", "It answered 429."), "Could not run: It answered 429"),
         (crashed("OSError: full", "UPSTREAM_ERROR", "It exited with code 75."), "Could not run: OSError: full"),
         (answered(" "), "Empty answer"),

@@ -52,6 +52,20 @@ def test_a_spot_check_is_never_a_baseline_even_with_every_case(idle_api):
     assert idle_api.client.diff(whole.id, card.id).transition_counts["fixed"] == 5
 
 
+@pytest.mark.parametrize("comparability", ["by_case", "allow_partial"])
+def test_a_spot_check_that_skips_only_new_cases_passes_no_gate(idle_api, comparability):
+    old = [{"task": str(number), "tags": ["old"]} for number in range(30)]
+    whole = planted(old, lambda case, trial: answered("yes"))
+    chosen = {"tags": ["old"], "spotCheck": True}
+    card = planted([*old, {"task": "new"}], lambda case, trial: answered("yes"), cases=chosen)
+    request = {"baseline": whole.id, "candidate": card.id, "policy": {"comparability": comparability}}
+    decided = idle_api.post("/scorecards/gate", request)
+    assert decided["decision"] == "blocked_missing"
+    assert [reason["detail"] for reason in decided["reasons"]] == [
+        "This spot check left out 1 case, so it cannot pass a gate."
+    ]
+
+
 def test_a_run_of_the_failures_cannot_pass_a_gate(idle_api):
     whole = planted(CASES, yesterday)
     card = planted(CASES, lambda case, trial: answered("yes"), cases={"failedIn": whole.id})

@@ -82,7 +82,8 @@ def _of_failure(failure: Failure) -> Clue:
         return Clue("error", failure.code, title, said[:_MESSAGE_CHARS])
     if raised:
         return Clue("exception", raised.type, raised.type, raised.message[:_MESSAGE_CHARS])
-    if printed:
+    # What a program printed before a signal killed it is seldom the reason.
+    if printed and "killed by SIG" not in failure.message:
         return Clue("crash", "", "Crashed", printed.rpartition("\n")[2][:_MESSAGE_CHARS])
     return Clue("crash", "", "", failure.message[:_MESSAGE_CHARS])
 

@@ -150,6 +150,11 @@ def _missing_cases(comparison: Comparison) -> Iterator[GateReason]:
 
     same_cases = "Run the same cases on both sides."
     not_run = [] if comparison.removed else comparison.only_in_baseline
+    if skipped := comparison.candidate.skipped_by_spot_check:
+        # It may have all of the baseline's cases, and still have left out new ones that fail.
+        detail = f"This spot check left out {counted(skipped, 'case')}, so it cannot pass a gate."
+        yield GateReason(kind="missing_cases", detail=detail, advice="Run the whole eval.", count=skipped)
+        not_run = []
     for cases, problem, advice, waived in (
         (not_run, "The candidate lacks", same_cases, within_limits and policy.comparability == "allow_partial"),
         (comparison.unscored, "One side has no verdict at all for", _SEE_WHY, within_limits),

@@ -105,6 +105,8 @@ class Side:
     matches_receipts: bool = True
     ingested: bool = False
     subset: bool = False
+    skipped_by_spot_check: int = 0
+    """This counts the cases of its own dataset that a spot check did not run."""
     decided_by: VerdictPolicy | None = None
     """This is the other side's policy, once this side has been given the other's measure."""
     edits: dict[str, Edit] = field(default_factory=dict)
