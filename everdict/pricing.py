@@ -1,6 +1,7 @@
 """This module turns tokens into dollars, by an eval's own prices or else by the offline table of genai-prices."""
 
 import re
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -43,8 +44,8 @@ class PriceList:
 
     def find(self, model: str | None, endpoint: str | None = None, input_tokens: int = 0) -> CallPrices | None:
         if own := self.own(model):
-            return CallPrices(**dict(own))
-        return _from_table(model, endpoint, input_tokens) if model else None
+            return CallPrices(**vars(own))
+        return _from_table(model[:200], endpoint, input_tokens, int(time.time())) if model else None
 
     def price_call(self, call: LlmCall, endpoint: str | None = None, asked: str | None = None) -> None:
         """Gives a call that reports no cost its cost and its prices, if they are known.
@@ -82,7 +83,7 @@ def charge(call: LlmCall, prices: Prices | None) -> None:
     cost = call.cost or Cost()
     if prices is None or not (_has_tokens(cost) or prices.is_free):
         return
-    call.cost, call.prices = cost, CallPrices(**dict(prices))
+    call.cost, call.prices = cost, CallPrices(**vars(prices))
     cost.usd = call.prices.usd(
         cost.input_tokens or 0, cost.cached_input_tokens or 0, cost.output_tokens or 0, cost.cache_write_tokens or 0
     )
@@ -92,11 +93,13 @@ def _has_tokens(cost: Cost) -> bool:
     return cost.input_tokens is not None and cost.output_tokens is not None
 
 
-def _from_table(model: str, endpoint: str | None, input_tokens: int) -> CallPrices | None:
-    if (found := _table_entry(model[:200], endpoint)) is None:
+@lru_cache(maxsize=64)
+def _from_table(model: str, endpoint: str | None, input_tokens: int, this_second: int) -> CallPrices | None:
+    """Some prices depend on the time of day. Callers share the result, so `charge` gives each call a copy."""
+    if (found := _table_entry(model, endpoint)) is None:
         return None
     provider, entry = found
-    listed = entry.get_prices(datetime.now(UTC))
+    listed = entry.get_prices(datetime.fromtimestamp(this_second, UTC))
     if listed.input_mtok is None:
         # Such a model is paid by the picture or by the second.
         return None

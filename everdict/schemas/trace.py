@@ -163,8 +163,8 @@ def stored_usage(trace: list[TraceEvent]) -> StoredUsage | None:
     alike: dict[object, list[LlmCall]] = {}
     for call in trace:
         if call.kind == "llm_call":
-            alike.setdefault((call.model, call.prices and tuple(call.prices)), []).append(call)
-    return StoredUsage(**dict(usage), models=[_model_usage(calls) for calls in alike.values()])
+            alike.setdefault((call.model, call.prices and tuple(vars(call.prices).values())), []).append(call)
+    return StoredUsage(**vars(usage), models=[_model_usage(calls) for calls in alike.values()])
 
 
 def _model_usage(calls: list[LlmCall]) -> ModelUsage:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import lru_cache
 from typing import Any
 
 from celery import chord, signature
@@ -67,6 +68,8 @@ def hand_over(scorecard_id: str, queue: str) -> None:
 
     Doing so after every slot would cost more than short trials do. During long ones, the reconciler hands room over.
     """
+    if not _is_variant(scorecard_id):
+        return
     still_out = Slot.objects.filter(scorecard_id=scorecard_id, queue=queue).exclude(state=Slot.State.IDLE)
     of_matrix = Scorecard.objects.filter(~Exists(still_out), pk=scorecard_id, matrix__isnull=False)
     card = of_matrix.only("matrix", "owner_process", "orchestration").first()
@@ -76,6 +79,12 @@ def hand_over(scorecard_id: str, queue: str) -> None:
     # Each takes a slot if it has none, so no room could be left for those behind.
     for variant in waiting[: card.orchestration.concurrency]:
         wake(variant, queues=[queue])
+
+
+@lru_cache(maxsize=1024)
+def _is_variant(scorecard_id: str) -> bool:
+    """Every slot asks this as it ends, and the answer is fixed at submit."""
+    return Scorecard.objects.filter(pk=scorecard_id, matrix__isnull=False).exists()
 
 
 def finalizer(scorecard_id: str) -> Any:

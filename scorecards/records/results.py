@@ -1,7 +1,7 @@
 """This module reads results, with their verdicts derived under the scorecard's stamped policy."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -71,8 +71,7 @@ class ResultReader:
 
 
 def verdicts_page(card: Scorecard, query: ResultFilter) -> Page[TrialVerdict]:
-    trials = _finished(card, query).values_list(*_COLUMNS, "receipt__run__trace_ms", named=True)
-    rows, cursor = page_rows(trials, query)
+    rows, cursor = _page(card, query, *_COLUMNS, "receipt__run__trace_ms")
     reader = ResultReader(card, query.revision)
     return Page(items=[reader.verdict(*row) for row in reader.judged(rows)], next_cursor=cursor)
 
@@ -97,10 +96,22 @@ def results_page_json(card: Scorecard, query: ResultFilter) -> str:
 
 def _with_evidence(card: Scorecard, query: ResultFilter, *columns: str) -> tuple[list[Any], str | None]:
     """The sizes are read first, so that no evidence is fetched that the page has no room for."""
-    trials = _finished(card, query)
-    sizes, cursor = page_rows(trials.values_list("pk", Trial.SIZE, named=True), query, weight=lambda row: row[1] or 0)
+    sizes, cursor = _page(card, query, "pk", Trial.SIZE, weight=lambda row: row[1] or 0)
     chosen = Trial.objects.filter(pk__in=[row.pk for row in sizes]).order_by("pk")
     return list(chosen.values_list(*_COLUMNS, "receipt__run__evidence", *columns)), cursor
+
+
+def _page(
+    card: Scorecard, query: ResultFilter, *columns: str, weight: Callable[[Any], int] = lambda row: 0
+) -> tuple[list[Any], str | None]:
+    """Finds the page's end before it joins. With only a start and a LIMIT, PostgreSQL reads receipts from the first."""
+    trials = _finished(card, query)
+    keys, cursor = page_rows(trials.values_list("pk", named=True), query)
+    if not keys:
+        return [], None
+    on_the_page = trials.filter(pk__lte=keys[-1].pk).values_list(*columns, named=True)
+    rows, earlier_cursor = page_rows(on_the_page, query, weight=weight)
+    return rows, earlier_cursor or cursor
 
 
 def _finished(card: Scorecard, query: ResultFilter) -> QuerySet[Trial]:
