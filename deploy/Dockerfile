@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag everdict:0.1.0 .
+# From the repository's root: docker build --file deploy/Dockerfile --tag everdict:0.2.0 .
 # BASE needs Python 3.11 or newer with venv, and either git or apt.
 ARG BASE=python:3.12-slim
 

@@ -2,7 +2,7 @@
 name: everdict
 
 x-everdict: &everdict
-  image: ${EVERDICT_IMAGE:-everdict:0.1.0}
+  image: ${EVERDICT_IMAGE:-everdict:0.2.0}
   pull_policy: never
   # Any other EVERDICT_* or AWS_* setting in the file reaches every process.
   env_file: [{path: .env, required: false}]
