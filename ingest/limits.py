@@ -1,4 +1,4 @@
-"""This module holds the limits on traces. docs/limits.md states them for users."""
+"""This module holds the limits on traces. docs/limits.md states the main ones for users."""
 
 from everdict.core.limits import MIB
 

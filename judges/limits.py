@@ -1,4 +1,4 @@
-"""Limits on judging. docs/limits.md states them for users."""
+"""Limits on judging. docs/limits.md states the main ones for users."""
 
 from everdict.core.limits import MIB
 

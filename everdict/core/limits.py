@@ -1,4 +1,4 @@
-"""This module holds every limit on input and output. docs/limits.md states them for users."""
+"""This module holds every limit on input and output. docs/limits.md states the main ones for users."""
 
 KIB = 1024
 MIB = 1024 * KIB

@@ -11,15 +11,15 @@ from tests.docs.kit import ROOT, blocks
 SCORECARD_ID = re.compile(r"\b[0-9a-f]{20}\b")
 # The first has been done, and the second never ends; tests/pages starts it.
 NOT_TYPED = ("pipx install", "everdict serve")
+AUTHOR = {f"GIT_{role}_{part}": "reader" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
 
 class Reader:
     def __init__(self, shell):
-        self.env, self.folder, self.screen, self.exits = shell.env, shell.folder, "", []
+        self.env, self.folder, self.screen, self.exits = shell.env | AUTHOR, shell.folder, "", []
 
     def type(self, line):
         command, _, comment = line.partition("  # ")
-        command = re.sub(r"\bID\b", lambda _: re.findall(r"Scorecard (\w+) finished", self.screen)[-1], command)
         done = subprocess.run(
             ["sh", "-c", f"{command} && pwd >&2"], cwd=self.folder, env=self.env, capture_output=True, text=True
         )

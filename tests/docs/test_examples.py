@@ -71,4 +71,4 @@ def test_each_example_folder_loads(path):
 
 
 def test_the_readme_shows_the_eval_that_init_writes():
-    assert blocks(ROOT / "README.md", "yaml") == [("yaml", (STARTER / "eval.yaml").read_text())]
+    assert blocks(ROOT / "README.md", "yaml") == [("yaml", (STARTER / "python/eval.yaml").read_text())]

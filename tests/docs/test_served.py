@@ -74,6 +74,7 @@ def newest(api):
 def test_the_command_line(project, api):
     screen = type_page("cli-and-dashboard.md", api)
     assert "100.0%" in screen
+    assert "100.0%" in type_page("comparing.md", api)
     assert "multiply" in (project / "results.csv").read_text()
 
 
@@ -107,7 +108,7 @@ def test_traces(project, api):
 def test_the_api(project, api, capsys):
     type_page("api.md", api)
     assert api.settled(newest(api)["id"])["casePass"] == {"pass": 1, "total": 4}
-    exec(only_block("api.md", "python"), {})
+    exec(only_block("api.md", "python", "connect"), {})
     assert capsys.readouterr().out == "1.0\n"
 
 
