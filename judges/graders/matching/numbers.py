@@ -148,7 +148,8 @@ def as_number(text: str) -> Fraction | None:
 _NUMBER_WORD = "|".join(sorted(NUMBER_WORDS, key=len, reverse=True))
 _SCALE = "hundred|thousand|million|billion"
 _NUMBER_IN_WORDS = re.compile(
-    rf"\b(?:minus |negative )?(?:{_NUMBER_WORD})(?:[ -](?:{_NUMBER_WORD})|(?: (?:{_SCALE}))(?: and(?= (?:{_NUMBER_WORD})\b))?){{0,20}}\b"
+    rf"\b(?:minus |negative )?(?:{_NUMBER_WORD})"
+    rf"(?:[ -](?:{_NUMBER_WORD})|(?: (?:{_SCALE}))(?: and(?= (?:{_NUMBER_WORD})\b))?){{0,20}}\b"
 )
 _PRONOUN_BEFORE = re.compile(r"\b(?:the|this|that|which|no|any|each|every|another|a \w+) $")
 _NOT_A_COUNT_AFTER = re.compile(
