@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
-from django.db.models import Q
+from django.db.models import Exists, Q
 
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.judgments import Judgment
@@ -102,9 +102,12 @@ def _open_sandbox(host: JudgeHost, *_: str | None) -> AbstractContextManager[San
 
 class JudgeWork(Work):
     def __init__(self, card: Scorecard, worker: str) -> None:
-        self.is_open = Q(open_revision=card.open_revision or 0)
         self._worker = worker
         self._scoring = scoring = RevisionScores(card, card.open_revision)
+        self.is_open = Q(open_revision=card.open_revision or 0)
+        if scoring.row.revision > 1:
+            # A cancelled pass leaves its number to the next one, whose judgments these judges must not make.
+            self.is_open &= Q(Exists(card.scoring.filter(pk=scoring.row.pk)))
         self._budget = card.orchestration.budget if scoring.row.revision == 1 else None
         self.metered = bool(self._budget and self._budget.usd)
         self._unpriced: str | None = None

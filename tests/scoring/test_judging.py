@@ -7,7 +7,8 @@ from everdict.cli import viewing
 from everdict.cli.exits import outcome_of
 from everdict.errors import BadRequest, Conflict, NotFound
 from everdict.schemas.submissions import SingleRun
-from scorecards.models import Judgment, OutboxEntry
+from scorecards.judging.work import JudgeWork
+from scorecards.models import Judgment, OutboxEntry, Scorecard
 from tests.support.evals import an_eval, held_at, starts
 from tests.support.mock_model import FAIL, PASS, Raw, a_judge, failing
 from tests.support.services import until
@@ -124,6 +125,22 @@ def test_one_pass_at_a_time_and_a_cancelled_one_leaves_no_trace(api, model):
     release.set()
     model.say(failing("word0"))
     assert verdicts(rescored(api, card, a_judge(model, "other"))) == [False, True, True]
+
+
+def test_a_cancelled_passes_judges_do_no_work_for_the_pass_that_takes_its_number(api, model):
+    card, release = api.run(judged(model, rows=1)), threading.Event()
+    model.say(lambda request: release.wait(30) and FAIL)
+    path = f"/scorecards/{card['id']}"
+    api.post(f"{path}/score", {"judges": [a_judge(model)]})
+    cancelled = JudgeWork(Scorecard.objects.get(), "a slow worker")
+    assert Scorecard.objects.filter(cancelled.is_open).exists()
+    api.post(f"{path}/cancel")
+    api.post(f"{path}/score", {"judges": [a_judge(model) | {"rubric": "Is it kind?"}]})
+    assert Scorecard.objects.get().open_revision == 2
+    assert not Scorecard.objects.filter(cancelled.is_open).exists()
+    release.set()
+    cancelled.close()
+    until(lambda: Scorecard.objects.get().revision == 2)
 
 
 def test_the_cli_says_that_a_pass_was_cancelled(api, model, monkeypatch, capsys):
