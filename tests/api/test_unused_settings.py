@@ -20,7 +20,7 @@ def judged(**judge):
 UNUSED = {
     "params.style would change nothing": an_eval(harness={"params": {"style": "brief"}}),
     "params.temperature would not be sent": at_a_url(model="m", params={"temperature": 0}),
-    "params.system: placeholders": at_a_url(model="m", params={"system": "Speak {{vars.language}}."}),
+    "has no column 'language'": at_a_url(model="m", params={"system": "Speak {{vars.language}}."}),
     "harness.model: placeholders": an_eval(harness={"model": "{{vars.model}}"}),
     "the kind none has no 'path'": an_eval(harness={"trace": {"path": "trace.json"}}),
     "the kind file has no 'endpoint'": an_eval(harness={"trace": {"kind": "file", "endpoint": "http://127.0.0.1:1"}}),

@@ -3,7 +3,6 @@ from contextlib import nullcontext
 import pytest
 from typer.testing import CliRunner
 
-from everdict.cli import process, viewing
 from everdict.cli.commands import app
 from everdict.errors import BadRequest, NotFound
 from tests.support.evals import an_eval
@@ -12,8 +11,8 @@ from tests.support.evals import an_eval
 @pytest.fixture
 def everdict(api, monkeypatch):
     """The commands, against this process's application."""
-    for module in (process, viewing):
-        monkeypatch.setattr(module, "open_client", lambda: nullcontext(api.client))
+    for module in ("everdict.cli.commands.options", "everdict.cli.viewing"):
+        monkeypatch.setattr(f"{module}.open_client", lambda: nullcontext(api.client))
     return lambda *arguments: CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 

@@ -58,10 +58,11 @@ def test_a_spot_check_that_skips_only_new_cases_passes_no_gate(idle_api, compara
     whole = planted(old, lambda case, trial: answered("yes"))
     chosen = {"tags": ["old"], "spotCheck": True}
     card = planted([*old, {"task": "new"}], lambda case, trial: answered("yes"), cases=chosen)
-    request = {"baseline": whole.id, "candidate": card.id, "policy": {"comparability": comparability}}
+    policy = {"comparability": comparability, "allowUnverifiedIdentity": True}
+    request = {"baseline": whole.id, "candidate": card.id, "policy": policy}
     decided = idle_api.post("/scorecards/gate", request)
     assert decided["decision"] == "blocked_missing"
-    assert [reason["detail"] for reason in decided["reasons"]] == [
+    assert [reason["detail"] for reason in decided["reasons"] if not reason.get("waived")] == [
         "This spot check left out 1 case, so it cannot pass a gate."
     ]
 

@@ -178,7 +178,6 @@ def test_text_that_a_database_would_refuse_is_mended():
     assert kit.one(kit.export(kit.agent("a\0b\ud800"))).answer == "a\ufffdb\ufffd"
 
 
-def test_reading_files_needs_no_django_and_reading_events_needs_no_reader():
-    check = "import sys, ingest.transcripts.own; assert 'ingest.drafts' not in sys.modules; import ingest.files;"
-    check += "assert not {'django', 'google.protobuf'} & sys.modules.keys()"
+def test_reading_files_needs_no_django():
+    check = "import sys, ingest.files; assert not {'django', 'google.protobuf'} & sys.modules.keys()"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

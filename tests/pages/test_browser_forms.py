@@ -236,7 +236,7 @@ def test_the_report_reads_in_firefox(served, pair, tmp_path):
     assert json.loads(firefox_evaluates(report.as_uri(), script, tmp_path / "profile")) == {
         "decision": "Gate: Blocked",
         "colour": "rgb(194, 40, 58)",
-        "answer": "oops",
+        "answer": "oops\n",
         "overflows": False,
         "fetched": 0,
     }

@@ -38,7 +38,9 @@ def test_stored_evidence_is_served_as_parsed_evidence_is_and_verdicts_need_none(
     path, parsed = f"/scorecards/{card['id']}", card["scorecard"]["results"]
     assert [result["outcome"] for result in parsed] == ["failed", "failed", "error"]
     assert api.get(f"{path}/results") == {"items": parsed, "nextCursor": None}
-    assert [json.loads(line) for line in api.http.get(f"{path}/export?format=jsonl").iter_lines()] == parsed
+    exported = [json.loads(line) for line in api.http.get(f"{path}/export?format=jsonl").iter_lines()]
+    assert all(result.pop("cause") for result in exported)
+    assert exported == parsed
 
     for verdict, result in zip(api.get(f"{path}/verdicts")["items"], parsed, strict=True):
         assert verdict.pop("traceMs") == result["trace"][-1]["t"] - result["trace"][0]["t"]

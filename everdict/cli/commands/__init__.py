@@ -29,7 +29,7 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def options(
+def global_options(
     version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
     pass
