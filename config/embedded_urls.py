@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from importlib import import_module
+from types import ModuleType
 
 from django.urls import URLPattern, URLResolver
 from django.urls.resolvers import RegexPattern
@@ -12,13 +13,12 @@ from everdict.api import views
 _NO_FIXED_WORD = r"^(?!scorecards/[a-z-]+(?:/|$))"
 
 
-class _RoutesOf:
-    def __init__(self, module: str) -> None:
-        self._module = module
+class _RoutesOf(ModuleType):
+    """This stands for a module of URL patterns, which Django reads when it first needs them."""
 
     @cached_property
     def urlpatterns(self) -> list[URLPattern]:
-        return views.url_patterns(import_module(self._module).routes)
+        return views.url_patterns(import_module(self.__name__).routes)
 
 
 urlpatterns = [

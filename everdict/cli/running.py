@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -236,7 +236,9 @@ def _require_usable(card: ScorecardRecord) -> None:
 
 def _watch(client: Client, scorecard_id: str) -> None:
     # Embedded, this thread shares locks with the workers. A wait for a server that is down must end at once.
-    stops = nullcontext(lambda: None) if os.environ.get("EVERDICT_URL") else stops_deferred()
+    stops: AbstractContextManager[Callable[[], None]] = nullcontext(lambda: None)
+    if not os.environ.get("EVERDICT_URL"):
+        stops = stops_deferred()
     try:
         with stops as stop_if_asked, progress_display(scorecard_id) as show:
 

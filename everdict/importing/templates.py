@@ -83,8 +83,9 @@ def _compiled(template: str) -> "Template":
 @cache
 def _environment() -> "Environment":
     from jinja2 import ChainableUndefined
+    from jinja2.exceptions import SecurityError
     from jinja2.runtime import LoopContext
-    from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
 
     class Nunjucks(ImmutableSandboxedEnvironment):
         intercepted_binops = frozenset({"*", "**", "%"})
@@ -93,12 +94,12 @@ def _environment() -> "Environment":
             """As in JavaScript, these work on floats, so none can repeat a text or build a huge number."""
             return super().call_binop(context, operator, float(left), float(right))
 
-        def is_safe_attribute(self, value: Any, name: str, found: Any) -> bool:
+        def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
             """A template reads data and calls no method of Python's, but for the one that JavaScript has too."""
-            is_split = isinstance(value, str) and name == "split"
-            if is_split or (isinstance(value, LoopContext) and not name.startswith("_")):
+            is_split = isinstance(obj, str) and attr == "split"
+            if is_split or (isinstance(obj, LoopContext) and not attr.startswith("_")):
                 return True
-            raise SecurityError(f"it uses {name!r}, which is not data")
+            raise SecurityError(f"it uses {attr!r}, which is not data")
 
         def getattr(self, value: Any, name: str) -> Any:
             """As in JavaScript, `order.items` is a key and never a method, and a list has a `length`."""

@@ -49,7 +49,8 @@ def _create_tables() -> None:
     """
     executor = MigrationExecutor(connection)
     with connection.schema_editor() as editor:
-        for model in (executor.recorder.Migration, *apps.get_models()):
+        editor.create_model(executor.recorder.Migration)
+        for model in apps.get_models():
             if model._meta.can_migrate(connection):
                 editor.create_model(model)
         for app, name in executor.loader.graph.nodes:

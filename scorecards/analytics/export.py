@@ -49,6 +49,7 @@ def _results(card: Scorecard, query: ExportQuery) -> Iterator[bytes]:
     extras = _Extras(card, query)
     if query.format == "jsonl":
         return _json_lines(card, query.outcome, extras)
+    assert card.rollup
     metrics = [row.metric for row in card.rollup.summary or ()]
     columns = _column_names(card)
     names = [*_COLUMNS, *_MORE_COLUMNS, *(f"score:{metric}" for metric in metrics), "model", "cause", "tags"]

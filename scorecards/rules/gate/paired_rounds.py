@@ -39,7 +39,7 @@ class PairReading(Reading):
         metric = group.metric.name if group.metric else None
         self._sides = [pairs.sides(case_id, metric, group.from_anchor) for case_id in group.cases]
         means = [[sum(side.values()) / len(side) for side in sides] for sides in self._sides if all(sides)]
-        self.before, self.after = map(fmean, zip(*means or [(0, 0)], strict=True))
+        self.before, self.after = map(fmean, zip(*means or [[0.0, 0.0]], strict=True))
         self.is_large = group.limit.is_passed(self.before, self.after)
 
     @cached_property
