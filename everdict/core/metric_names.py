@@ -4,6 +4,8 @@ from collections.abc import Container
 
 LATENCY = "span"
 """This is the stored name of what the `latency` grader measures, in milliseconds."""
+LEAST_MS = 1
+"""Latency is shown in whole milliseconds, so a smaller change counts as none."""
 PASSES = " (passes)"
 """A gate adds this to a metric's name for the share of trials that passed it, where the metric also has a value."""
 JUDGE_PREFIX = "judge:"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from everdict.core.ids import is_derived
-from everdict.core.metric_names import LATENCY, metric_label, metric_value
+from everdict.core.metric_names import LATENCY, LEAST_MS, metric_label, metric_value
 from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates, Delta, MetricDelta, NamedCase, ScorecardDiff, Unit
 from everdict.schemas.gate_decisions import GateEvidence
@@ -107,6 +107,8 @@ def _value(value: float, unit: Unit) -> str:
 def _change(delta: Delta, unit: Unit) -> str:
     if unit == "rate":
         return f"{delta.delta * 100:+z.1f} points"
+    if unit == "ms" and abs(delta.delta) < LEAST_MS:
+        return "+0%"
     if unit in ("usd", "tokens", "ms") and delta.baseline_mean > 0:
         return f"{delta.delta / delta.baseline_mean:+z,.0%}"
     # Rounding takes away what is left of a float's error when nothing changed.

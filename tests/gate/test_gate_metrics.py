@@ -9,6 +9,7 @@ from everdict.errors import BadRequest
 from everdict.schemas.base import parse
 from everdict.schemas.gate_decisions import GatePolicy
 from everdict.schemas.results import Findings
+from everdict.wording.figures import figures
 from scorecards.rules.gate.metrics import Limit, as_passes
 from scorecards.rules.gate.suite import anchors_to_raise, stratified_p
 from scorecards.rules.gate.tallies import Tally
@@ -41,6 +42,14 @@ def measuring(metric, value, trials=8, passed=None):
 def test_a_metric_blocks_if_its_change_is_significant_and_large(metric, before, now, limits, expected):
     decision = gate(suite(10, measuring(metric, before)), suite(10, measuring(metric, now, 1)), metrics=limits)
     assert decision.decision == expected
+
+
+@pytest.mark.parametrize(("metric", "before", "now"), [("span", 0.1, 0.4), ("span", 5000, 5010), ("usd", 1, 1.001)])
+def test_a_change_too_small_to_show_is_not_called_worse_and_does_not_block(metric, before, now):
+    limits = {metric: {"maxIncrease": 0.2}}
+    decision = gate(suite(10, measuring(metric, before)), suite(10, measuring(metric, now, 1)), metrics=limits)
+    assert decision.decision == "pass"
+    assert {(row.change, row.reading) for row in list(figures(decision.evidence))[1:]} == {("+0%", "")}
 
 
 def test_a_judge_that_slips_under_its_threshold_blocks_though_its_score_barely_moves():

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic.alias_generators import to_camel
 
 from everdict.core import limits
+from everdict.core.metric_names import LEAST_MS
 from everdict.schemas.diffs import Capped, CaseChanges, Delta, MetricDelta, NamedCase, TagDelta
 from scorecards.rules.gate.comparison import Comparison
 from scorecards.rules.gate.reruns import Reruns
 from scorecards.rules.gate.rounds import Group, GroupStanding, Reading, groups_of
 
 _MORE_THAN_CHANCE = 0.025
+# Costs, tokens and latency change by whole percents in a summary.
+_LEAST_SHARE = 0.005
 
 ItemT = TypeVar("ItemT")
 CappedT = TypeVar("CappedT", bound=Capped)
@@ -88,8 +91,15 @@ def _delta(row: _Row) -> dict[str, Any]:
     if delta and group.metric and group.metric.direction in (None, "neutral"):
         word = "unknown"
     means = {"baseline_mean": reading.before, "candidate_mean": reading.after, "delta": delta}
-    moved = blocks or (p is not None and p <= _MORE_THAN_CHANCE)
+    moved = blocks or (p is not None and p <= _MORE_THAN_CHANCE and not _is_too_small_to_show(row, delta))
     return means | {"reading": word, "cases": len(group.cases), "p": p, "moved": moved, "blocks": blocks}
+
+
+def _is_too_small_to_show(row: _Row, delta: float) -> bool:
+    unit = row.group.metric.unit if row.group.metric else "rate"
+    if unit == "ms" and abs(delta) < LEAST_MS:
+        return True
+    return unit in ("usd", "tokens", "ms") and abs(delta) <= _LEAST_SHARE * row.reading.before
 
 
 def _metric_delta(row: _Row) -> MetricDelta:

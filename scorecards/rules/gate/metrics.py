@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from fractions import Fraction
 from typing import NamedTuple
 
-from everdict.core.metric_names import LATENCY, PASSES, stored_metric
+from everdict.core.metric_names import LATENCY, LEAST_MS, PASSES, stored_metric
 from everdict.schemas.diffs import MetricCoverage, Unit
 from everdict.schemas.gate_decisions import GatePolicy, MetricLimit
 from everdict.schemas.scores import Direction
@@ -26,12 +26,14 @@ class Limit(NamedTuple):
     amount: float = 0
     higher_is_worse: bool = False
     relative: bool = False
+    least: float = 0
+    """A smaller change is never large, whatever share of the mean it is."""
 
     def is_passed(self, before: float, after: float) -> bool:
         worse_by = after - before if self.higher_is_worse else before - after
         margin = self.amount * abs(before) if self.relative else self.amount
         # The order of a sum moves its last digits.
-        return worse_by > margin + 1e-12 * abs(before)
+        return worse_by >= self.least and worse_by > margin + 1e-12 * abs(before)
 
 
 class Metric(NamedTuple):
@@ -68,7 +70,7 @@ def shared_metrics(baseline: Side, candidate: Side, shared: list[str], policy: G
         is_rate = name != parent or name in rates
         unit: Unit = "rate" if is_rate else _UNITS.get(name) or _unit(_range_of(cases, old, new))
         if isinstance(given := named.get(name), MetricLimit):
-            limit = _given_limit(given)
+            limit = _given_limit(given)._replace(least=LEAST_MS if unit == "ms" else 0)
             direction: Direction = "lower_is_better" if limit.higher_is_worse else "higher_is_better"
             metrics.append(Metric(name, direction, unit, limit, True, cases))
             continue
