@@ -67,9 +67,12 @@ def decision_lines(client: Client, decision: GateRecord) -> Iterator[Line]:
             yield from _wrapped(reason, "- ", "  ")
     yield from change_lines(evidence)
     if evidence.broken:
-        yield [f"\nTo see what the agent did: everdict results {decision.candidate} --case CASE"]
+        failed_in = evidence.broken[0].failed_in or decision.candidate
+        yield [f"\nTo see what the agent did: everdict results {failed_in} --case CASE"]
     elif decision.decision == "pass" and evidence.suspects:
-        yield ["\nNone is proven broken. For more evidence: everdict run EVAL --baseline latest --trials 8"]
+        # The same recorded replies would only give the same trials again.
+        live = " --no-reuse" if evidence.reuse and evidence.reuse.reused_calls else ""
+        yield [f"\nNone is proven broken. For more evidence: everdict run EVAL --baseline latest --trials 8{live}"]
 
 
 def _difference_lines(report: ReuseReport) -> Iterator[Line]:

@@ -1,6 +1,8 @@
 """This module writes a summary for a pull request's comment: the decision first, then what broke."""
 
+import os
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from everdict.client import Client
 from everdict.core.text import counted, one_line
 from everdict.schemas.diffs import CaseRates
 from everdict.schemas.fixes import Fixes
+from everdict.schemas.gate_decisions import BASELINE_TRIALS
 from everdict.schemas.gate_records import GateRecord
 from everdict.schemas.groups import Group
 from everdict.schemas.matrices import MatrixRecord
@@ -30,7 +33,7 @@ _ROWS = 20
 _MARKS = {Exit.OK: "✅", Exit.BELOW_THE_BAR: "❌"}
 _WITHOUT_GATE = {Exit.OK: "Finished", Exit.BELOW_THE_BAR: "Under the minimum pass rate"}
 _READINGS = {"blocks": "❌ **blocks**"}
-_COMMAND = re.compile(r"(`(?:everdict |gate\.)[\w .:-]+`)")
+_COMMAND = re.compile(r"(`(?:everdict |gate\.)[\w ./:-]+`)")
 
 
 def write_markdown(path: Path, client: Client, card: ScorecardRecord, outcome: Outcome) -> None:
@@ -42,7 +45,7 @@ def write_matrix_markdown(path: Path, matrix: MatrixRecord, outcomes: list[Outco
     lines = [f"## {_MARKS.get(code, '⚠️')} {_plain(size_in_words(matrix))}\n"]
     for variant, outcome in zip(matrix.variants, outcomes, strict=True):
         if outcome.code != Exit.OK:
-            lines.append(f"- {_plain(variant.name)}: {_prose(outcome.reason)}")
+            lines.append(f"- {_plain(variant.name)}: {_prose(_for_a_reviewer(outcome.reason, variant.scorecard))}")
     lines.append("\n| Variant | Pass rate | 95% interval | Against the best | Errors | Cost of a trial | Latency |")
     lines.append("|---|--:|--:|---|--:|--:|--:|")
     for row in variant_rows(matrix):
@@ -65,6 +68,35 @@ def _prose(text: str) -> str:
     return re.sub(r"(?<=`) (?=[.,)])", "", joined)
 
 
+def _for_a_reviewer(text: str, card: ScorecardRecord) -> str:
+    """Without a server, scorecards stay on the machine that ran them, so no command may need one of them."""
+    if os.environ.get("EVERDICT_URL"):
+        return text
+    run = f"everdict run {shlex.quote(card.origin.eval_file or 'EVAL')}"
+    of_one_case = run
+    if card.decision and (case_id := _worst_case(card.decision)):
+        # The case may fail in only some of its trials.
+        of_one_case += f" --case {shlex.quote(case_id)} --trials {BASELINE_TRIALS}"
+    check_out = "check out this change and run"
+    instead = {
+        r"See why with `everdict results \w+`\.": f"To see why, {check_out} `{of_one_case}`.",
+        r"`everdict results` says why\.": f"To see why, {check_out} `{run}`.",
+        r"run `everdict run EVAL --baseline \w+`\.": f"{check_out} `{of_one_case}`.",
+        rf"Run `everdict retry {card.id}`, and gate its result\.": "Run this job again.",
+        r"Run `everdict retry \w+`, and gate its result\.": "Record the baseline again.",
+    }
+    for advice, replacement in instead.items():
+        # An ingest has no agent to run.
+        text = ("" if card.orchestration.ingest else replacement).join(re.split(advice, text))
+    return text.rstrip()
+
+
+def _worst_case(decision: GateRecord) -> str | None:
+    if decision.reason and decision.reason.case_id:
+        return decision.reason.case_id
+    return next((cases[0].case_id for _, cases, _ in case_groups(decision.evidence)), None)
+
+
 def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[str]:
     decision = card.decision
     headline, reason = _WITHOUT_GATE.get(outcome.code, "Could not tell"), outcome.reason
@@ -72,7 +104,7 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
         headline, reason = HEADLINES[decision.decision][0], main_reason(decision)
     yield f"## {_MARKS.get(outcome.code, '⚠️')} {headline}: {_plain(card.harness.id)} on {_plain(card.dataset.id)}"
     if reason:
-        yield f"\n{_prose(reason)}"
+        yield f"\n{_prose(_for_a_reviewer(reason, card))}"
     if card.fixes:
         yield from _fixes(card.fixes)
     if decision and (reuse := decision.evidence.reuse):
@@ -80,7 +112,7 @@ def _lines(client: Client, card: ScorecardRecord, outcome: Outcome) -> Iterator[
     if card.outcomes:
         yield from _causes(causes_of(client, card).groups)
     if decision:
-        yield from _comparison(client, decision)
+        yield from _comparison(client, card, decision)
     elif card.outcomes and card.outcomes.failed:
         yield f"\n### Failures ({card.outcomes.failed:,})\n\n| Task | Case | Why |\n|---|---|---|"
         for result in client.verdicts(card.id, _ROWS, outcome="failed"):
@@ -118,7 +150,7 @@ def _causes(groups: list[Group]) -> Iterator[str]:
         yield f"\nAnd {counted(len(groups) - CAUSES_SHOWN, 'more cause')}."
 
 
-def _comparison(client: Client, decision: GateRecord) -> Iterator[str]:
+def _comparison(client: Client, card: ScorecardRecord, decision: GateRecord) -> Iterator[str]:
     if rows := list(figures(decision.evidence)):
         yield f"\n| {figures_title(decision.evidence)} | Baseline | Now | Change | |\n|---|--:|--:|--:|---|"
         for row in rows[:FIGURES_SHOWN]:
@@ -133,7 +165,7 @@ def _comparison(client: Client, decision: GateRecord) -> Iterator[str]:
         yield from _differences(decision.evidence.reuse)
     if others := other_reasons(decision):
         yield "\n### Also\n"
-        yield from (f"- {_prose(reason)}" for reason in others)
+        yield from (f"- {_prose(_for_a_reviewer(reason, card))}" for reason in others)
     for title, effect, changed, total in dataset_changes(decision.evidence):
         items = [f"- {_plain(task_and_id(case))}" for case in changed[:_ROWS]]
         yield from _folded(f"{title} ({total:,}), {effect}", [*items, *_more(total)])

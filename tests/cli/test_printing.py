@@ -75,3 +75,19 @@ def test_the_markdown_summary_holds_no_control_character(api, tmp_path):
     summary = (tmp_path / "summary.md").read_text()
     assert "| abc ::error::forged" in summary
     assert obeyed(summary) == []
+
+
+def test_the_markdown_summary_advises_what_a_reviewer_can_run(api, tmp_path, monkeypatch):
+    def summary_of(card):
+        write_markdown(tmp_path / "summary.md", api.client, card, outcome_of(card))
+        return (tmp_path / "summary.md").read_text()
+
+    cases = [{"id": "login", "task": "yes", "expected": "yes"}]
+    baseline = api.run(an_eval("echo {{task}}", cases, trials=8))
+    origin = {"evalFile": "evals/shop.yaml"}
+    candidate = api.run(an_eval("echo no", cases, gate={"baseline": baseline["id"]}, origin=origin))
+    card = api.client.scorecard(candidate["id"])
+    assert "run `everdict run evals/shop.yaml --case login --trials 8`." in summary_of(card)
+    assert "everdict results" not in summary_of(card)
+    monkeypatch.setenv("EVERDICT_URL", "https://everdict.example.com")
+    assert f"`everdict results {card.id}`" in summary_of(card)
