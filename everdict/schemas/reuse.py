@@ -5,11 +5,20 @@ from pydantic import Field
 from everdict.schemas.base import Shape
 
 
+class Waits(Shape):
+    """This is how long a trial waited for its model when it was recorded."""
+
+    longest_ms: float = 0
+    total_ms: float = 0
+
+
 class ReusePlan(Shape):
     baseline: str = Field(description="The scorecard whose recorded replies are offered.")
     any_endpoint: bool = Field(default=False, description="Also those of endpoints that are not a provider's own.")
     refusal: str | None = Field(default=None, description="Why none of the agent's replies can be reused.")
-    at_once: bool = Field(default=False, description="The agent's replies come at once, and not at their own pace.")
+    at_once_within: Waits | None = Field(
+        default=None, description="A trial that waited no longer gets its replies at once, and not at their own pace."
+    )
 
 
 class Difference(Shape):
@@ -27,6 +36,7 @@ class TrialReuse(Shape):
     checks: int = Field(default=0, description="Calls that only checked a key and a model, and are no evidence.")
     whole: bool = Field(default=False, description="Every call was reused, so nothing was paid but checks.")
     gave_up: bool = Field(default=False, description="It hung up on a recorded reply, or stopped before the last one.")
+    waits: Waits | None = Field(default=None, description="Given if it was reused whole, and ended in the same way.")
     reused_usd: float = 0
     reused_tokens: int = 0
     check_usd: float = 0

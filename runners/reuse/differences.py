@@ -41,7 +41,7 @@ def between_requests(before: list[str], now: list[str], call: int) -> Difference
             {name.lstrip("."): side[name] for name in changed if name in side} for side in (old_fields, new_fields)
         )
         places = " and ".join(dict.fromkeys(map(_place_of_field, changed[:3])))
-        return Difference(place=places, call=call, diff=_diff(_lines(old), _lines(new)))
+        return Difference(place=places, call=call, diff=_diff(_lines(old or None), _lines(new or None)))
     for old_message, new_message in zip_longest(old_messages, new_messages):
         if _differ(old_message, new_message):
             place = _place_of_message(new_message or old_message, new_messages)

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from everdict.schemas.base import Shape
+from everdict.schemas.reuse import Waits
 
 AGENT = "agent"
 USER = "user"
@@ -42,6 +43,11 @@ class Recording(Shape):
     timed_out: bool = False
     is_cut: bool = False
     """It reached its limit, and lacks the calls after that."""
+
+    @property
+    def waits(self) -> Waits:
+        longest = max((call.latency_ms for call in self.calls), default=0)
+        return Waits(longest_ms=longest, total_ms=sum(call.waited_ms for call in self.calls))
 
 
 class StoredRecording(NamedTuple):

@@ -103,7 +103,10 @@ class Replay:
     def is_paced(self) -> bool:
         """A reply that comes at once would meet any deadline, whether it is the trial's or one in the agent's code."""
         plan, baseline = self._reuse.plan, self._baseline or Recording()
-        return not (plan and plan.at_once) or baseline.timed_out or any(call.abandoned for call in baseline.calls)
+        safe, waits = plan and plan.at_once_within, baseline.waits
+        if not safe or baseline.timed_out or any(call.abandoned for call in baseline.calls):
+            return True
+        return waits.longest_ms > safe.longest_ms or waits.total_ms > safe.total_ms
 
     def keep(self) -> None:
         """Notes that a turn has ended."""
@@ -239,6 +242,7 @@ class Replay:
         marks.whole = saw_every_call and marks.reused_calls == now.asked > 0
         if self._baseline and marks.reused_calls == now.asked:
             marks.difference = self._last_difference(self._baseline, answer)
+            marks.waits = None if marks.difference else self._baseline.waits
         stored = None
         if self._reuse.records and now.asked:
             is_cut = now.chars > limits.RECORDING_BYTES

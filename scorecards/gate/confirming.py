@@ -7,12 +7,13 @@ from django.utils import timezone
 
 from everdict.core.text import counted
 from everdict.schemas.gate_decisions import GateDecision, GatePolicy, GateReason, GateStep, TrialRequest
+from everdict.schemas.reuse import Waits
 from everdict.schemas.submissions import Budget
 from everdict.storage.paging import heavy_batches, scan
 from scorecards.budgets.metering import budget_of
 from scorecards.gate.measures import Measure
 from scorecards.gate.rejudging import child_of, is_judges_only, start_judging
-from scorecards.gate.reuse import marked_trials, may_reply_at_once
+from scorecards.gate.reuse import harmless_waits, marked_trials
 from scorecards.gate.sides import Pair, load_pair, load_side
 from scorecards.gate.stored_trials import RunLocation
 from scorecards.models import Gate, Scorecard, Step, Trial
@@ -44,7 +45,7 @@ def advance(candidate: Scorecard) -> None:
     can_spend = candidate.status == "succeeded" and not _is_broke(candidate, left)
     judges_first = pair.unjudged and gate.confirm and can_spend and not children
     step = None if judges_first else _next_step(gate, candidate, pair, children, left.runs if can_spend else 0)
-    at_once = isinstance(step, GateStep) and may_reply_at_once(candidate, step)
+    waits = harmless_waits(candidate, step) if isinstance(step, GateStep) else None
     with transaction.atomic():
         locked = Scorecard.objects.select_for_update(no_key=True).filter(pk=candidate.pk, gating=True).first()
         # Whoever else got here first has already acted on the same evidence.
@@ -57,7 +58,7 @@ def advance(candidate: Scorecard) -> None:
             started = [start_judging(gate, locked, pair.unjudged, left.usd)]
             news = f"Judging the baseline's trials of {counted(len(pair.unjudged), 'case')} as the candidate's were."
         else:
-            started = [_start_trials(gate, locked, request, step, left, at_once) for request in step.requests]
+            started = [_start_trials(gate, locked, request, step, left, waits) for request in step.requests]
             news = f"{counted(step.runs, 'more run')}, to {step.purpose}."
         Gate.objects.filter(pk=gate.pk).update(status="confirming")
         _note(candidate, "started", news)
@@ -201,7 +202,7 @@ def _images(card: Scorecard) -> set[str]:
 
 
 def _start_trials(
-    gate: Gate, candidate: Scorecard, request: TrialRequest, step: GateStep, left: _Left, at_once: bool
+    gate: Gate, candidate: Scorecard, request: TrialRequest, step: GateStep, left: _Left, waits: Waits | None
 ) -> Scorecard:
     """A step's requests run at the same time, and share the candidate's concurrency and what is left of its budget."""
     child, share = child_of(gate, candidate, request), request.runs / step.runs
@@ -212,7 +213,7 @@ def _start_trials(
     # run as the baseline's were, since a new process's first trial is slower, and latency may be what is tested.
     child.orchestration.isolate = step.purpose in (SUSPECTS, CRASHES) or None
     if plan := child.orchestration.reuse:
-        child.orchestration.reuse = plan.model_copy(update={"at_once": at_once})
+        child.orchestration.reuse = plan.model_copy(update={"at_once_within": waits})
     # A paired trial may be free, so it is not promised a paid run.
     fewest_runs = 1 if request.paired else request.runs
     child.orchestration.budget = candidate.orchestration.budget and Budget(

@@ -7,7 +7,7 @@ from pydantic import ConfigDict
 
 from everdict.schemas.base import Shape
 from everdict.schemas.gate_decisions import GateStep
-from everdict.schemas.reuse import ReusePlan, TrialReuse
+from everdict.schemas.reuse import ReusePlan, TrialReuse, Waits
 from everdict.storage.paging import scan
 from runners.reuse.recordings import AGENT, CHAINED
 from scorecards.models import Scorecard
@@ -29,12 +29,16 @@ def reuse_choice(card: Scorecard) -> bool | None:
     return (plan.any_endpoint or None) if plan else False
 
 
-def may_reply_at_once(candidate: Scorecard, step: GateStep) -> bool:
-    """The first trials had their replies at the recorded pace. If none of them gave up, the others need not wait."""
+def harmless_waits(candidate: Scorecard, step: GateStep) -> Waits | None:
+    """The first trials had their replies at the recorded pace. Those that ended as before met no deadline."""
     plan = candidate.orchestration.reuse
     if plan is None or not any(request.paired for request in step.requests):
-        return False
-    return not any(trial.agent and trial.agent.gave_up for trial in marked_trials(candidate, plan.baseline))
+        return None
+    agents = [trial.agent for trial in marked_trials(candidate, plan.baseline) if trial.agent]
+    waits = [agent.waits for agent in agents if agent.waits]
+    if not waits or any(agent.gave_up for agent in agents):
+        return None
+    return Waits(longest_ms=max(one.longest_ms for one in waits), total_ms=max(one.total_ms for one in waits))
 
 
 class _Marks(Shape):

@@ -80,8 +80,9 @@ def test_a_judge_and_a_simulated_user_are_reused(project, api):
 
 def test_a_reused_trial_keeps_its_cost_and_its_latency(project, api):
     project.record(**SMALL)
-    for recording in Recording.objects.filter(trial__number=1):
-        slow = zlib.decompress(recording.content).replace(b'"waitedMs":', b'"waitedMs":20000,"latencyMs":')
+    # The first trials are paced by `latencyMs`, and so show in no time that such waits are harmless.
+    for recording in Recording.objects.all():
+        slow = re.sub(rb'"waitedMs":[\d.]+', b'"waitedMs":20000,"latencyMs":1', zlib.decompress(recording.content))
         Recording.objects.filter(pk=recording.pk).update(content=zlib.compress(slow))
 
     def second_trial(gated):
@@ -108,9 +109,15 @@ def test_a_break_that_spares_the_first_trials_is_shown_from_later_ones(project, 
     project.record(cases=3)
     edit = "def answer(task, trial):\n    return converse(task) + 'oops' * (trial > 1)"
     printed = project.command("run", edit=edit, **REUSE).stdout
-    [named] = re.findall(r"everdict\sresults\s(\w+)", printed)
+    [named] = set(re.findall(r"everdict\sresults\s(\w+)", printed))
     assert "actual: word0oops" in printed
     assert api.get(f"/scorecards/{named}/verdicts", outcome="failed")["items"]
+
+
+def test_more_evidence_on_a_suspect_is_asked_of_live_replies(project):
+    project.record(cases=3)
+    edit = "def answer(task, trial):\n    return converse(task) + 'oops' * (task == 'word0' and trial in (2, 4, 6))"
+    assert "--trials 8 --no-reuse" in project.command("run", edit=edit, **REUSE).stdout
 
 
 def test_the_first_difference_is_shown_once_in_the_terminal_the_markdown_and_compare(project):

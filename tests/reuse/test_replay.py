@@ -1,6 +1,7 @@
 """The rules of matching and of what may be served."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
@@ -8,9 +9,10 @@ from hypothesis import strategies as st
 
 from everdict.core import limits
 from everdict.core.masking import SecretMask
-from everdict.schemas.reuse import ReusePlan
+from everdict.schemas.reuse import ReusePlan, Waits
 from runners.reuse.checks import LiveChecks
 from runners.reuse.differences import between_requests
+from runners.reuse.recordings import RecordedCall, Recording, StoredRecording
 from runners.reuse.replay import Answer, Replay, Reuse
 from runners.reuse.requests import Request
 from runners.reuse.texts import Varying, storable_reply
@@ -140,3 +142,15 @@ def test_a_long_line_is_shown_where_it_changes():
         "Today is Monday.",
         "Today is Friday.",
     ]
+
+
+def test_a_new_parameter_is_shown_alone():
+    assert between_requests(request().parts, request(temperature=2).parts, 1).diff == "+ temperature: 2"
+
+
+@pytest.mark.parametrize(("latencies", "is_paced"), [([100, 50], False), ([101], True), ([60, 60, 60], True)])
+def test_a_trial_that_waited_longer_than_any_that_met_no_deadline_keeps_its_pace(latencies, is_paced):
+    calls = [RecordedCall(digest="", parts=[], latency_ms=one, waited_ms=one) for one in latencies]
+    stored = StoredRecording.of(Recording(calls=calls), datetime.now(UTC), False)
+    plan = ReusePlan(baseline="b", at_once_within=Waits(longest_ms=100, total_ms=150))
+    assert Replay(Reuse(plan, False, LiveChecks(), MASK), stored).is_paced is is_paced
