@@ -1,4 +1,7 @@
-"""5,000 judged trials on three workers, while workers, beat, Redis and PostgreSQL are killed, frozen and restarted."""
+"""5,000 judged trials on three workers, while workers, beat, Redis and PostgreSQL are killed, frozen and restarted.
+
+Even seeds run a command. Odd ones hold conversations with a Python agent, whose model calls pass the gateway.
+"""
 
 import argparse
 import shutil
@@ -25,7 +28,7 @@ def main() -> None:
     for seed in arguments.seeds:
         # The folder, with every process's log, is kept if the seed fails.
         folder = Path(tempfile.mkdtemp(prefix=f"everdict-chaos-{seed}-"))
-        reports.append(run_chaos(folder, seed, arguments.trials, arguments.lease_sec))
+        reports.append(run_chaos(folder, seed, arguments.trials, arguments.lease_sec, conversations=seed % 2 == 1))
         shutil.rmtree(folder)
         show(seed, list(reports[-1]))
     show("mid", [median(column) for column in zip(*reports, strict=True)])

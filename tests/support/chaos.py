@@ -7,8 +7,10 @@ import contextlib
 import random
 import shutil
 import signal
+import sys
 import threading
 import time
+from collections import Counter
 from typing import NamedTuple
 
 import psutil
@@ -31,6 +33,19 @@ FAULTS = (
     "restart_postgres",
 )
 TRIALS = 5
+# It logs the start of each conversation, and says what its model makes of each turn.
+PYTHON_AGENT = """
+import json, os, time, urllib.request
+
+def answer(task):
+    if task == "hello":
+        with open(os.environ["STARTS"], "a") as log:
+            log.write("started\\n")
+    time.sleep(0.05)
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": task}]}).encode()
+    with urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body) as reply:
+        return json.load(reply)["choices"][0]["message"]["content"]
+"""
 
 
 class Report(NamedTuple):
@@ -140,13 +155,34 @@ def _chaos(folder, seed, lease_sec):
     shutil.rmtree(services.SCRATCH / name)
 
 
-def run_chaos(folder, seed, trials, lease_sec):
+def _as_conversations(body, client, model, log):
+    """Gives the eval to a Python agent on warm workers, with two turns a case and its calls through the gateway."""
+    files = [{"path": "agent.py", "blob": client.upload_bytes(PYTHON_AGENT.encode())}]
+    env = {"OPENAI_BASE_URL": f"{model.origin}/v1", "STARTS": str(log)}
+    body["harness"] = {
+        "id": "agent",
+        "python": "agent:answer",
+        "interpreter": sys.executable,
+        "files": files,
+        "env": env,
+    }
+    body["dataset"]["cases"] = [row | {"task": "hello", "turns": [row["task"]]} for row in body["dataset"]["cases"]]
+
+
+def _model_calls(client, scorecard_id):
+    """Counts the trials by the number of model calls in their trace."""
+    results = client.items(f"/scorecards/{scorecard_id}/results")
+    return Counter(sum(event["kind"] == "llm_call" for event in result["trace"]) for result in results)
+
+
+def run_chaos(folder, seed, trials, lease_sec, conversations=False):
     """Raises AssertionError unless the scorecard ends just as it would have on a calm fleet."""
     log, nap = folder / "starts.log", f"0.100{services.free_port()}"
     rows = [row | {"expected": "other"} if n % 10 == 0 else row for n, row in enumerate(cases(trials // TRIALS))]
     command = f"echo {{{{case_id}}}} >> {log}; sleep {nap}; echo {{{{task}}}}"
     with (
         MockModel(failing("word1")) as model,
+        MockModel(lambda request: request.prompt) as echo,
         MockModel(Raw(204)) as receiver,
         _chaos(folder, seed, lease_sec) as chaos,
         connect(chaos.fleet.url, chaos.fleet.key) as client,
@@ -154,6 +190,8 @@ def run_chaos(folder, seed, trials, lease_sec):
         client.request("PUT", "/secrets/HOOK", {"value": "made-up", "origins": [receiver.origin]})
         options = {"trials": TRIALS, "concurrency": 24, "retries": 0, "judges": [a_judge(model)]}
         body = an_eval(command, rows, webhook={"url": receiver.origin, "secret": "HOOK"}, **options)
+        if conversations:
+            _as_conversations(body, client, echo, log)
         began, scorecard_id = time.monotonic(), client.request("POST", "/scorecards", body)["id"]
         stall = chaos.until_published(trials)
         seconds = time.monotonic() - began
@@ -164,6 +202,7 @@ def run_chaos(folder, seed, trials, lease_sec):
         services.until(lambda: chaos.count("outboxentry WHERE published_at IS NULL") == [0], 60, 0.2)
         client.wait(scorecard_id)
         card = client.scorecard(scorecard_id, inline=0)
+        model_calls = _model_calls(client, scorecard_id)
         left = chaos.count("run WHERE status = 'running'", "trial WHERE lease IS NOT NULL", "slot")
         stored = chaos.count("receipt", "judgment", "outboxentry WHERE kind = 'webhook'", "scoringrevision")
     judged = next(metric for metric in card.summary if metric.metric == "judge:right")
@@ -172,6 +211,7 @@ def run_chaos(folder, seed, trials, lease_sec):
     assert left == [0, 0, 0], (card.error, stored, left)
     assert card.outcomes.passed == trials * 9 // 10, card.outcomes
     assert card.outcomes.failed == trials // 10, card.outcomes
+    assert model_calls == {2 if conversations else 0: trials}
     assert judged.count == trials
     assert round(judged.mean * trials) == TRIALS * sum("word1" not in r["task"] for r in rows)
     assert len({request.headers["webhook-id"] for request in receiver.requests}) == 1
