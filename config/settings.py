@@ -218,6 +218,8 @@ CELERY_BEAT_SCHEDULE = {
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
 CELERY_RESULT_BACKEND = REDIS_URL or "cache+memory://"
 CELERY_RESULT_BACKEND_TRANSPORT_OPTIONS = {"retry_policy": {"max_retries": 1}}
-CELERY_BROKER_TRANSPORT_OPTIONS = {} if FLEET else {"polling_interval": 0.01}
+# Each release has queues of its own, so during an upgrade an older worker never takes work that it cannot read.
+# What was left in the older queues is sent again by the reconciler.
+CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": "everdict-0.2:"} if FLEET else {"polling_interval": 0.01}
 CELERY_WORKER_DISABLE_PREFETCH = FLEET
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if FLEET else 0

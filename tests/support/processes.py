@@ -21,6 +21,7 @@ class Shell:
     """A folder and an environment to run commands in."""
 
     def __init__(self, folder, **variables):
+        self.program = EVERDICT
         self.folder = Path(folder)
         self.folder.mkdir(exist_ok=True)
         inherited = {
@@ -40,7 +41,7 @@ class Shell:
 
     def run(self, *arguments, expect=0, stdin="", **variables):
         done = subprocess.run(
-            [EVERDICT, *map(str, arguments)],
+            [self.program, *map(str, arguments)],
             cwd=self.folder,
             env=self.env | variables,
             input=stdin,
@@ -66,7 +67,7 @@ class Shell:
     def start(self, *arguments, **variables):
         log = self.folder / f"{arguments[0]}-{len(self.started)}.log"
         with log.open("w") as output:
-            command = [EVERDICT, *map(str, arguments)]
+            command = [self.program, *map(str, arguments)]
             process = subprocess.Popen(command, cwd=self.folder, env=self.env | variables, stdout=output, stderr=output)
         process.log = log
         self.started.append(process)
