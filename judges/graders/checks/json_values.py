@@ -11,6 +11,7 @@ from everdict.core.text import one_line
 MISSING: Any = object()
 _START = re.compile(r"[\[{]")
 _MOST_STARTS = 2000
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["/\\])++')
 # Python's reader accepts NaN and Infinity, which JSON does not have, and `int` raises ValueError for them.
 _DECODER = json.JSONDecoder(parse_constant=int)
 
@@ -40,6 +41,11 @@ def json_within(text: str) -> Iterator[Any]:
         with suppress(ValueError, RecursionError):
             value, position = _DECODER.raw_decode(text, start.start())
             yield value
+
+
+def unescaped(text: str) -> str:
+    """Reads JSON's escapes for letters and marks wherever they stand, since JSON may be fenced or cut off."""
+    return _ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text)
 
 
 def same_value(expected: Any, actual: Any) -> bool:

@@ -11,7 +11,7 @@ from everdict.schemas.graders import TextCheckType
 from everdict.schemas.scores import Score
 from judges.graders.base import GradeContext
 from judges.graders.checks.base import AnswerCheck
-from judges.graders.checks.json_values import MISSING, json_object, json_value
+from judges.graders.checks.json_values import MISSING, json_value, unescaped
 from judges.graders.patterns import last_match, valid_pattern
 
 
@@ -60,7 +60,10 @@ class TextCheck(AnswerCheck):
     def grade_text(self, text: str, context: GradeContext) -> list[Score]:
         name = f"not-{self.type}" if self.negated else self.type
         wanted = name if self.value is None else f"{name}: {as_text(self.value)}"
-        return self.pass_or_fail(self._holds(text) != self.negated, {"expected": wanted, "extracted": text})
+        # JSON may spell a forbidden word with escapes, as Python's writer does for every letter with an accent.
+        readings = {text, unescaped(text)} if self._forbids else {text}
+        passes = all(self._holds(reading) != self.negated for reading in readings)
+        return self.pass_or_fail(passes, {"expected": wanted, "extracted": text})
 
     def _holds(self, answer: str) -> bool:
         texts = self._texts
@@ -75,9 +78,6 @@ class TextCheck(AnswerCheck):
                 return answer.startswith(texts[0])
             case "regex":
                 return last_match(texts[0], answer, by_line=False) is not None
-        if self._forbids and "\\u" in answer and (value := json_object(answer)):
-            # JSON may spell a forbidden word with escapes, as Python's writer does for every letter with an accent.
-            answer += f"\n{as_text(value)}"
         if self.type.startswith("icontains"):
             answer, texts = answer.casefold(), [text.casefold() for text in texts]
         found = [text in answer for text in texts]
