@@ -18,6 +18,7 @@ from everdict.datasets.assertions import (
 from everdict.errors import BadRequest
 from everdict.importing.judging import JudgeWriter, needs_a_model
 from everdict.importing.models import Provider
+from everdict.importing.patterns import as_javascript_reads
 from everdict.importing.source import FILE, Source, as_list, is_code, mapping
 from everdict.importing.suite import Test
 from everdict.importing.templates import map_texts, plain_variables, render, with_placeholders
@@ -30,7 +31,6 @@ _OTHER_CONTEXT = re.compile(
 )
 _OUTPUT_AS_OBJECT = re.compile(r"""output(?:\[['"]|\.get\(|\??\.(?!length\b)[A-Za-z_]\w*\b(?!\())""")
 _LIKE_A_PLACEHOLDER = re.compile(r"\{\{ *[A-Za-z_]")
-_ASCII_IN_JAVASCRIPT = re.compile(r"\\[bdwBDW]")
 _DIFFERENCES = {
     "is-refusal": "It looks for other phrases than promptfoo does, and an apology alone is no refusal.",
     "rouge-n": "It splits a few marks, such as quotes, in another way, which can move a score slightly.",
@@ -101,8 +101,8 @@ class GraderWriter:
         if grader["id"] == "assertion":
             self._complete_script(grader["config"], test)
         config = grader["config"]
-        if config.get("type") == "regex" and _ASCII_IN_JAVASCRIPT.search(config.get("value", "")):
-            config["value"] = f"(?a){config['value']}"
+        if config.get("type") == "regex" and "value" in config:
+            config["value"] = as_javascript_reads(config["value"])
         if why := _DIFFERENCES.get(base_type(assertion)):
             self._source.differs(f"The assertion {base_type(assertion)}", why)
         return grader

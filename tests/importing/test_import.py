@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 
 from everdict.client import load_eval
 from everdict.errors import BadRequest, Conflict
+from everdict.importing.patterns import as_javascript_reads
 from everdict.importing.promptfoo import import_config
+from judges.graders.patterns import last_match
 from tests.docs.kit import ROOT
 from tests.support import promptfoo
 from tests.support.evals import an_eval
@@ -241,3 +243,17 @@ def test_a_prompt_with_no_variable_or_of_whole_messages_reaches_the_model(
     imported(prompts=[prompt], providers=["openai:m"], tests=[{"vars": {"history": messages}}])
     assert outcomes(api, tmp_path / "eval.yaml") == {"test-1": "passed"}
     assert model.requests[0].body["messages"] == messages
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "matches"),
+    [
+        (r"^\d$", "٣", False),
+        (r"\d\skm\b", "5\u202fkmé", True),
+        (r"^[\w\s]+$", "a\xa0b", True),
+        (r"^[\w\s]+$", "é b", False),
+        (r"^[^\d]\S\\d$", "٣é\\d", True),
+    ],
+)
+def test_a_pattern_has_javascripts_digits_letters_and_spaces(pattern, text, matches):
+    assert (last_match(as_javascript_reads(pattern), text) is not None) is matches
