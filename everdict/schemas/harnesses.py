@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from everdict.core import limits
-from everdict.core.documents import with_numbers
+from everdict.core.documents import SpelledNumber, with_numbers
 from everdict.schemas.base import (
     Command,
     KindConfig,
@@ -116,6 +116,15 @@ CODING_AGENTS = ("claude-code", "codex")
 _FOR_SERVICES = ("url", "api_key_secret", "services", "front_door")
 
 
+def with_json_params(harness: Any, params: list[tuple[str, Any]]) -> Any:
+    """Params are stored as text, so a Python agent's harness lists those that were written as numbers or booleans."""
+    names = [name for name, value in params if isinstance(value, int | float | SpelledNumber)]
+    if not (names and isinstance(harness, dict) and harness.get("python")):
+        return harness
+    listed = harness.get("jsonParams", [])
+    return harness | {"jsonParams": sorted({*map(str, listed), *names})} if isinstance(listed, list) else harness
+
+
 class HarnessSpec(Shape):
     kind: Name = Field(
         default="command", description="command, python, oracle, claude-code, codex, service, or a plug-in's."
@@ -133,6 +142,9 @@ class HarnessSpec(Shape):
     setup: list[Command] = []
     env: Environment = {}
     params: dict[VariableName, Text] = {}
+    json_params: list[VariableName] = Field(
+        default=[], description="The params that a Python agent gets as numbers or booleans. Default: those written so."
+    )
     model: Text | None = None
     image: Image | None = None
     resources: Resources | None = None
@@ -142,9 +154,21 @@ class HarnessSpec(Shape):
     replayable: bool = False
     description: Text | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _params_keep_their_types(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return written
+        tables = [part.get("params") for part in (written, written.get("pins")) if isinstance(part, dict)]
+        return with_json_params(
+            written, [pair for table in tables if isinstance(table, dict) for pair in table.items()]
+        )
+
     @model_validator(mode="after")
     def _python_is_a_kind(self) -> Self:
         if self.python is None:
+            if self.json_params:
+                raise ValueError("'jsonParams' needs 'python', since any other agent gets its params as text")
             if self.kind == "python" or self.interpreter or self.isolate:
                 raise ValueError("'interpreter', 'isolate' and kind: python need 'python', as in python: agent:answer")
         elif self.command:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 from everdict.core import limits
 from everdict.core.text import one_line
 from everdict.schemas.base import Shape, Text
-from everdict.schemas.harnesses import HarnessChoice, HarnessRef, InlineHarness, Pins, is_reference
+from everdict.schemas.harnesses import HarnessChoice, HarnessRef, InlineHarness, Pins, is_reference, with_json_params
 from everdict.schemas.registry import LATEST
 
 MATRIX_ID_PREFIX = "matrix-"
@@ -115,6 +115,26 @@ def with_whole_harnesses(document: Any) -> Any:
             raise ValueError("beside matrix.harness, 'harness' may only hold settings that those harnesses share")
         listed = [_with_shared(harness, shared) for harness in listed]
     return document | {"harness": listed[0], "matrix": matrix | {"harness": listed}}
+
+
+def with_typed_params(document: Any) -> Any:
+    """Returns an eval's document in which each Python agent knows which of the matrix's params are not text."""
+    matrix = document.get("matrix") if isinstance(document, dict) else None
+    if not isinstance(matrix, dict) or "harness" not in document:
+        return document
+    axes = {str(key).removeprefix("params."): axis for key, axis in matrix.items() if _PARAM.fullmatch(str(key))}
+    if isinstance(matrix.get("params"), dict):
+        axes |= matrix["params"]
+    params = [(name, value) for name, axis in axes.items() for value in _values_of(axis)]
+    if isinstance(matrix.get("harness"), list):
+        matrix = matrix | {"harness": [with_json_params(harness, params) for harness in matrix["harness"]]}
+    return document | {"harness": with_json_params(document["harness"], params), "matrix": matrix}
+
+
+def _values_of(axis: Any) -> list[Any]:
+    if isinstance(axis, dict):
+        return list(axis.values())
+    return axis if isinstance(axis, list) else []
 
 
 def _with_shared(harness: Any, shared: dict[str, Any]) -> Any:

@@ -11,7 +11,7 @@ from everdict.schemas.conversations import UserSpec
 from everdict.schemas.gate_records import GateChoice
 from everdict.schemas.harnesses import HarnessChoice, named_or_inline
 from everdict.schemas.judges import JudgeChoice
-from everdict.schemas.matrix_axes import Axes, with_whole_harnesses
+from everdict.schemas.matrix_axes import Axes, with_typed_params, with_whole_harnesses
 from everdict.schemas.model_specs import ModelPrices
 from everdict.schemas.patterns import matching
 from everdict.schemas.platforms import SinkSpec
@@ -153,7 +153,7 @@ class Submission(Grading, BatchOptions):
     @model_validator(mode="before")
     @classmethod
     def _harnesses_of_matrix(cls, document: Any) -> Any:
-        return with_whole_harnesses(document)
+        return with_typed_params(with_whole_harnesses(document))
 
 
 class AdHocTask(Shape):

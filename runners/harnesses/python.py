@@ -1,5 +1,7 @@
 """The Python harness calls a function of the user's: on warm workers, or in the trial's own sandbox if it must."""
 
+import json
+import re
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from runners.gateway.callers import SharedProcess
 
 _OFFERED = ("vars", "params", "model", "messages", "case_id", "trial")
+_NUMBER_OR_BOOLEAN = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
 
 
 class PythonHarness(CommandHarness):
@@ -153,11 +156,15 @@ class PythonHarness(CommandHarness):
         case = job.case
         if "messages" not in names and len(case.messages) > 1 and job.turn == 1:
             raise TrialError(UNUSABLE, f"{_sees_one_message(case)}: {self.spec.python} has no parameter `messages`.")
-        params = {name: job.value(name) for name in self.spec.params}
+        params = {name: self._param(job, name) for name in self.spec.params}
         values = {"vars": case.vars, "params": params, "model": self.spec.model}
         offered: dict[str, Any] = values | {"messages": case.conversation, "case_id": case.id, "trial": job.trial}
         given = {name: value for name, value in offered.items() if name in names and value is not None}
         return {"values": given | {"task": case.prompt}}
+
+    def _param(self, job: Job, name: str) -> Any:
+        text = job.value(name)
+        return json.loads(text) if name in self.spec.json_params and _NUMBER_OR_BOOLEAN.fullmatch(text) else text
 
     def argv(self, job: Job) -> list[str]:
         function = self._function

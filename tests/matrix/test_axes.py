@@ -92,3 +92,10 @@ def test_a_matrix_that_cannot_be_meant_is_refused_with_its_cause(matrix, message
 def test_a_schedule_refuses_a_matrix():
     with pytest.raises(BadRequest, match="takes no 'matrix'"):
         parse(ScheduleSpec, {"name": "n", "cron": "0 0 * * *", "runTemplate": an_eval(matrix={"model": ["a"]})})
+
+
+@pytest.mark.parametrize("harnesses", [{}, {"harness": [{"python": "a:b"}, {"python": "a:c"}]}])
+def test_a_python_agent_is_told_which_values_are_not_text(harnesses):
+    matrix = {"params.rerank": {"on": True, "off": False}, "params": {"k": [3, "all"], "order": ["1", "2"]}}
+    document = an_eval(matrix=matrix | harnesses) | {"harness": {"python": "a:b", "params": {"seed": 7}}}
+    assert {tuple(variant.harness.json_params) for variant in variants(document).values()} == {("k", "rerank", "seed")}

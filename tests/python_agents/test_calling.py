@@ -17,13 +17,12 @@ def test_the_function_gets_the_values_that_it_declares(api, place):
     """
     chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
     case = {"id": "one", "task": chat, "expected": "x", "vars": {"city": "Oslo"}}
-    result = api.only_result(
-        python_eval(api, source, [case], harness={"params": {"tone": "dry"}, "model": "m"} | place)
-    )
+    params = {"tone": "dry", "rerank": False, "k": 3, "temperature": 0.5, "order": "12"}
+    result = api.only_result(python_eval(api, source, [case], harness={"params": params, "model": "m"} | place))
     assert json.loads(answer_of(result)) == {
         "question": "Hi",
         "vars": {"city": "Oslo"},
-        "params": {"tone": "dry"},
+        "params": params,
         "model": "m",
         "messages": chat,
         "case_id": "one",
