@@ -16,7 +16,7 @@ from tests.support.processes import Shell
 
 ROOT = Path(__file__).parents[1]
 LOOKS = {
-    "light": {"viewport": {"width": 1440, "height": 1000}},
+    "light": {"viewport": {"width": 1440, "height": 1240}},
     "dark": {"viewport": {"width": 1366, "height": 900}, "color_scheme": "dark"},
     "phone": {"viewport": {"width": 390, "height": 844}},
 }

@@ -81,6 +81,8 @@ def store_secret(page_request: PageRequest) -> HttpResponse:
 
 def _origin(address: str) -> str:
     """People paste a base URL, or type only the host."""
+    if "*" in address:
+        raise BadRequest("origins: A * stands for nothing here. Name each host.")
     try:
         return origin_of(address if "://" in address else f"https://{address}")
     except BadRequest as error:

@@ -67,6 +67,11 @@ def test_every_page_opens_on_postgresql_and_fits_a_phone(served, page, pair):
         assert not overflows(page), path
     expect(page.locator("#cases").get_by_text("expected: word1")).to_be_visible()
     assert complaints == []
+    report = page.context.new_page()
+    report.set_viewport_size({"width": 320, "height": 800})
+    report.set_content(served.http.get(f"/scorecards/{pair[1]}/report").text)
+    assert not overflows(report)
+    report.close()
 
 
 def test_use_in_a_scorecard_runs_the_version_that_was_shown(served, page):

@@ -91,6 +91,7 @@ def test_a_new_value_goes_where_the_old_one_went(idle_api, admin):
     idle_api.put("/secrets/KEY", {"value": "another"})
     assert store(sandbox="on") == (True, both)
     assert store(edited="KEY") == (False, [])
+    assert admin.post("settings/secrets/store", name="KEY", value="made-up", origins="*.example").status_code == 400
 
 
 def test_a_label_is_its_authors_own(api, admin, member):

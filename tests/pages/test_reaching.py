@@ -35,6 +35,7 @@ def test_the_trend_measures_each_harness_against_itself(api, admin):
     for baseline, changes in (("first", [0, 0, 0, 0.5]), ("previous", [None, None, 0, 0.5])):
         points = admin.get(f"trend?baseline={baseline}").context["trend"].points
         assert [point.delta_vs_baseline for point in points] == changes
+    assert admin.text("trend").count("% baseline") == 2
 
 
 def test_analytics_page_through_every_row_keep_their_form_and_remember_the_dataset(api, admin, monkeypatch):
