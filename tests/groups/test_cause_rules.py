@@ -207,3 +207,8 @@ def test_failures_at_random_are_seldom_concentrated():
             samples.append(Sample(size, inside, totals - inside))
         alarms += any(concentrations(samples, len(cases), len(totals)))
     assert alarms <= 400 * 0.02
+
+
+def test_a_name_of_any_usual_shape_splits_no_cause():
+    names = ("Ann Lee", "Bo Chan", "Hal van Dam", "Pat O'Brien", "Anne-Marie McKay")
+    assert set(patterns_of({f"user {name} not found": 20 for name in names}).values()) == {"user … not found"}

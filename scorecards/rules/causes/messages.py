@@ -23,6 +23,7 @@ _IS_A_NAME = re.compile(r"""['"`]|[A-Z]|\S*[_/.-]\w""")
 _IS_A_PLACE = re.compile(r"""['"`]?(?:[\w.-]+(?:/[\w.-]+)*/[\w-]+\.\w+|[a-z]+(?:[.-][a-z]+)+)['"`]?$""")
 # What follows one of these is a state, as in "is read-only" and "was Cancelled".
 _BEFORE_A_STATE = {"is", "are", "was", "were", "be", "been", "not", "status", "state"}
+_WITHIN_A_NAME = {"van", "von", "der", "den", "de", "del", "da", "di", "dos", "la", "le", "al", "bin"}
 _SEPARATORS = {",", ":", ";", "=", "(", ")", "[", "]", "{", "}"}
 # This many messages that differ only in one place show that the place holds a value. Plain words need more proof.
 _VARIANTS_OF_A_NAME, _VARIANTS_OF_A_WORD = 4, 8
@@ -59,12 +60,17 @@ def _without_names(form: Words) -> Words:
         if " " in word:
             word = f"{word[0]}{' '.join(_without_names(tuple(word[1:-1].split())))}{word[-1]}"
         # A capital also starts a sentence, and what follows a colon or a status code.
-        looks_proper = (word.istitle() and word.isalpha()) or ("_" in word and word.isidentifier() and word.islower())
-        is_proper = looks_proper and (in_a_name or before.islower())
+        is_proper = (_looks_proper(word) and (in_a_name or before.islower())) or (in_a_name and word in _WITHIN_A_NAME)
         in_a_name = before not in _BEFORE_A_STATE and (is_proper or bool(_IS_A_PLACE.match(word)))
         words.append(GAP if in_a_name else word)
     # A message that is only a name, such as a missing key, has nothing else to be known by.
     return _with_gaps_joined(words) if set(words) - {GAP} else form
+
+
+def _looks_proper(word: str) -> bool:
+    if "_" in word:
+        return word.isidentifier() and word.islower()
+    return word.removeprefix("Mc").istitle() and all(part.isalpha() for part in re.split("['’-]", word))
 
 
 def _shared_openings(cases: Mapping[Words, int]) -> dict[Words, Words]:
