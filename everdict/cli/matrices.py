@@ -31,17 +31,17 @@ def matrix_lines(client: Client, matrix: MatrixRecord) -> Iterator[Line]:
 
 
 def _fitted(rows: list[VariantRow]) -> list[Line]:
-    """Where a terminal would wrap the rows, each name has a line of its own, above its figures."""
+    """Where a terminal would wrap the rows, each name and id have a line of their own, above its figures."""
     columns = _columns(rows)
     whole = _table(columns)
     width = max(map(len, plain_text(whole).splitlines()))
     if not sys.stdout.isatty() or width <= shutil.get_terminal_size().columns:
         return whole
-    marks, names = columns.pop(""), columns.pop("VARIANT")
+    marks, names, ids = columns.pop(""), columns.pop("VARIANT"), columns.pop("ID")
     heading, *figures = _table(columns, indent="  ")
     lines = [heading]
-    for mark, name, row in zip(marks, names, figures, strict=True):
-        lines += [[mark or " ", " ", name], row]
+    for mark, name, id, row in zip(marks, names, ids, figures, strict=True):
+        lines += [[mark or " ", " ", name, (f"  ID {id}", "dim")], row]
     return lines
 
 

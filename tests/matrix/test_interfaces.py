@@ -41,7 +41,7 @@ def test_a_terminal_too_narrow_for_the_rows_has_each_name_above_its_figures(api,
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     lines = plain_text(matrix_lines(api.client, finished(api, body))).splitlines()
     assert max(map(len, lines)) <= 100
-    assert sum("style=" in name and "100.0%" in figures for name, figures in pairwise(lines)) == 2
+    assert sum("style=" in name and " ID " in name and "100.0%" in figures for name, figures in pairwise(lines)) == 2
 
 
 def test_after_ctrl_c_one_resume_finishes_every_variant(shell, tmp_path):
