@@ -227,7 +227,9 @@ def test_the_report_reads_in_firefox(served, pair, tmp_path):
     with (report := tmp_path / "report.html").open("wb") as file:
         served.client.download(f"/scorecards/{pair[1]}/report", file)
     script = """
+        const arrived = new Promise((resolve) => addEventListener("hashchange", resolve));
         [...document.links].find((link) => link.textContent === "c2").click();
+        await arrived;
         await new Promise(requestAnimationFrame);
         const page = document.documentElement;
         return JSON.stringify({
