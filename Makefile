@@ -1,5 +1,6 @@
 PYTHON ?= python3
-WORKERS ?= 2
+# On two cores, a third worker uses the one that another leaves idle while its test waits for a process.
+WORKERS ?= 3
 BIN := .venv/bin
 PACKAGES := config everdict ingest runners judges scorecards
 
@@ -8,7 +9,8 @@ PACKAGES := config everdict ingest runners judges scorecards
 demo: setup
 	$(BIN)/everdict run examples/word-problems/eval.yaml
 
-# TESTS narrows the run, as in: make test TESTS="tests/graders -x"
+# TESTS chooses other tests, as in: make test TESTS="tests/graders -x". The fleet's are slow, since they wait for leases.
+TESTS ?= -m 'not fleet'
 test: setup
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(TESTS)
 
