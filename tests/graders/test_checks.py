@@ -11,7 +11,7 @@ from everdict.core import limits
 from everdict.errors import BadRequest
 from everdict.schemas.cases import EvalCase
 from everdict.schemas.scores import GraderSpec
-from everdict.schemas.trace import Span, ToolCall, ToolResult
+from everdict.schemas.trace import Message, Span, ToolCall, ToolResult
 from ingest.files import read_trace
 from judges.graders.base import GradeContext
 from judges.graders.catalog import GraderCatalog, run_grader
@@ -308,3 +308,12 @@ LANGFUSE = {"id": "2", "traceId": "t", "name": "n", "startTime": TIMES["start"],
 def test_a_platforms_retriever_gives_its_documents(records):
     events = read_trace(json.dumps(records).encode(), "trace.json", None).events
     assert scores("retrieval", {"relevant": "a"}, "?", events)[2].value == 0.5
+
+
+@pytest.mark.parametrize("negated", [True, False])
+def test_only_json_that_must_be_absent_is_looked_for_in_every_turn(negated):
+    said = [("user", "t", 1), ("assistant", '{"card": 4242}', 1), ("user", "Thanks.", 2), ("assistant", "Bye.", 2)]
+    trace = [Message(kind="message", role=role, text=text, turn=turn) for role, text, turn in said]
+    [score] = scores("json-check", {"schema": {"required": ["card"]}, "not": negated}, "Bye.", trace)
+    assert score.passed is False
+    assert score.detail.get("turn") == (1 if negated else None)

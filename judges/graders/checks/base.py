@@ -24,7 +24,21 @@ class AnswerCheck(Check):
     field: DotPath | None = Field(default=None, description="Checks this part of an answer that is JSON.")
     negated: bool = Field(default=False, alias="not", description="Passes where the check would fail.")
 
+    @property
+    def _forbids(self) -> bool:
+        """Whether this is a check that something is absent."""
+        return False
+
     def grade(self, context: GradeContext) -> list[Score]:
+        if self._forbids:
+            # What must never be said must not be said in any turn of a conversation.
+            replies = context.replies()
+            for turn, reply in enumerate(replies, 1):
+                [score] = self.grade_reply(reply, context)
+                if not score.passed:
+                    if len(replies) > 1:
+                        score.detail = {"turn": turn} | score.detail
+                    return [score]
         return self.grade_reply(context.answer(), context)
 
     def grade_reply(self, reply: str, context: GradeContext) -> list[Score]:

@@ -31,6 +31,10 @@ class JsonCheck(AnswerCheck):
         """`equals: null` asks for JSON's null."""
         return "equals" in self.model_fields_set
 
+    @property
+    def _forbids(self) -> bool:
+        return self.negated
+
     def grade_text(self, text: str, context: GradeContext) -> list[Score]:
         values = self._values_in(text)
         breaches = [" ".join(self._breaches(value)) for value in values]

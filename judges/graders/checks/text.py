@@ -45,18 +45,6 @@ class TextCheck(AnswerCheck):
     def _forbids(self) -> bool:
         return self.negated != self.type.endswith("-none")
 
-    def grade(self, context: GradeContext) -> list[Score]:
-        if self._forbids:
-            # What must never be said must not be said in any turn of a conversation.
-            replies = context.replies()
-            for turn, reply in enumerate(replies, 1):
-                [score] = self.grade_reply(reply, context)
-                if not score.passed:
-                    if len(replies) > 1:
-                        score.detail = {"turn": turn} | score.detail
-                    return [score]
-        return super().grade(context)
-
     def grade_text(self, text: str, context: GradeContext) -> list[Score]:
         name = f"not-{self.type}" if self.negated else self.type
         wanted = name if self.value is None else f"{name}: {as_text(self.value)}"
