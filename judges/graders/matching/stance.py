@@ -196,6 +196,7 @@ _OPENING_WORD = re.compile(
 )
 _NOT_YET = re.compile(r"(?:(?P<promise>will|'ll) be|waiting to be|\b(?:once|until|before|as soon as)(?: \w+){1,3}) $")
 _LIST_OF_WORDS = re.compile(r"\b(?P<first>[\w-]+), (?:[\w-]+, ){0,20}[\w-]+,? and [\w-]+")
+_LIST_WITHOUT_AND = re.compile(r"\b(?P<first>[\w-]+), (?:[\w-]+, ){1,20}[\w-]+[.!]?$")
 
 
 def lies_ahead(before: str, task: str) -> bool:
@@ -221,9 +222,18 @@ def repeats_task(sentence: str, start: int, end: int, task: str) -> bool:
 
 def is_one_of_many(sentence: str, start: int, end: int, task: str) -> bool:
     """Whether the phrase is one word in a list of three or more."""
+    return _is_listed(_LIST_OF_WORDS, sentence, start, end, task)
+
+
+def is_one_of_many_labels(sentence: str, start: int, end: int, task: str) -> bool:
+    """Whether the phrase is one word in a list with only commas, as in "billing, technical, shipping"."""
+    return _is_listed(_LIST_WITHOUT_AND, sentence, start, end, task)
+
+
+def _is_listed(form: re.Pattern[str], sentence: str, start: int, end: int, task: str) -> bool:
     if " " in sentence[start:end] or sentence[start:end] in task:
         return False
     return any(
         found.start() <= start and end <= found.end() and not _OPENING_WORD.fullmatch(found["first"])
-        for found in _LIST_OF_WORDS.finditer(sentence, max(start - 200, 0), end + 200)
+        for found in form.finditer(sentence, max(start - 200, 0), end + 200)
     )

@@ -230,6 +230,10 @@ class Text(Kind):
         wants_one = len(self.question.acceptable) == 1 and not self._is_participle
         if wants_one and is_one_of_many(sentence, start, end, task):
             return stance.HEDGES
+        # A name is left out, since "Austin, Texas, USA" is one place.
+        is_label = len(self.question.acceptable) == 1 and self.expected.islower()
+        if is_label and stance.is_one_of_many_labels(sentence, start, end, task):
+            return stance.HEDGES
         if repeats_task(sentence, start, end, task):
             return "The reply only repeats these words from the task."
         return None
