@@ -34,6 +34,9 @@ def _run() -> int:
 
         app()
     except SystemExit as done:
+        # Typer ends with 1 when its reader has gone, as `head` does, and that would read as a regression.
+        if isinstance(done.__context__, BrokenPipeError):
+            raise done.__context__ from None
         return int(done.code or 0)
     except KeyboardInterrupt:
         return Exit.INTERRUPTED

@@ -1,13 +1,16 @@
 """Users' text is never obeyed by a terminal, a CI runner or a Markdown page."""
 
+import errno
 import json
 import logging
 import re
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from everdict.cli import commands, main
 from everdict.cli.exits import outcome_of
 from everdict.cli.markdown import write_markdown
 from everdict.core.terminal import PlainLines, say, say_data, say_table, warn
@@ -91,3 +94,16 @@ def test_the_markdown_summary_advises_what_a_reviewer_can_run(api, tmp_path, mon
     assert "everdict results" not in summary_of(card)
     monkeypatch.setenv("EVERDICT_URL", "https://everdict.example.com")
     assert f"`everdict results {card.id}`" in summary_of(card)
+
+
+def test_a_reader_that_stops_early_is_not_taken_for_a_regression(monkeypatch):
+    def closed(*spans):
+        raise BrokenPipeError(errno.EPIPE, "Broken pipe")
+
+    monkeypatch.setattr(commands, "say", closed)
+    monkeypatch.setattr(sys, "argv", ["everdict", "--version"])
+    # Typer replaces both streams, and this puts them back afterwards.
+    monkeypatch.setattr(sys, "stdout", sys.stdout)
+    monkeypatch.setattr(sys, "stderr", sys.stderr)
+    with pytest.raises(BrokenPipeError):
+        main._run()
