@@ -41,7 +41,7 @@ def figures(compared: GateEvidence | ScorecardDiff) -> Iterator[Figure]:
     if rate:
         yield _figure("Pass rate", rate, "rate")
     for metric in compared.metrics:
-        if not _repeats(metric, rate):
+        if not _repeats(metric, rate) and not _is_nothing(metric):
             yield _figure(one_line(metric_label(metric.metric), 40), metric, metric.unit)
     for tag in compared.tags:
         if tag.moved or tag.blocks:
@@ -88,6 +88,11 @@ def _repeats(metric: MetricDelta, rate: Delta | None) -> bool:
     if rate is None or metric.unit != "rate":
         return False
     return percent(metric.baseline_mean) == percent(rate.baseline_mean) and metric.delta == rate.delta
+
+
+def _is_nothing(metric: MetricDelta) -> bool:
+    """An agent with no tools needs no row for its calls. A check that no trial passes is worth seeing."""
+    return metric.unit != "rate" and metric.baseline_mean == metric.candidate_mean == 0 and not metric.blocks
 
 
 def _figure(name: str, delta: Delta, unit: Unit) -> Figure:

@@ -52,6 +52,12 @@ def test_a_change_too_small_to_show_is_not_called_worse_and_does_not_block(metri
     assert {(row.change, row.reading) for row in list(figures(decision.evidence))[1:]} == {("+0%", "")}
 
 
+@pytest.mark.parametrize(("now", "is_shown"), [(0, False), (1, True)])
+def test_a_metric_that_is_zero_on_both_sides_has_no_row(now, is_shown):
+    decision = gate(suite(10, measuring("tool_calls", 0)), suite(10, measuring("tool_calls", now, 1)))
+    assert ("tool_calls" in [row.name for row in figures(decision.evidence)]) is is_shown
+
+
 def test_a_judge_that_slips_under_its_threshold_blocks_though_its_score_barely_moves():
     old, new = measuring("judge:tone", 0.71, passed=True), measuring("judge:tone", 0.69, passed=False)
     assert gate(suite(10, old), suite(10, new)).reason.metric == "judge:tone (passes)"
