@@ -147,7 +147,7 @@ def _tree(packed: bytes) -> Tree:
     tree: Tree = {}
     size = 0
     with tarfile.open(fileobj=io.BytesIO(packed), mode="r:") as archive:
-        for count, member in enumerate(archive):
+        for count, member in enumerate(archive, 1):
             size += member.size
             if count > limits.REPO_FILES or size > limits.REPO_BYTES:
                 raise tarfile.TarError(f"it holds over {limits.REPO_FILES:,} files, or they are too large")
