@@ -72,9 +72,9 @@ def test_an_upload_and_a_harness_may_be_only_so_large(idle_api, monkeypatch):
 
 
 def test_a_secret_and_a_page_may_be_only_so_long(idle_api):
-    with pytest.raises(BadRequest, match="65,?536"):
+    with pytest.raises(BadRequest, match=r"65,?536"):
         idle_api.put("/secrets/KEY", {"value": "x" * (limits.SECRET_CHARS + 1)})
-    with pytest.raises(BadRequest, match="1,?000"):
+    with pytest.raises(BadRequest, match=r"1,?000"):
         idle_api.get("/scorecards", limit=limits.PAGE_ITEMS + 1)
 
 
