@@ -20,7 +20,7 @@ from urllib.parse import quote, urlsplit
 
 SETTINGS = "EVERDICT_GATEWAY"
 UNSEEN = "unseen"
-_SEVERAL = "several"
+SEVERAL = "several"
 """Code that works for several trials has this token. It is no trial's, so the gateway gives its calls to none."""
 
 trial: contextvars.ContextVar[str] = contextvars.ContextVar("everdict_trial", default="")
@@ -64,7 +64,7 @@ def _for_a_child(value: Any) -> Any:
 
 def untie() -> None:
     """The running code, and any task that it starts from now on, makes its model calls for no one trial."""
-    trial.set(_SEVERAL)
+    trial.set(SEVERAL)
 
 
 def _token() -> str:
@@ -207,7 +207,7 @@ def _change_queues(queues: Any) -> None:
 
     def note_writer(queue: Any, item: Any) -> Any:
         if token := trial.get():
-            queue.everdict_writer = token if getattr(queue, "everdict_writer", token) == token else _SEVERAL
+            queue.everdict_writer = token if getattr(queue, "everdict_writer", token) == token else SEVERAL
         return (item,), {}
 
     def note_reader(queue: Any) -> Any:

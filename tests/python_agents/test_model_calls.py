@@ -146,6 +146,32 @@ def test_trials_that_share_a_semaphore_still_share_a_process(api, monkeypatch):
     assert endings_of(api.run(python_eval(api, source, timeoutSec=20))) == {"a": "passed", "b": "passed"}
 
 
+def test_trials_that_share_a_background_logger_still_share_a_process(api, monkeypatch):
+    monkeypatch.setattr(pool, "_CORES", 1)
+    source = """
+        import asyncio, contextvars
+        entries, logged, loggers = asyncio.Queue(), [], []
+
+        async def log(task):
+            logged.append(task)
+
+        async def keep_log():
+            while True:
+                context, task = await entries.get()
+                await asyncio.wait_for(context.run(asyncio.create_task, log(task)), 20)
+
+        async def answer(task):
+            if not loggers:
+                loggers.append(asyncio.create_task(keep_log()))
+            entries.put_nowait((contextvars.copy_context(), task))
+            while len(logged) < 2:
+                await asyncio.sleep(0.01)
+            await asyncio.sleep(0.05)
+            return task
+    """
+    assert endings_of(api.run(python_eval(api, source, timeoutSec=20))) == {"a": "passed", "b": "passed"}
+
+
 @pytest.mark.parametrize("way", ["then_move", "in_thread"])
 def test_the_total_cost_has_the_calls_of_a_try_that_was_discarded(api, way):
     source = AGENT % way

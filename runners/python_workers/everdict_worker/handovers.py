@@ -9,10 +9,11 @@ from __future__ import annotations
 import asyncio
 import sys
 import traceback
+from contextvars import Context, copy_context
 from typing import Any, Callable
 
 from .calls import Call, current, current_work
-from .model_calls import running_token
+from .model_calls import running_token, works_for_several
 
 # These wake a task without handing it another's work: a socket, a pool of connections, and a lock or a semaphore that
 # lets the next task go on. A queue does hand work over, but the gateway's hook follows its readers.
@@ -29,7 +30,7 @@ def watch_handovers(loop: asyncio.AbstractEventLoop, on_handover: Callable[[], N
         woken = context.get(current) if context is not None else None
         if woken and not (woken.alone or woken.ended):
             waker = running_token()
-            if waker and waker != woken.request.get("token") and not _is_harmless():
+            if waker and waker != woken.request.get("token") and not _is_harmless(context):
                 on_handover()
         return handle
 
@@ -47,7 +48,13 @@ def _is_cancelling(work: Any) -> bool:
     return hasattr(work, "cancelling") and work.cancelling() > 0
 
 
-def _is_harmless() -> bool:
+def _is_harmless(woken: Context) -> bool:
+    # A queue's reader, such as litellm's logger, calls the model in no trial's name, and may await each trial's job.
+    if works_for_several(copy_context()):
+        return True
+    work = current_work()
+    if works_for_several(woken) and work and work.done():
+        return True
     return any(
         frame.f_code.co_name in _HARMLESS_FUNCTIONS or frame.f_globals.get("__name__", "").startswith(_HARMLESS_MODULES)
         for frame, _ in traceback.walk_stack(sys._getframe())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+from contextvars import Context
 from typing import Any
 
 from .calls import Call, current, current_work
@@ -31,6 +32,11 @@ def tie_to(call: Call) -> None:
 def running_token() -> str:
     token: str = _hook.trial.get()
     return token
+
+
+def works_for_several(context: Context) -> bool:
+    """The gateway gives the model calls of such code to no trial."""
+    return bool(context.get(_hook.trial) == _hook.SEVERAL)
 
 
 def _note_request() -> None:
