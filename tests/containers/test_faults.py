@@ -1,6 +1,7 @@
 """Each way for a container to fail names its cause, and leaves nothing behind."""
 
 import json
+from contextlib import contextmanager
 
 import pytest
 
@@ -51,18 +52,31 @@ def test_a_newer_push_removes_the_older_ones_container(tidy_api):
     assert tidy_api.get(f"/scorecards/{older}")["status"] == "superseded"
 
 
-def evict(run):
+@contextmanager
+def evicted(run):
+    """Only the pod says that it was evicted, and it would be gone in a second, so a finalizer keeps it."""
     name = pod_of(run)["metadata"]["name"]
+    call("kubectl", "patch", "pod", name, "-p", json.dumps({"metadata": {"finalizers": ["example.com/keep"]}}))
     eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}})
     call("kubectl", "create", "--raw", f"/api/v1/namespaces/default/pods/{name}/eviction", "-f-", stdin=eviction)
+    try:
+        yield
+    finally:
+        call("kubectl", "patch", "pod", name, "--type=merge", "-p", json.dumps({"metadata": {"finalizers": None}}))
+
+
+@contextmanager
+def killed(run):
+    call("docker", "kill", f"everdict-{run}")
+    yield
 
 
 @pytest.mark.parametrize("kind, code", [("docker", "SANDBOX_DIED"), ("k8s", "EVICTED")])
 def test_a_sandbox_that_dies_is_an_error_with_the_output_so_far(tidy_api, kind, code):
     card = tidy_api.post("/scorecards", in_container(kind, HANG))["id"]
     run = running_run(tidy_api.client, card, "partial")
-    call("docker", "kill", f"everdict-{run}") if kind == "docker" else evict(run)
-    [result] = tidy_api.settled(card)["scorecard"]["results"]
+    with killed(run) if kind == "docker" else evicted(run):
+        [result] = tidy_api.settled(card)["scorecard"]["results"]
     assert cause(result) == ("error", "infra", code)
     assert [event["text"] for event in result["trace"] if event["kind"] == "log"] == ["partial\n"]
 
