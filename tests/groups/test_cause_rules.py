@@ -212,3 +212,10 @@ def test_failures_at_random_are_seldom_concentrated():
 def test_a_name_of_any_usual_shape_splits_no_cause():
     names = ("Ann Lee", "Bo Chan", "Hal van Dam", "Pat O'Brien", "Anne-Marie McKay")
     assert set(patterns_of({f"user {name} not found": 20 for name in names}).values()) == {"user … not found"}
+
+
+@pytest.mark.parametrize("repeats", [1, 12, 40])
+def test_a_quoted_task_of_any_length_splits_no_group(repeats):
+    tasks = ["Who sells red apples? ", "Count the blue boats. ", "When is Ann's train due? "]
+    messages = ["KeyError: 'pears'", *(f"KeyError: {task * repeats!r}" for task in tasks)]
+    assert set(patterns_of(dict.fromkeys(messages, 1)).values()) == {"KeyError : …"}

@@ -13,8 +13,10 @@ Words = tuple[str, ...]
 _MOST_WORDS, _MOST_CHARS = 30, 400
 # Scripts without spaces are taken a character at a time, so that a number in a sentence masks only itself.
 _UNSPACED = "\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+# A quotation is one word, also when it is so long that the message was cut before its closing mark.
+_QUOTATION = r"""(?<!\w)'[^']*'(?!\w)|"[^"]*"|(?<!\w)(?:'[^']{200,}|"[^"]{200,})$"""
 _WORD = re.compile(
-    rf"""\s*(?:(?<!\w)'[^']{{0,200}}'(?!\w)|"[^"]{{0,200}}"|[{_UNSPACED}]"""
+    rf"""\s*(?:{_QUOTATION}|[{_UNSPACED}]"""
     rf"""|[^\s,;:=()\[\]{{}}{_UNSPACED}]+(?:://\S+)?|\S)"""
 )
 _DAYS_AND_MONTHS = "Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
