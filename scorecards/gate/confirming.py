@@ -15,7 +15,7 @@ from scorecards.gate.measures import Measure
 from scorecards.gate.rejudging import child_of, is_judges_only, start_judging
 from scorecards.gate.reuse import harmless_waits, marked_trials
 from scorecards.gate.sides import Pair, load_pair, load_side
-from scorecards.gate.stored_trials import RunLocation
+from scorecards.gate.skimming import location_of
 from scorecards.models import Gate, Scorecard, Step, Trial
 from scorecards.queue import slots
 from scorecards.queue.creation import store
@@ -197,7 +197,7 @@ def _images(card: Scorecard) -> set[str]:
     if card.orchestration.runtime == "local":
         return set()
     stored = heavy_batches(card.runs.exclude(evidence=None), "evidence", size="size", at_once=200)
-    places = (RunLocation.model_validate_json(evidence).execution for batch in stored for _, evidence in batch)
+    places = (location_of(evidence).execution for batch in stored for _, evidence in batch)
     return {place.image_digest for place in places if place and place.image_digest}
 
 

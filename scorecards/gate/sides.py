@@ -4,10 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from pydantic import ConfigDict
+from msgspec import Struct, json
 
 from everdict.errors import BadRequest, Conflict
-from everdict.schemas.base import Shape
 from everdict.schemas.gate_decisions import GatePolicy
 from everdict.schemas.scorecards import Orchestration
 from everdict.storage.paging import scan
@@ -34,11 +33,12 @@ class Pair(NamedTuple):
     prices: ComparedPrices
 
 
-class _Labels(Shape):
-    model_config = ConfigDict(extra="ignore")
-
+class _Labels(Struct):
     task: str
     tags: tuple[str, ...] = ()
+
+
+_labels_of = json.Decoder(_Labels).decode
 
 
 def require_comparable(card: Scorecard, role: str) -> None:
@@ -138,7 +138,7 @@ def load_side(
             for trial in case.trials:
                 side.add_trial(case.id, trial.number - first_trial, trial.repriced_findings(), trial.usage)
     side.matches_receipts, side.commits = reader.matches_receipts, reader.commits
-    side.platforms = {_platform(card.orchestration, os, driver) for os, driver in reader.places}
+    side.platforms = {_platform(card.orchestration, place.os, place.driver) for place in reader.places}
     return side
 
 
@@ -161,7 +161,7 @@ def _add_labels(source: Measure, old: Side, target: Measure, new: Side) -> None:
             continue
         for _, stored_id, document in scan(measure.card.dataset.cases.all(), "key", "document", at_once=1000):
             if (case_id := measure.compared_id(stored_id)) in wanted:
-                labels = _Labels.model_validate_json(document)
+                labels = _labels_of(document)
                 side.tasks[case_id] = labels.task[:_TASK_CHARS]
                 for tag in set(labels.tags):
                     side.tags.setdefault(tag, []).append(case_id)

@@ -1,22 +1,22 @@
 """This module reads a scorecard's trials for a comparison, a few whole cases at a time."""
 
 import math
+import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-
-from pydantic import ConfigDict
+from functools import lru_cache
 
 from everdict.core.digests import SequenceDigest
 from everdict.core.metric_names import LATENCY
-from everdict.schemas.base import Shape
-from everdict.schemas.results import ExecutionManifest, Findings
+from everdict.schemas.results import Findings
 from everdict.schemas.trace import ModelUsage, StoredUsage
 from everdict.storage.paging import heavy_batches
 from scorecards.gate.measures import Measure
+from scorecards.gate.skimming import Execution, location_of, without_details
 from scorecards.models import Trial
 from scorecards.queue.claims import result_digest
 from scorecards.rules.gate.sides import TOKENS
-from scorecards.scores.revisions import seal_scores, with_scores
+from scorecards.scores.revisions import decided, seal_scores, with_scores
 
 _AT_ONCE = 1000
 _FEW_CASES = 500
@@ -24,20 +24,7 @@ _OF_THE_CASE = ("case__key", "case__digest", "case__grading_digest", "number")
 _OF_THE_RUN = tuple(f"receipt__run__{column}" for column in ("findings", "usd", "usage", "trace_ms", "model"))
 _TO_VERIFY = ("receipt__result_digest", "receipt__run__evidence")
 
-
-class _Checkout(Shape):
-    model_config = ConfigDict(extra="ignore")
-
-    head_sha: str | None = None
-
-
-class RunLocation(Shape):
-    """These are the small parts of a run's evidence that a comparison reads."""
-
-    model_config = ConfigDict(extra="ignore")
-
-    execution: ExecutionManifest | None = None
-    snapshot: _Checkout | None = None
+_Judgments = tuple[tuple[str, bytes | None], ...]
 
 
 @dataclass(slots=True)
@@ -45,7 +32,7 @@ class StoredTrial:
     pk: int
     number: int
     findings: Findings
-    """Trials that are alike share one, so replace it and never change it."""
+    """Its scores have no details. Trials that are alike share one, so replace it and never change it."""
     usage: dict[str, float | None]
     stored_usd: float | None
 
@@ -82,9 +69,9 @@ class TrialReader:
         self._measure, self._only = measure, only
         self._scores = SequenceDigest()
         self.matches_receipts = True
-        self.places: dict[tuple[str, str], None] = {}
-        """These are the operating system and the driver of each kind of sandbox."""
+        self.places: set[Execution] = set()
         self.commits: dict[str, set[str]] = {}
+        self._findings = lru_cache(maxsize=_AT_ONCE)(self._parsed)
 
     def batches(self) -> Iterator[list[StoredCase]]:
         scoring, only = self._measure.scoring, self._only
@@ -93,33 +80,35 @@ class TrialReader:
             rows = rows.filter(case__key__in=only)
         columns = (*_OF_THE_CASE, *_OF_THE_RUN, *(_TO_VERIFY if only is None else ()))
         cases: list[StoredCase] = []
-        last_stored, findings = None, Findings(scores=[])
         for batch in heavy_batches(rows, *columns, size=Trial.SIZE, at_once=_AT_ONCE):
-            judged = scoring.judge_scores([row[0] for row in batch])
+            judged = scoring.judgments([row[0] for row in batch])
             for pk, case_id, content, grading, number, stored, usd, usage, trace_ms, model, *to_verify in batch:
                 if only is not None and case_id not in only:
                     continue
                 if not cases or cases[-1].stored_id != case_id:
-                    cases.append(StoredCase(self._measure.compared_id(case_id), case_id, content, grading, []))
+                    # The other side has the same strings, and they are most of a case's memory.
+                    compared_id = sys.intern(self._measure.compared_id(case_id))
+                    cases.append(StoredCase(compared_id, case_id, sys.intern(content), grading, []))
                 cases[-1].requested += 1
                 if stored is None:
                     continue
-                if judged or stored != last_stored:
-                    last_stored, findings = stored, with_scores(stored, judged.get(pk))
+                findings, sealed = self._findings(without_details(stored), _without_details(judged.get(pk)))
                 cases[-1].trials.append(
                     StoredTrial(pk, number, findings, self._usage(usd, usage, trace_ms, model), usd)
                 )
                 if to_verify:
-                    seal_scores(self._scores, case_id, number, findings)
+                    seal_scores(self._scores, case_id, number, sealed)
                     self._read_evidence(cases[-1].id, stored, *to_verify)
-            if judged:
-                last_stored = None
             # The last case may go on in the next batch.
             yield cases[:-1]
             cases = cases[-1:]
         yield cases
         if only is None and scoring.row.finished_at and str(self._scores) != scoring.row.score_plane_digest:
             self.matches_receipts = False
+
+    def _parsed(self, stored: bytes, judgments: _Judgments) -> tuple[Findings, str]:
+        findings = with_scores(stored, self._measure.scoring.scores_of(judgments))
+        return findings, decided(findings)
 
     def _usage(
         self, usd: float | None, usage: str | None, trace_ms: float | None, model: str | None
@@ -141,8 +130,14 @@ class TrialReader:
     def _read_evidence(self, case_id: str, stored: str, digest: str, evidence: str) -> None:
         if result_digest(stored, evidence) != digest:
             self.matches_receipts = False
-        where = RunLocation.model_validate_json(evidence)
+        where = location_of(evidence)
         if where.execution:
-            self.places[where.execution.os, where.execution.driver] = None
+            self.places.add(where.execution)
         if where.snapshot and where.snapshot.head_sha:
             self.commits.setdefault(case_id, set()).add(where.snapshot.head_sha)
+
+
+def _without_details(by_judge: dict[str, tuple[int, str | None]] | None) -> _Judgments:
+    if not by_judge:
+        return ()
+    return tuple((judge, without_details(stored) if stored else None) for judge, (_, stored) in by_judge.items())

@@ -1,6 +1,6 @@
 """This module reads the scores at one revision: each run's own, and each judge's latest judgment up to then."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ class RevisionScores:
             raise NotFound(f"The scorecard has no scoring revision {revision}.")
         self.card, self.row = card, row
         self.judges = row.panel.judges
+        self._required = {judge.metric for judge in self.judges if judge.spec.required}
         current = row.revision == (card.revision or 1)
         self.stamp = card.policy_stamp if current else row.policy_stamp
         self.policy = resolve(self.stamp, card.manifest.verdict_policy)
@@ -61,20 +62,23 @@ class RevisionScores:
         return found
 
     def judge_scores(self, trial_ids: Collection[int]) -> dict[int, list[Score]]:
-        """A judgment that is still owed holds its place, so that nothing decides in its stead."""
-        required = {judge.metric for judge in self.judges if judge.spec.required}
-        found: dict[int, list[Score]] = {}
-        for trial_id, by_judge in self.judgments(trial_ids).items():
-            scores = found[trial_id] = []
-            for judge, (_, stored) in sorted(by_judge.items()):
-                if stored:
-                    scores += Findings.model_validate_json(stored).scores
-                else:
-                    scores.append(not_judged(judge, "Not judged yet."))
-            for score in scores:
-                if score.metric in required:
-                    score.required = True
-        return found
+        return {
+            trial_id: self.scores_of((judge, stored) for judge, (_, stored) in by_judge.items())
+            for trial_id, by_judge in self.judgments(trial_ids).items()
+        }
+
+    def scores_of(self, judgments: Iterable[tuple[str, str | bytes | None]]) -> list[Score]:
+        """Takes each judge's id and stored findings. One that is still owed holds its place as unmeasured."""
+        scores: list[Score] = []
+        for judge, stored in sorted(judgments):
+            if stored:
+                scores += Findings.model_validate_json(stored).scores
+            else:
+                scores.append(not_judged(judge, "Not judged yet."))
+        for score in scores:
+            if score.metric in self._required:
+                score.required = True
+        return scores
 
     def findings(self, trial_id: int, stored: str) -> Findings:
         return with_scores(stored, self.judge_scores([trial_id]).get(trial_id))
@@ -88,14 +92,17 @@ class RevisionScores:
                 yield ScoredTrial(pk, case_id, number, state, with_scores(stored, judged.get(pk)) if stored else None)
 
 
-def with_scores(stored: str, more: list[Score] | None) -> Findings:
+def with_scores(stored: str | bytes, more: list[Score] | None) -> Findings:
     findings = Findings.model_validate_json(stored)
     if more:
         findings.scores += more
     return findings
 
 
-def seal_scores(digest: SequenceDigest, case_id: str, number: int, findings: Findings) -> None:
-    """Adds what was decided, and none of the prose around it."""
-    decided = [(s.metric, s.status, s.value, s.passed, s.label, s.reason) for s in findings.scores]
-    digest.add(canonical_json((case_id, number, decided)))
+def decided(findings: Findings) -> str:
+    """Returns what was decided, and none of the prose around it."""
+    return canonical_json([(s.metric, s.status, s.value, s.passed, s.label, s.reason) for s in findings.scores])
+
+
+def seal_scores(digest: SequenceDigest, case_id: str, number: int, what_was_decided: str) -> None:
+    digest.add(f"[{canonical_json(case_id)},{number},{what_was_decided}]")

@@ -16,7 +16,7 @@ from everdict.storage.database import update_rows
 from scorecards.models import OutboxEntry, Scorecard, Trial
 from scorecards.rules.statistics.rollup import roll_up
 from scorecards.rules.verdicts.ladder import verdict_of
-from scorecards.scores.revisions import RevisionScores, seal_scores
+from scorecards.scores.revisions import RevisionScores, decided, seal_scores
 from scorecards.scores.synopses import agent_models, judge_models, record_synopsis
 
 
@@ -39,7 +39,7 @@ class Totals:
         for pk, case_id, number, state, findings in self._scoring.trials():
             if findings is None:
                 continue
-            seal_scores(self._digest, case_id, number, findings)
+            seal_scores(self._digest, case_id, number, decided(findings))
             if ladder and (self._scoring.judges or self._scoring.row.revision > 1):
                 decision = ladder.decide(findings)
                 self._scorers.update(score.grader_id for score in findings.scores)

@@ -100,7 +100,7 @@ def test_a_thin_baseline_goes_on_with_live_trials():
 def test_a_value_keeps_its_trials_number_when_an_earlier_one_has_none():
     series = Series(None)
     for number in (0, 2, 3):
-        series.add("case", number, number * 10)
+        series.add("case", number, (number * 10,))
     assert series.by_number("case") == {0: 0, 2: 20, 3: 30}
 
 

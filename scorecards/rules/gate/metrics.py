@@ -8,7 +8,7 @@ from everdict.core.metric_names import LATENCY, LEAST_MS, PASSES, stored_metric
 from everdict.schemas.diffs import MetricCoverage, Unit
 from everdict.schemas.gate_decisions import GatePolicy, MetricLimit
 from everdict.schemas.scores import Direction
-from scorecards.rules.gate.sides import TOKENS, CaseEvidence, Series, Side
+from scorecards.rules.gate.sides import TOKENS, CaseEvidence, Series, Side, Values
 from scorecards.rules.gate.tallies import Strata, Tally
 
 _UNITS: dict[str, Unit] = {"usd": "usd", TOKENS: "tokens", LATENCY: "ms", "tool_calls": "number"}
@@ -122,7 +122,7 @@ def _default_limit(old: Series, new: Series, unit: Unit, cases: list[str]) -> Li
     return Limit(_SCORE_CHANGE * max(map(abs, _range_of(cases, old, new))))
 
 
-def as_passes(old: list[list[float]], new: list[list[float]], limit: Limit) -> tuple[Strata, Strata]:
+def as_passes(old: list[Values], new: list[Values], limit: Limit) -> tuple[Strata, Strata]:
     """Marks each case's trials in two ways: those in its better half pass, and those not far from its median pass.
 
     The first shows a shift, and the second a few runaway trials. Neither looks at which side a value is from, so the

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from everdict.schemas.diffs import SideName
 from everdict.schemas.gate_decisions import TrialRequest
 from scorecards.rules.gate.comparison import Comparison
-from scorecards.rules.gate.sides import Side
+from scorecards.rules.gate.sides import Side, Values
 from scorecards.rules.gate.tallies import Strata, Tally
 
 MOST_SETBACKS = 3
@@ -116,13 +116,13 @@ class Reruns:
 
     def values(
         self, metric: str, cases: list[str], sizes: Mapping[str, Size], from_anchor: bool
-    ) -> tuple[list[list[float]], list[list[float]]]:
+    ) -> tuple[list[Values], list[Values]]:
         """Returns each case's values in the baseline or its anchor, and the candidate's up to the case's size."""
         old, new = (side.metrics[metric].values for side in self._comparison.sides.values())
         if from_anchor and self._anchor and metric in self._anchor.metrics:
             old = old | self._anchor.metrics[metric].values
         longer = {
-            case_id: (new[case_id] + self._values.get((metric, case_id), []))[: size.candidate]
+            case_id: (*new[case_id], *self._values.get((metric, case_id), ()))[: size.candidate]
             for case_id, size in sizes.items()
             if size.candidate > len(new[case_id])
         }

@@ -16,7 +16,7 @@ from everdict.schemas.diffs import SideName
 from scorecards.rules.gate.comparison import Comparison
 from scorecards.rules.gate.metrics import Limit, Metric, as_passes
 from scorecards.rules.gate.reruns import FIRST, Reruns, Size
-from scorecards.rules.gate.sides import Side
+from scorecards.rules.gate.sides import Side, Values
 from scorecards.rules.gate.suite import POWER, detectable_drop, drop_score, quantile, stratified_p, usual_trials
 from scorecards.rules.gate.suspects import WITHOUT_REPLAYS
 from scorecards.rules.gate.tallies import Strata
@@ -87,10 +87,10 @@ class Reading:
         strata = as_passes(old, new, metric.limit)
         return [strata[0]] if metric.unit == "rate" else list(strata)
 
-    def _padded(self, side: SideName, values: list[list[float]], value: float) -> list[list[float]]:
+    def _padded(self, side: SideName, values: list[Values], value: float) -> list[Values]:
         """Gives that value to each trial that has no verdict."""
         counts = (self._reruns.assumed(side, case_id) for case_id in self._group.cases)
-        return [case + [value] * count for case, count in zip(values, counts, strict=True)]
+        return [case + (value,) * count for case, count in zip(values, counts, strict=True)]
 
     @cached_property
     def p_worse(self) -> float:

@@ -1,7 +1,5 @@
 """A side of a comparison is all that the diff and the gate know of a scorecard."""
 
-import sys
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +18,7 @@ _MOST_RECENT = 1000
 TOKENS = "tokens"
 
 Edit = Literal["edited", "reworded", "not_regraded"]
+Values = tuple[float, ...]
 
 
 class Platform(NamedTuple):
@@ -65,15 +64,16 @@ class Series:
     rule: MetricRule | None = None
     """This is none for cost, tokens and latency that no grader asked for."""
     labelled: bool = False
-    values: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    values: dict[str, Values] = field(default_factory=dict)
     shifted: dict[tuple[str, int], int] = field(default_factory=dict)
     """Where an earlier trial has no value, this gives the trial's number for a case and a place among its values."""
 
-    def add(self, case_id: str, number: int, value: float) -> None:
-        values = self.values[case_id]
-        if number != len(values):
-            self.shifted[case_id, len(values)] = number
-        values.append(value)
+    def add(self, case_id: str, number: int, value: tuple[float]) -> None:
+        """The value comes as a tuple, so that cases with one trial can share it."""
+        earlier = self.values.get(case_id, ())
+        if number != len(earlier):
+            self.shifted[case_id, len(earlier)] = number
+        self.values[case_id] = earlier + value
 
     def by_number(self, case_id: str) -> dict[int, float]:
         values = enumerate(self.values.get(case_id, ()))
@@ -85,7 +85,7 @@ class _Summary(NamedTuple):
 
     trial: TrialEvidence
     unmeasured: int
-    values: list[tuple[Series, float]]
+    values: list[tuple[Series, tuple[float]]]
 
 
 @dataclass(kw_only=True)
@@ -134,44 +134,30 @@ class Side:
         # Most trials are alike, and sharing them keeps a large side small.
         self._alike: dict[TrialEvidence, TrialEvidence] = {}
         self._recent: dict[object, _Summary | None] = {}
+        self._last: tuple[Findings | None, _Summary | None] = (None, None)
 
     def add_case(self, case_id: str, content: str, grading: str, trials: int | None = None) -> None:
         """Takes the digests of its content and of its graders. A trial whose result never comes has no verdict."""
-        # The other side has the same strings, and they are most of a case's memory.
-        digests = sys.intern(content), sys.intern(grading)
-        self.cases[sys.intern(case_id)] = CaseEvidence(*digests, [_NO_RESULT] * (trials or self.trials))
+        self.cases[case_id] = CaseEvidence(content, grading, [_NO_RESULT] * (trials or self.trials))
 
     def add_trial(
         self, case_id: str, number: int, findings: Findings, usage: Mapping[str, float | None] | None = None
     ) -> None:
         """`usage` holds the cost, the tokens and the latency, which count where no grader measured them."""
-        failure, scores = findings.failure, findings.scores
-        # All that `_summary` reads, and none of the prose that makes each trial unique.
-        likeness = (
-            failure and (failure.code, failure.fault, failure.stage),
-            *[
-                (one.grader_id, one.metric, one.status, one.value, one.passed, one.label, one.required)
-                for one in scores
-            ],
-        )
-        if likeness not in self._recent:
-            if len(self._recent) == _MOST_RECENT:
-                self._recent.clear()
-            self._recent[likeness] = self._summary(findings)
-        if (summary := self._recent[likeness]) is None:
+        if (summary := self._shared_summary(findings)) is None:
             return
         self.cases[case_id].trials[number] = summary.trial
         for series, value in summary.values:
             series.add(case_id, number, value)
         if summary.trial.measured is None:
             return
-        self.scores += len(scores)
+        self.scores += len(findings.scores)
         self.unmeasured_scores += summary.unmeasured
         for name, used in (usage or {}).items():
             if used is not None and name not in summary.trial.measured:
                 if name not in self.metrics:
                     self.metrics[name] = Series("lower_is_better")
-                self.metrics[name].add(case_id, number, used)
+                self.metrics[name].add(case_id, number, (used,))
 
     @property
     def user(self) -> str | None:
@@ -181,6 +167,25 @@ class Side:
     @cached_property
     def ladder(self) -> Ladder:
         return Ladder(self.decided_by or self.policy or UNGRADED)
+
+    def _shared_summary(self, findings: Findings) -> _Summary | None:
+        if findings is self._last[0]:
+            return self._last[1]
+        failure = findings.failure
+        # This is all that `_summary` reads, and none of the prose that makes each trial unique.
+        likeness = (
+            failure and (failure.code, failure.fault, failure.stage),
+            *[
+                (one.grader_id, one.metric, one.status, one.value, one.passed, one.label, one.required)
+                for one in findings.scores
+            ],
+        )
+        if likeness not in self._recent:
+            if len(self._recent) == _MOST_RECENT:
+                self._recent.clear()
+            self._recent[likeness] = self._summary(findings)
+        self._last = findings, self._recent[likeness]
+        return self._recent[likeness]
 
     def _summary(self, findings: Findings) -> _Summary | None:
         """Returns None for a trial that adds nothing."""
@@ -194,8 +199,8 @@ class Side:
         readings = {name: reading for name, repeats in by_metric.items() if (reading := _read(repeats))}
         checks = tuple(Check(name, value, passed) for name, (value, passed) in readings.items() if passed is not None)
         trial = TrialEvidence(decision.verdict, crashed, None if crashed else frozenset(readings), checks)
-        values = [(self._series_of(by_metric[name][0]), value) for name, (value, _) in readings.items()]
-        values += [(self._passes_of(check.metric), float(check.passed)) for check in checks]
+        values = [(self._series_of(by_metric[name][0]), (value,)) for name, (value, _) in readings.items()]
+        values += [(self._passes_of(check.metric), (float(check.passed),)) for check in checks]
         unmeasured = sum(score.status != "measured" for score in findings.scores)
         return _Summary(self._alike.setdefault(trial, trial), unmeasured, values)
 
