@@ -22,6 +22,7 @@ from scorecards.rules.gate.rounds import (
     detectable_in_rounds,
     rounds_at,
 )
+from scorecards.rules.gate.sides import Values
 from scorecards.rules.gate.suite import drop_score, suite_test
 from scorecards.rules.gate.tallies import Strata, Tally
 
@@ -63,9 +64,9 @@ class PairReading(Reading):
         ]
         if self._group.metric is None:
             return [Strata(tally_of(old, new) for old, new in differing)]
-        return self._as_passes(*([list(sides[at].values()) for sides in differing] for at in (0, 1)))
+        return self._as_passes(*([tuple(sides[at].values()) for sides in differing] for at in (0, 1)))
 
-    def _as_passes(self, old: list[list[float]], new: list[list[float]]) -> list[Strata]:
+    def _as_passes(self, old: list[Values], new: list[Values]) -> list[Strata]:
         assert self._group.metric
         strata = as_passes(old, new, self._group.metric.limit)
         return [strata[0]] if self._group.metric.unit == "rate" else list(strata)
