@@ -37,7 +37,10 @@ _TRACES_AT_ONCE = 200
 _SHORTEST_MASKED = 12
 _BATCH_ROWS = 200
 _BATCH_CHARS = 8 * MIB
-_COLUMNS = ["key", "started_at", "document", "workspace_id", "origin", "sealed_at"]
+_COLUMNS = [
+    *("key", "started_at", "document", "workspace_id", "origin", "sealed_at"),
+    *("run_id", "span_count", "span_bytes", "overflowed"),
+]
 
 
 def receive(workspace: str, spans: Iterable[Span], *, of_run: bool = False) -> Counter[str]:
@@ -133,9 +136,6 @@ def seal_received(trajectories: QuerySet[Trajectory]) -> int:
     """Returns how many spans they hold, which can no longer change."""
     trajectories.filter(sealed_at=None).update(sealed_at=timezone.now())
     return sum(trajectories.values_list("span_count", flat=True))
-
-
-_COLUMNS += ["run_id", "span_count", "span_bytes", "overflowed"]
 
 
 def seal(workspace: str, traces: Iterable[tuple[str, Trace]]) -> Iterator[tuple[str, Trace]]:

@@ -14,7 +14,15 @@ from ingest.spans.steps import Step
 from ingest.spans.timeline import Timeline
 from ingest.values import mapping_in, moment_of
 
-_PREFIXES: tuple[str, ...] = ("", "metadata.", "langsmith.metadata.", "langfuse.trace.metadata.", "mlflow.traceTag.")
+# Each SDK puts the metadata that a user gives it under a prefix of its own.
+_PREFIXES = (
+    "",
+    "metadata.",
+    "ai.telemetry.metadata.",
+    "langfuse.trace.metadata.",
+    "langsmith.metadata.",
+    "mlflow.traceTag.",
+)
 _NAMES = {
     "runId": ["everdict.run_id"],
     "exportKey": ["everdict.key"],
@@ -116,9 +124,6 @@ def _caller_above(step: Step, by_id: dict[str, Step], nearest: dict[str | None, 
             at = above.span.parent_id
     nearest.update(dict.fromkeys(path, nearest[at]))
     return nearest[at]
-
-
-_PREFIXES += ("ai.telemetry.metadata.",)
 
 
 def add_facts(draft: Draft, steps: list[Step]) -> Step | None:

@@ -200,6 +200,16 @@ def test_facts_structure_and_artifacts_are_kept():
     assert trace.events[-1].t == trace.duration_ms == 1000
 
 
+@pytest.mark.parametrize(
+    "prefix",
+    ["metadata.", "ai.telemetry.metadata.", "langfuse.trace.metadata.", "langsmith.metadata.", "mlflow.traceTag."],
+)
+def test_facts_are_read_from_the_metadata_of_each_sdk(prefix):
+    trace = trace_of(span(1, {f"{prefix}case_id": "refund", f"{prefix}everdict.expected": "Paris"}))
+    assert trace.case_id == "refund"
+    assert trace.expected == "Paris"
+
+
 def test_a_mapping_is_tried_before_the_usual_keys():
     mapping = {"inputTokens": "in", "outputTokens": ["absent", "out"], "toolName": "did", "messageText": "said"}
     spans = [
