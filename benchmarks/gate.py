@@ -18,6 +18,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from everdict.schemas.gate_decisions import GateDecision, GatePolicy, GateStep, TrialRequest
+from everdict.schemas.scores import Direction
 from scorecards.rules.gate.planner import Planner, stored_gate
 from scorecards.rules.gate.reruns import Batch
 from scorecards.rules.gate.sides import CaseEvidence, Series, Side, TrialEvidence
@@ -62,7 +63,7 @@ class Agent:
             for case_id, verdicts in self.verdicts(self.rates, trials, rng).items()
         }
         metrics = {
-            name: Series("lower_is_better" if name == "usd" else "higher_is_better", values=values)
+            name: series_of("lower_is_better" if name == "usd" else "higher_is_better", values)
             for name, values in self.values(self.rates, trials, rng).items()
         }
         return _side(trials, cases=cases, metrics=metrics, tags=self.tags)
@@ -70,6 +71,10 @@ class Agent:
     def batch(self, request: TrialRequest, rng: random.Random) -> Batch:
         cases, trials = request.case_ids, request.trials
         return Batch(request, self.verdicts(cases, trials, rng), self.values(cases, trials, rng))
+
+
+def series_of(direction: Direction | None, values: dict[str, list[float]]) -> Series:
+    return Series(direction, values={case_id: tuple(trials) for case_id, trials in values.items()})
 
 
 def _side(trials: int, **evidence) -> Side:

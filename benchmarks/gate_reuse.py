@@ -18,7 +18,7 @@ from benchmarks.gate import Agent, Draw, print_heading, print_row
 from everdict.schemas.gate_decisions import GatePolicy, GateStep, TrialRequest
 from scorecards.rules.gate.paired_planner import PairedPlanner
 from scorecards.rules.gate.reruns import Batch
-from scorecards.rules.gate.sides import CaseEvidence, Series, Side, TrialEvidence
+from scorecards.rules.gate.sides import CaseEvidence, Side, TrialEvidence
 
 _TOUCHED_CASES = 10
 
@@ -103,7 +103,7 @@ class Candidate:
             trials=1,
             cases={key: CaseEvidence(key, "graders", [TrialEvidence(batch.verdicts[key][0])]) for key in cases},
             metrics={
-                name: Series(series.direction, values=batch.values[name])
+                name: gate.series_of(series.direction, batch.values[name])
                 for name, series in self._baseline.metrics.items()
             },
             free=batch.free,
