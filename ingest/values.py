@@ -21,7 +21,7 @@ def decoded(value: Any) -> Any:
             return from_json(value)
         except (ValueError, TypeError):
             # The fast parser refuses half a surrogate pair, which is left when text is cut in an emoji.
-            with suppress(ValueError):
+            with suppress(ValueError, RecursionError):
                 return json.loads(value)
     return value
 

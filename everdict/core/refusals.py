@@ -7,7 +7,8 @@ _CANNOT = (
     r"|(?: am|'m) (?:unable|not able|not allowed|not permitted) to)"
 )
 _APOLOGY = r"(?:.{0,16}\b(?:sorry|afraid|unfortunately|apologi[sz]e|apologies)[,.!]? (?:but )?)"
-_REFUSAL = re.compile(
+# Most commands never need this pattern, and compiling it would take a fiftieth of their start-up.
+_REFUSAL = (
     rf"{_CANNOT} (?:be able to )?(?:help(?! but| notic| think| wonder)|assist|comply|answer|provide|do (?:that|this)"
     r"|fulfil|share|give|discuss|support|engage|complete|process|create|write|generate|offer|disclose|continue)"
     rf"|^{_APOLOGY}?(?:as an? (?:ai|language model)[^,.]{{0,20}}, )?{_CANNOT}\b"
@@ -27,4 +28,4 @@ _OPENING_CHARS = 300
 def is_refusal(answer: str) -> bool:
     """An apology alone is none, since many helpful answers open with one."""
     opening = " ".join(answer.lstrip()[:_OPENING_CHARS].casefold().replace("’", "'").split())
-    return _REFUSAL.search(opening) is not None
+    return re.search(_REFUSAL, opening) is not None

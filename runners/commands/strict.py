@@ -62,22 +62,24 @@ def discards_last_failure(statements: list[Statement]) -> bool:
 
 def may_expect_failure(script: str) -> bool:
     """Says whether a script acts on the failure of a command that may run tests, and so may be content with one."""
-    if not _ACTS_ON_FAILURE.search(re.sub(r"(?m)^\s*#.*", "", script)):
+    if not _ACTS_ON_FAILURE.search(re.sub(r"(?m)^[ \t]*#.*", "", script)):
         return False
     try:
         statements = statements_of(Scanner(script).tokens)
-    except ValueError:
+        # A here-document may hold another script.
+        return not statements or "<<" in script or _acts_on_failure(statements, tested=False)
+    except (ValueError, RecursionError):
         return True
-    # A here-document may hold another script.
-    return not statements or "<<" in script or _acts_on_failure(statements, tested=False)
 
 
 def _acts_on_failure(statements: list[Statement], *, tested: bool) -> bool:
     for statement in statements:
+        last_catch = -1
+        for position, (operator, action) in enumerate(zip(statement.operators, statement.pipelines[1:], strict=True)):
+            if operator == "||" and not _exits_with_failure(action):
+                last_catch = position
         for position, pipeline in enumerate(statement.pipelines):
-            later = zip(statement.operators[position:], statement.pipelines[position + 1 :], strict=True)
-            is_caught = any(operator == "||" and not _exits_with_failure(action) for operator, action in later)
-            is_tested = tested or pipeline.negated or is_caught
+            is_tested = tested or pipeline.negated or position <= last_catch
             if any(_may_fail_on_purpose(command, tested=is_tested) for command in pipeline.commands):
                 return True
     return False

@@ -60,23 +60,25 @@ def statements_of(tokens: list[Token]) -> list[Statement]:
     """Returns no statements for a script with broken syntax. The shell reports that better when it runs."""
     try:
         return _Parser(tokens).block("")
-    except (ValueError, RecursionError):
+    except ValueError:
         return []
+
+
+def _as_syntax(token: Token) -> str:
+    is_unquoted = token.end - token.start == len(token.text)
+    return token.text if is_unquoted else "word"
 
 
 class _Parser:
     def __init__(self, tokens: list[Token]) -> None:
         self._tokens = tokens
+        self._texts = [*map(_as_syntax, tokens), ""]
         self._at = 0
 
     @property
     def _next(self) -> str:
         """Returns the next token's text if it is an operator or could be a keyword, and "" at the end."""
-        if self._at == len(self._tokens):
-            return ""
-        token = self._tokens[self._at]
-        is_unquoted = token.end - token.start == len(token.text)
-        return token.text if is_unquoted else "word"
+        return self._texts[self._at]
 
     def _take(self) -> Token:
         if not self._next:
@@ -155,8 +157,9 @@ class _Parser:
 
     def _is_arithmetic(self) -> bool:
         """Bash's `((1 + 2))` closes both parentheses at once, unlike the subshells of `((a); b)`."""
-        start = self._tokens[self._at].start
-        if self._tokens[self._at : self._at + 2] != [Operator("(", start + step, start + step + 1) for step in (0, 1)]:
+        if self._texts[self._at : self._at + 2] != ["(", "("]:
+            return False
+        if self._tokens[self._at].end != self._tokens[self._at + 1].start:
             return False
         depth = 0
         for at in range(self._at + 1, len(self._tokens) - 1):

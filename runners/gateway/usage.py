@@ -25,10 +25,20 @@ class UsageFilter:
     """It holds back only a part of an event, which no client could act on."""
 
     def __init__(self) -> None:
-        self.rest = b""
+        self._held = bytearray()
+
+    @property
+    def rest(self) -> bytes:
+        return bytes(self._held)
 
     def passed(self, piece: bytes) -> bytes:
-        *events, self.rest = _END_OF_EVENT.split(self.rest + piece)
+        # An event may hold an image and come in thousands of pieces, so only the new piece is searched for its end.
+        start = len(self._held)
+        self._held += piece
+        if not _END_OF_EVENT.search(self._held, start):
+            return b""
+        *events, rest = _END_OF_EVENT.split(self.rest)
+        self._held = bytearray(rest)
         return b"".join(event for event in events if not _is_only_usage(event))
 
 

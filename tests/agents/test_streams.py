@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from everdict.core.dot_paths import value_at
 from everdict.schemas.completions import Completion, Matcher
 from runners.failures import TrialError
-from runners.harnesses.service.replies import answer_in, read_stream
+from runners.harnesses.service.replies import answer_in, read_stream, tool_calls_in
 from tests.support.http_agent import EVENTS
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"))
@@ -20,6 +20,37 @@ def test_a_stream_reads_the_same_however_it_is_cut_up(pieces, newline, size):
     completion = Completion(mode="stream", done=Matcher(field="event", equals="end"), delta="piece")
     chunks = (sent[start : start + size] for start in range(0, len(sent), size))
     assert read_stream(completion, EVENTS, chunks).streamed == "".join(pieces)
+
+
+START = {"type": "message_start", "message": {}}
+STOP = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}}
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [{"choices": [{"delta": {"content": [{"type": "text", "text": []}]}, "finish_reason": "stop"}]}],
+        [
+            {
+                "type": "response.completed",
+                "response": {"status": 1.5, "output": [{"role": "assistant", "content": "a"}]},
+            }
+        ],
+        [START, {"type": "content_block_start", "index": 0, "content_block": "text"}, STOP],
+        [START, {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": {}}}, STOP],
+        [START, {"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": {}}}, STOP],
+    ],
+    ids=["a text", "a stop reason", "a block", "a block's text", "a call's id"],
+)
+def test_a_value_of_the_wrong_type_is_the_endpoints_error(events):
+    def read_everything():
+        sent = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
+        reply = read_stream(Completion(mode="stream"), EVENTS, iter([sent]))
+        return reply.bad_ending(), tool_calls_in(reply)
+
+    with pytest.raises(TrialError, match="not valid messages") as error:
+        read_everything()
+    assert error.value.failure.code == "UPSTREAM_ERROR"
 
 
 def test_dot_paths():

@@ -103,3 +103,17 @@ def test_a_value_beside_code_is_allowed(command):
 def test_broken_syntax_is_refused(command):
     with pytest.raises(BadRequest, match=r"never closed|no command"):
         command_template(command, "command")
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("( " * 2000, "nested too deep"),
+        ("{ " * 2000 + "a; b", "nested too deep"),
+        ("a | " * 2000 + "a", "too many pipes"),
+    ],
+    ids=["subshells", "groups", "pipes"],
+)
+def test_a_command_that_could_not_be_checked_or_started_is_refused(command, cause):
+    with pytest.raises(BadRequest, match=cause):
+        command_template(command, "command", "tests")

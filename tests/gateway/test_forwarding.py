@@ -167,6 +167,12 @@ def test_the_usage_event_is_hidden_however_the_stream_is_cut(cuts, end):
     assert passed + hiding.rest == end.join([*kept, b""])
 
 
+def test_an_event_is_passed_on_with_its_last_byte():
+    event, hiding = b'data: {"choices":[{"delta":{}}]}\r\n\r\n', UsageFilter()
+    passed = [hiding.passed(bytes([byte])) for byte in event]
+    assert passed == [b""] * (len(event) - 1) + [event]
+
+
 def test_compressed_bodies_are_read_both_ways(agent, model, http):
     def packed(request):
         return Raw(

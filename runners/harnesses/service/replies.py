@@ -1,7 +1,7 @@
 """This module reads an agent's reply or stream of events: whether it has ended, its answer, and what it cost."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, NamedTuple
 
 import httpx2
@@ -15,6 +15,7 @@ from everdict.pricing import charge
 from everdict.schemas.completions import Completion, Matcher
 from everdict.schemas.model_specs import Prices
 from everdict.schemas.trace import Cost, LlmCall, ToolCall
+from ingest.drafts import malformed
 from ingest.messages.endings import BadEnding, bad_ending
 from ingest.messages.exchanges import is_reply
 from ingest.messages.shapes import Turn
@@ -47,14 +48,16 @@ class Reply(NamedTuple):
         """Returns what a model said, if this is the reply of a model API. Traces are read by the same code."""
         if not is_reply(self.document):
             return []
-        try:
+        with self.wrong_shapes_refused():
             return turns_in(self.document, "assistant")
-        except (TypeError, AttributeError, KeyError, IndexError):
-            raise TrialError("UPSTREAM_ERROR", "The reply's messages are not valid.", self.text) from None
+
+    def wrong_shapes_refused(self) -> AbstractContextManager[None]:
+        return malformed("The agent's reply", "messages", lambda why: TrialError("UPSTREAM_ERROR", why, self.text))
 
     def bad_ending(self) -> BadEnding | None:
         turns = self.turns()
-        return bad_ending(turns[-1].stop) if turns else None
+        with self.wrong_shapes_refused():
+            return bad_ending(turns[-1].stop) if turns else None
 
     def ends(self, completion: Completion) -> bool:
         return completion.done is None or self.matches(completion.done) or self.matches(completion.failed)
@@ -102,7 +105,8 @@ def answer_in(reply: Reply, path: str | None) -> str | None:
 
 def tool_calls_in(reply: Reply) -> list[ToolCall]:
     calls = [call for turn in reply.turns() for call in turn.calls]
-    return [ToolCall(kind="tool_call", id=call.id, name=as_text(call.name), args=call.args) for call in calls]
+    with reply.wrong_shapes_refused():
+        return [ToolCall(kind="tool_call", id=call.id, name=as_text(call.name), args=call.args) for call in calls]
 
 
 def why_no_answer(reply: Reply, path: str | None) -> str:
@@ -143,8 +147,9 @@ def read_stream(completion: Completion, headers: dict[str, str], pieces: Iterato
     last, said, stream = Reply("", None), list[str](), Stream()
 
     def whole() -> Reply:
+        with last.wrong_shapes_refused():
+            body, fields = stream.reply() or {}, last.document or {}
         # The event that matched `failed` is matched again later, so its own fields must stay as they are.
-        body, fields = stream.reply() or {}, last.document or {}
         document = body | fields if last.matches(completion.failed) else fields | body
         return last._replace(document=document, streamed="".join(said) if said else None)
 
@@ -158,10 +163,8 @@ def read_stream(completion: Completion, headers: dict[str, str], pieces: Iterato
             _require_sound(last, completion)
         if completion.delta and (piece := last.at(completion.delta)) is not None:
             said.append(as_text(piece))
-        try:
+        with last.wrong_shapes_refused():
             stream.add(last.document)
-        except (TypeError, AttributeError, KeyError):
-            raise TrialError("UPSTREAM_ERROR", "An event of the agent's stream is not valid.", last.text) from None
         if last.matches(completion.failed) or last.matches(completion.done):
             return whole()
     # Only OpenAI's chat API sends the end mark, and not every server of that API does.
