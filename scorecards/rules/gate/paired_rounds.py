@@ -50,7 +50,7 @@ class PairReading(Reading):
         if self._group.metric is None:
             return [Strata({Tally(int(old), 1, int(new), 1): count for (old, new), count in Counter(read).items()})]
         assumed = sum(key < self._size for case_id in self._group.cases for key in self._pairs.assumed(case_id))
-        strata = self._as_passes([[old] for old, _ in read], [[new] for _, new in read])
+        strata = self._as_passes([(old,) for old, _ in read], [(new,) for _, new in read])
         return [one + Strata({_BETTER_PAIR: assumed}) for one in strata]
 
     @cached_property
