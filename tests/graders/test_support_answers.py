@@ -8,6 +8,14 @@ ARRIVAL = "When will my order arrive?"
 USER = {"name": "Ann"}
 
 WRONG = [
+    ("The capital is Lima, Paris, Oslo.", "Paris"),
+    ("The capital is Paris, Buenos Aires and New Delhi.", "Buenos Aires"),
+    ("The capital is **Paris**, **Oslo**, **Lima**, as requested.", "Oslo"),
+    ("The capital is ['Paris', 'Oslo', 'Lima']", "Oslo"),
+    ("It is Paris / Oslo / Lima", "Oslo"),
+    ("The country is France, Spain, Canada.", "Spain"),
+    ("Paris\nOslo\nLima", "Lima"),
+    ("The total is 12, 15, 18.", "18"),
     ("billing: 8%, shipping: 92%", "billing"),
     ("shipping: 0.9, billing: 0.6", "billing"),
     ("billing: 0.2", "billing"),
@@ -68,6 +76,9 @@ RIGHT = [
     ("Your order will be refunded in full.", "refunded"),
     ("Your order was received, packed and shipped.", "shipped"),
     ("It is in Austin, Texas, USA.", "Austin"),
+    ("Yes, Austin, Texas.", "Austin"),
+    ("The capital is London, England, United Kingdom.", "London"),
+    ("He was born in Hyde Park, Chicago, Illinois.", "Chicago"),
     ("Sure, billing, definitely.", "billing"),
     ("Certainly - Paris is the capital.", "Paris"),
     ('I could not find an age, so:\n{"name": "Ann"}', USER),

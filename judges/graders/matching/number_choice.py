@@ -16,6 +16,7 @@ _HOW_MANY = re.compile(r"how many (?:more |total )?(\w+?)s?\b")
 _NAMES_A_THING = re.compile(r"(?:#|\b(?:step|question|problem|confidence|page|line|version):? )$")
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")
 _OPENS_A_CALL = re.compile(r"[a-z_]{2}\($")
+_ENDS_A_LIST = re.compile(r"\d, -?[\d.]+(?:,|,? and) $")
 _MOST_SENTENCES = 50
 
 
@@ -71,6 +72,8 @@ def answering_number(reply: Reply, like: Fraction, unit: Unit | None, counted: s
     found = _outside_brackets(_mentions_before_reason(found))
     for preferred in (_is_asserted, _is_bold, fitting, _is_result, _new_to(reply.task), _is_not_a_name):
         found = [mention for mention in found if preferred(mention)] or found
+    if _ENDS_A_LIST.search(found[-1].before[-60:]):
+        return None
     return found[-1] if _is_not_a_name(found[-1]) or not found[-1].after.startswith(":") else None
 
 

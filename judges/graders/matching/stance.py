@@ -191,7 +191,7 @@ def ends_in_negation(before: str) -> bool:
 
 # A bare word with a remark after it is the answer, and the remark only explains it.
 _REMARK_ON_A_WORD = re.compile(r"\W*(?P<word>[^\W\d]+)\W{0,2}(?: - | \()")
-_OPENING_WORD = re.compile(
+OPENING_WORD = re.compile(
     r"yes|no|sure|ok|okay|easy|right|correct|well|note|done|thanks|hi|hello|good|great|understood|sorry|\w+ly"
 )
 _NOT_YET = re.compile(r"(?:(?P<promise>will|'ll) be|waiting to be|\b(?:once|until|before|as soon as)(?: \w+){1,3}) $")
@@ -208,7 +208,7 @@ def lies_ahead(before: str, task: str) -> bool:
 def is_in_a_remark(sentence: str, start: int, end: int, task: str) -> bool:
     """A remark that is only the phrase may be another name for the word before it, as in "Bombay (Mumbai)"."""
     remark = _REMARK_ON_A_WORD.match(sentence)
-    if remark is None or start < remark.end() or _OPENING_WORD.fullmatch(remark["word"]) or remark["word"] in task:
+    if remark is None or start < remark.end() or OPENING_WORD.fullmatch(remark["word"]) or remark["word"] in task:
         return False
     return re.match(r" \w+ \w", sentence[end:]) is not None
 
@@ -234,6 +234,6 @@ def _is_listed(form: re.Pattern[str], sentence: str, start: int, end: int, task:
     if " " in sentence[start:end] or sentence[start:end] in task:
         return False
     return any(
-        found.start() <= start and end <= found.end() and not _OPENING_WORD.fullmatch(found["first"])
+        found.start() <= start and end <= found.end() and not OPENING_WORD.fullmatch(found["first"])
         for found in form.finditer(sentence, max(start - 200, 0), end + 200)
     )

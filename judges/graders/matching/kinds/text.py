@@ -11,6 +11,7 @@ from typing import Self
 from judges.graders.matching import stance
 from judges.graders.matching.formulas import without_typesetting
 from judges.graders.matching.kinds.base import Comparison, Kind
+from judges.graders.matching.name_lists import is_one_of_many_names
 from judges.graders.matching.question import Question, rivals
 from judges.graders.matching.reply import Reply
 from judges.graders.matching.stance import is_in_a_remark, is_one_of_many, lies_ahead, repeats_task
@@ -169,6 +170,8 @@ class Text(Kind):
         return cls(expected, question)
 
     def compare(self, reply: Reply) -> Comparison:
+        if _is_list_of_lines(reply) and _BARE_LINE.fullmatch(self.expected):
+            return Comparison(False, reply.text, stance.HEDGES)
         for form in reply.bare_forms:
             if equals(form, self.expected) or (
                 len(form) < _LONGEST and equals(without_typesetting(form), self.expected)
@@ -230,7 +233,8 @@ class Text(Kind):
         wants_one = len(self.question.acceptable) == 1 and not self._is_participle
         if wants_one and is_one_of_many(sentence, start, end, task):
             return stance.HEDGES
-        # A name is left out, since "Austin, Texas, USA" is one place.
+        if wants_one and is_one_of_many_names(reply.sentences[position], sentence[start:end], task):
+            return stance.HEDGES
         is_label = len(self.question.acceptable) == 1 and self.expected.islower()
         if is_label and stance.is_one_of_many_labels(sentence, start, end, task):
             return stance.HEDGES
@@ -249,6 +253,12 @@ def asserted_in(sentence: str, phrase: str, task: str) -> bool:
         stance.objection(sentence, start, end, task=task) in (None, stance.HEDGES)
         for start, end in phrase_spans(sentence, phrase)
     )
+
+
+def _is_list_of_lines(reply: Reply) -> bool:
+    """Says whether the reply ends in three different names, each on its own line. The last is then no conclusion."""
+    lines = {line.strip() for line in reply.prose[-_LONGEST:].splitlines()[-3:]}
+    return reply.mark is None and len(lines) == 3 and all(_BARE_LINE.fullmatch(line) for line in lines)
 
 
 def _answering_sentences(reply: Reply, expected: str) -> list[int]:
