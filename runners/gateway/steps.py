@@ -1,5 +1,7 @@
 """This module turns a trial's model calls into the events of its trace."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from everdict.core import limits
@@ -14,6 +16,7 @@ from ingest.values import amount, first, mapping_in
 from runners.gateway.calls import Call
 
 _UNREADABLE = "A model's reply is of a form that everdict cannot read."
+_WRONG_SHAPE = (KeyError, TypeError, AttributeError, IndexError, ValueError, OverflowError, RecursionError)
 
 
 class Steps:
@@ -33,21 +36,26 @@ class Steps:
     def add(self, call: Call, zero: float) -> LlmCall | None:
         """Returns the event of a call that may have been billed. `zero` is when the agent started."""
         began, ended = (round(max(moment - zero, 0) * 1000, 1) for moment in (call.started, call.ended))
-        event = None
-        try:
-            if call.kind == "conversation":
+        if call.kind == "conversation":
+            with self._gap_if_unreadable():
                 self.events += [self._result(result, began) for result in self._new_results(call)]
-            if event := model_call(call):
-                event.t = began
-                self.events.append(event)
-            if call.succeeded and call.kind == "conversation":
+        if event := model_call(call):
+            event.t = began
+            self.events.append(event)
+        if call.succeeded and call.kind == "conversation":
+            with self._gap_if_unreadable():
                 self._add_reply(call, ended)
-        except (KeyError, TypeError, AttributeError, IndexError, ValueError, RecursionError):
-            self.note_gap(_UNREADABLE)
         if call.fault or (call.reply and not call.succeeded):
             detail = call.fault.message if call.fault else call.problem
             self.events.append(EnvAction(kind="env_action", t=ended, action="model.error", detail=detail))
         return event
+
+    @contextmanager
+    def _gap_if_unreadable(self) -> Iterator[None]:
+        try:
+            yield
+        except _WRONG_SHAPE:
+            self.note_gap(_UNREADABLE)
 
     def _result(self, result: Result, t: float) -> ToolResult:
         output = tidy(result.output)
@@ -104,12 +112,22 @@ def model_call(call: Call) -> LlmCall | None:
     model = call.answer.get("model") or call.asked_model
     event = LlmCall(kind="llm_call", model=storable(str(model)) if model else None)
     event.latency_ms = round((call.ended - call.started) * 1000, 1)
-    if call.is_whole and (tokens := cost_in_reply(call.answer)):
-        event.cost = Cost.model_validate(({"outputTokens": 0} if call.path.endswith("/embeddings") else {}) | tokens)
-        # OpenRouter says what it charged.
-        if type(charged := mapping_in(call.answer.get("usage")).get("cost")) in (int, float):
-            event.cost.usd = amount(charged)
+    if call.is_whole:
+        # A call whose usage cannot be read stays in the trace, so that the trial's cost is unknown and not too low.
+        with suppress(*_WRONG_SHAPE):
+            event.cost = _cost_of(call)
     return event
+
+
+def _cost_of(call: Call) -> Cost | None:
+    tokens = cost_in_reply(call.answer)
+    if not tokens:
+        return None
+    cost = Cost.model_validate(({"outputTokens": 0} if call.path.endswith("/embeddings") else {}) | tokens)
+    # OpenRouter says what it charged.
+    if type(charged := mapping_in(call.answer.get("usage")).get("cost")) in (int, float):
+        cost.usd = amount(charged)
+    return cost
 
 
 def _id(value: Any) -> str | None:

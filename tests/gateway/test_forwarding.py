@@ -310,6 +310,15 @@ def test_a_cost_that_the_reply_reports_is_kept(agent, model):
     assert agent.caller.take().events[0].cost.usd == 0.25
 
 
+@pytest.mark.parametrize("tokens", [-1, "many", 10**20, [1]])
+def test_a_call_whose_usage_cannot_be_read_has_an_unknown_cost(agent, model, tokens):
+    model.say(Said("Done.", usage={"completion_tokens": tokens}))
+    agent.ask()
+    [call] = agent.caller.take().events
+    assert call.kind == "llm_call"
+    assert call.cost is None or call.cost.usd is None
+
+
 def test_a_redirect_is_not_followed_with_the_key(agent, model):
     model.say(Raw(307, b"", {"location": f"{model.origin}/v1/elsewhere"}))
     assert agent.ask().status_code == 307
