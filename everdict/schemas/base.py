@@ -193,10 +193,12 @@ def _refusal(shape: type[Shape], details: list[ErrorDetails], where: str) -> Bad
 
 
 def _explain(root: type[Shape], detail: ErrorDetails) -> str:
-    # Union members are tagged "<like this>" so that they can be left out here.
-    steps = [step for step in detail["loc"] if not str(step).startswith(("<", "["))]
+    steps = [step for step in detail["loc"] if not _is_tag(step)]
     if detail["type"] == "extra_forbidden":
-        return f"Unknown key {_path(steps)!r}. {suggest(str(steps[-1]), _keys_at(root, steps[:-1]))}"
+        # The unknown key is the user's own, so it stays even if it looks like a tag.
+        parents = [step for step in detail["loc"][:-1] if not _is_tag(step)]
+        key = detail["loc"][-1]
+        return f"Unknown key {_path([*parents, key])!r}. {suggest(str(key), _keys_at(root, parents))}"
     if detail["type"] == "missing":
         return f"{_path(steps)!r} is required."
     if detail["type"] == "union_tag_not_found":
@@ -214,6 +216,11 @@ def _explain(root: type[Shape], detail: ErrorDetails) -> str:
         message = "should be a mapping of keys to values"
     sentence = message if message.endswith("?") else f"{message}."
     return f"{_path(steps)}: {sentence}" if steps else sentence
+
+
+def _is_tag(step: int | str) -> bool:
+    """Union members are tagged "<like this>", so that they can be left out of a path."""
+    return str(step).startswith(("<", "["))
 
 
 def _tag_key(detail: ErrorDetails) -> str:

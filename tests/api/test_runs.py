@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from everdict.errors import BadRequest, NotFound
@@ -36,6 +38,12 @@ def test_a_registered_judge_is_tried_by_its_id(idle_api):
     assert "Rubric 1.0.0" in older["prompt"]
     with pytest.raises(NotFound):
         idle_api.post("/judges/absent/try", {"evidence": evidence})
+
+
+@pytest.mark.parametrize("key", ["[first]", "<first>"])
+def test_an_unknown_key_is_named_however_it_is_spelt(idle_api, key):
+    with pytest.raises(BadRequest, match=re.escape(f"Unknown key {key!r}")):
+        idle_api.post("/scorecards/plan", an_eval() | {key: 1})
 
 
 def test_a_case_that_wants_a_seeded_store_is_refused_and_a_column_of_that_name_is_not(idle_api):
