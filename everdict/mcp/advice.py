@@ -3,8 +3,10 @@
 import re
 from typing import Any
 
+from everdict.schemas.gate_decisions import BASELINE_TRIALS
+
 TOOLS = {
-    "baseline record": "run_scorecard and then set_baseline",
+    "baseline record": f"run_scorecard with {BASELINE_TRIALS} as `trials` and then set_baseline",
     "baseline set": "set_baseline",
     "cancel": "cancel_scorecard",
     "label": "label_scorecard_runs",
@@ -39,8 +41,11 @@ def _tool_call(found: re.Match[str]) -> str:
 
 def rewrite_gate_advice(reply: dict[str, Any]) -> None:
     """Changes a gate's decision, or those of a scorecard, in place. Users' text in the reply stays as it is."""
+    outcome = reply.get("outcome", {})
     for decision in reply.get("gates", [reply]):
         for reason in decision["reasons"]:
             if advice := reason.get("advice"):
                 reason["advice"] = in_terms_of_tools(advice)
                 decision["summary"] = decision["summary"].replace(advice, reason["advice"])
+                if "reason" in outcome:
+                    outcome["reason"] = outcome["reason"].replace(advice, reason["advice"])

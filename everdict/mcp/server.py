@@ -35,6 +35,7 @@ everdict runs a dataset of cases against an agent (a harness) and grades the res
    read `fixes` in get_scorecard. Keep the ids of the dataset and the harness.
 5. That cannot show what the fix broke. So run every case with "gate": {"baseline": ID}, wait, and read `gates` in
    get_scorecard. gate_scorecards decides between two stored scorecards. Only the decision `pass` means it may ship.
+   Give the baseline "trials": 8, since one trial cannot tell a broken case from a flaky one.
 
 Only the usual tools are listed. find_tools finds the others, and call_read_tool or call_write_tool calls them.
 Lists take the `cursor` that the page before gave as nextCursor. A long reply is cut, and each cut names a `part`: call

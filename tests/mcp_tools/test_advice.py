@@ -12,7 +12,10 @@ ID = "1a2d480932906bb918e4"
         (f"Finish it first: everdict resume {ID}", f"Finish it first: resume_scorecard on {ID}"),
         (f"Add some with: everdict label {ID} FILE", f"Add some with: label_scorecard_runs on {ID}"),
         ("`everdict score` adds one.", "score_scorecard adds one."),
-        ("Record one: everdict baseline record EVAL", "Record one: run_scorecard and then set_baseline"),
+        (
+            "Record one: everdict baseline record EVAL",
+            "Record one: run_scorecard with 8 as `trials` and then set_baseline",
+        ),
         ("Record one: everdict baseline set ID, after an ingest", "Record one: set_baseline, after an ingest"),
         (f"Or: everdict baseline set {ID} --force REASON", f"Or: set_baseline on {ID} with a reason as `force`"),
         (f"Use `everdict run EVAL --baseline {ID}`.", f"Use run_scorecard with {ID} as `gate.baseline`."),
