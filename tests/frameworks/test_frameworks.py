@@ -76,6 +76,17 @@ def test_every_trace_has_exactly_its_own_calls_tools_and_tokens(run, framework, 
     assert all(KEY in str(request.headers) for request in model.requests)
 
 
+@pytest.mark.parametrize(
+    ("framework", "named"),
+    [("pydantic_ai", "agents[0]"), ("pydantic_ai", "agents[0].run_sync"), ("openai_agents", "agents[0]")],
+)
+def test_an_eval_can_name_the_agent_itself(run, framework, named):
+    with MockModel(looks_up) as model:
+        results = run(framework, "answer", model, 3, edit=f"from on_{framework} import agents\nanswer = {named}")
+    assert [result.get("failure", result["outcome"]) for result in results] == ["passed"] * 3
+    assert [steps_in(result["trace"]) for result in results] == [steps_for(number) for number in range(3)]
+
+
 def test_a_rate_limit_that_outlasts_the_sdks_own_tries_is_an_error_that_is_retried(run):
     with MockModel(*[refusal(429)] * 3, looks_up) as model:
         [result] = run("openai", "answer", model, 1, retries=1)
