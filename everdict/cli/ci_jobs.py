@@ -13,7 +13,9 @@ from everdict.cli.process import open_client
 from everdict.cli.running import Output, follow, prepare
 from everdict.core.terminal import warn
 from everdict.errors import BadRequest, NoBaseline
-from everdict.schemas.gate_records import GateChoice
+from everdict.schemas.gate_records import LATEST, GateChoice
+
+_SIGNS_OF_A_PIPELINE = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "EVERDICT_URL")
 
 
 class Checkout:
@@ -46,7 +48,6 @@ class Checkout:
                 f"Commit them, or make them in --setup:\n{self._uncommitted}"
             )
         head = _git("branch", "--show-current") or _git("rev-parse", "HEAD")
-        warn(f"There is no baseline. Recording one from the base commit {commit[:12]}.")
         try:
             self._switch_to(commit)
             yield
@@ -64,6 +65,9 @@ def gate(eval_file: Path, base: str, setup: str, output: Output) -> None:
     choice = _gate_of(eval_file)
     if choice is None:
         choice = _gate_against_base(checkout, eval_file, commit_named(base))
+    elif _is_behind(eval_file, choice, base):
+        # The gate keeps to the promoted baseline, which stays as it is if the base commit is worse.
+        _gate_against_base(checkout, eval_file, commit_named(base), "The baseline is from an earlier commit.")
     loaded = prepare(eval_file, None, None, {})
     loaded.body.gate = choice
     follow(lambda client: client.submit(loaded).id, output)
@@ -96,12 +100,31 @@ def _gate_of(eval_file: Path) -> GateChoice | None:
     return loaded.body.gate
 
 
-def _gate_against_base(checkout: Checkout, eval_file: Path, base: str) -> GateChoice | None:
+def _is_behind(eval_file: Path, choice: GateChoice, base: str) -> bool:
+    """Says whether the base commit is newer than the baseline, and no pipeline is there to promote it.
+
+    Such a baseline lacks the cases and the fixes that were merged since, so a change that breaks them would pass.
+    """
+    if any(map(os.environ.get, _SIGNS_OF_A_PIPELINE)) or choice.baseline != LATEST:
+        return False
+    loaded = prepare(eval_file, None, None, {})
+    loaded.body.gate = choice
+    with open_client() as client:
+        baseline = client.plan(loaded).baseline
+        assert baseline
+        recorded_at = client.scorecard(baseline, inline=0).origin.sha
+    return recorded_at in _git("rev-list", commit_named(base), "--").split()[1:]
+
+
+def _gate_against_base(
+    checkout: Checkout, eval_file: Path, base: str, why: str = "There is no baseline."
+) -> GateChoice | None:
     """Names the new baseline by its id, since the change may have renamed the eval, its dataset or its harness."""
     earlier_file = checkout.path_at(base, eval_file)
     if earlier_file is None:
         warn(f"The base commit {base[:12]} has no {eval_file}, so there is nothing to compare this one with.")
         return None
+    warn(f"{why} Recording one from the base commit {base[:12]}.")
     with checkout.at(base):
         scorecard_id = _record(checkout, earlier_file)
     checkout.set_up()

@@ -1,8 +1,9 @@
-"""This module reads where a run comes from out of the variables that CI systems set."""
+"""This module reads where a run comes from out of git, and out of the variables that CI systems set."""
 
 import json
 import os
 import re
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,16 @@ def with_ci_origin(given: CallerOrigin) -> CallerOrigin:
     """Fills in what the eval file does not say itself."""
     found = {name: value for name, value in _from_environment().items() if value}
     return CallerOrigin(**found | given.model_dump(by_alias=False, exclude_none=True))
+
+
+def checked_out_commit(folder: Path) -> str | None:
+    """Returns None outside a git repository, and where git is not installed."""
+    try:
+        return subprocess.check_output(
+            ["git", "rev-parse", "--verify", "HEAD"], cwd=folder, text=True, stderr=subprocess.DEVNULL
+        ).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
 
 
 def _from_environment() -> dict[str, Any]:

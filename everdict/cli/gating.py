@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from everdict.cli.ci_origin import checked_out_commit
 from everdict.cli.decisions import print_decision, print_diff
 from everdict.cli.exits import Exit, Outcome, outcome_of
 from everdict.cli.process import open_client
@@ -93,6 +94,7 @@ def record(
     body.trials = overrides["trials"] or max(BASELINE_TRIALS, body.trials)
     # It needs something that can decide, has no bar to reach, and supersedes no pull request's run.
     body.min_pass_rate, body.origin.pr_number = 0, None
+    body.origin.sha = body.origin.sha or checked_out_commit(eval_file.parent)
     choice, body.gate = body.gate or GateChoice(), None
     body.record = body.record is not False
     if live:

@@ -62,6 +62,25 @@ def test_on_gitlab_a_branch_behind_main_passes_and_reverting_an_improvement_does
     assert "Recording one" not in revert.log
 
 
+def test_on_a_laptop_the_baseline_catches_up_with_the_base_commit(repository):
+    def change(cases, command):
+        document = {"dataset": {"cases": cases}, "harness": {"command": command}, "graders": [{"id": "answer-match"}]}
+        return {"eval.yaml": yaml.safe_dump(document), ".gitignore": ".everdict"}
+
+    def gate(name, files, expect):
+        repository.branch(name, files)
+        return Shell(repository.folder, CI="").run("ci", "gate", "eval.yaml", "--base", "main", expect=expect).stderr
+
+    old, new = {"task": "Paris", "expected": "Paris"}, {"task": "Oslo", "expected": "Oslo"}
+    repository.merge(repository.branch("first", change([old], "echo {{task}}")))
+    assert "There is no baseline" in gate("second", change([old, new], "echo {{task}}"), expect=0)
+    repository.merge("second")
+    assert "from an earlier commit" in gate("breaks-the-new-case", change([old, new], "echo Paris"), expect=1)
+    assert "Recording" not in gate("harmless", {"README": "Capitals."}, expect=0)
+    repository.merge("breaks-the-new-case")
+    assert "from an earlier commit" in gate("after-a-bad-merge", {"README": "Capitals."}, expect=1)
+
+
 @pytest.fixture
 def clone(tmp_path, repository, monkeypatch):
     """A shallow clone of a change that moves one eval and adds another."""
