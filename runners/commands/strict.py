@@ -32,13 +32,21 @@ _ACTS_ON_FAILURE = re.compile(r"(?:^|[\s;&(\"'])(?:!|if|while|until|set \+e)(?=[
 
 
 def strict(text: str, strictness: Strictness) -> str:
+    checks = checks_for(text, strictness)
+    if not checks:
+        return text if strictness == "report" else f"set -e; {text}"
+    return inserted(text, checks)
+
+
+def checks_for(text: str, strictness: Strictness) -> list[tuple[int, str]]:
+    """Returns what to insert, and where. There is nothing if `set -e` is enough."""
     editor = _Editor(strictness)
     # The shell itself reports a quote that is never closed.
     with suppress(ValueError):
         editor.block(statements_of(Scanner(text).tokens), tested=False, dropped=False)
     if not editor.insertions:
-        return text if strictness == "report" else f"set -e; {text}"
-    return _functions() + (_NOTE if strictness == "report" else _STOP) + inserted(text, editor.insertions)
+        return []
+    return [(0, _functions() + (_NOTE if strictness == "report" else _STOP)), *editor.insertions]
 
 
 def inserted(text: str, insertions: list[tuple[int, str]]) -> str:

@@ -72,6 +72,31 @@ CONDITIONS = [
 ]
 
 
+INNER_SHELLS = [
+    "true; bash -c 'test -z \"$1\" || exit 1; {}' sh ''",
+    'true; sh -ec "{}"',
+    "bash <<'EOF'\n{}\nEOF",
+    "env A=1 sh -s <<EOF\n{}\nEOF",
+]
+
+
+@pytest.mark.parametrize("inner_shell", INNER_SHELLS)
+def test_code_for_an_inner_shell_is_as_strict(run, inner_shell):
+    for script in ("tests\necho done", "tests | cat", "! tests | grep -q FAILED", "tests $HOME && echo ok; true"):
+        assert run(inner_shell.format(script)).returncode == 0, script
+        assert run(inner_shell.format(script), wrong="1").returncode != 0, script
+
+
+@pytest.mark.parametrize(("answer", "passes"), [("42", True), ("41", False)])
+def test_a_lone_inner_shell_is_strict_and_keeps_its_arguments(answer, passes):
+    argv = command_template("bash -c 'test $0 = 42 | cat' {{answer}}", "cmd", "tests").argv({"answer": answer}.get)
+    assert (subprocess.run(argv, capture_output=True).returncode == 0) is passes
+
+
+def test_a_here_document_that_is_no_code_stays_as_written(run):
+    assert run("cat <<EOF\na | b\nEOF\nsh -c cat <<EOF\nc; d\nEOF").stdout == "a | b\nc; d\n"
+
+
 def test_a_failing_test_fails_and_a_passing_one_passes(run):
     scripts = LINES + LOOPS + PIPES + CONDITIONS
     found = {text: [run(text).returncode == 0, run(text, wrong="1").returncode == 0] for text in scripts}
