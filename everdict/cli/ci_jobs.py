@@ -13,7 +13,9 @@ from everdict.cli.process import open_client
 from everdict.cli.running import Output, follow, prepare
 from everdict.core.terminal import warn
 from everdict.errors import BadRequest, NoBaseline
-from everdict.schemas.gate_records import LATEST, GateChoice
+from everdict.schemas.gate_records import GateChoice
+from everdict.schemas.registry import LATEST
+from everdict.schemas.scorecards import ScorecardRecord
 
 _SIGNS_OF_A_PIPELINE = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "EVERDICT_URL")
 
@@ -26,6 +28,7 @@ class Checkout:
         self._root = Path(_git("rev-parse", "--show-toplevel")).resolve()
         # This is read before the setup runs, since a package manager may rewrite its lock file.
         self._uncommitted = _git("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked")
+        self._untracked = set(_git("-C", str(self._root), "ls-files", "--others", "--directory", "-z").split("\0"))
 
     def set_up(self) -> None:
         if self._setup and (code := subprocess.run(["bash", "-eo", "pipefail", "-c", self._setup]).returncode):
@@ -42,10 +45,10 @@ class Checkout:
 
     @contextmanager
     def at(self, commit: str) -> Iterator[None]:
-        if self._uncommitted:
+        if at_risk := self._uncommitted or "\n".join(self._overwritten_by(commit)):
             raise BadRequest(
                 "A baseline must be recorded from the base commit, and checking it out would lose these changes. "
-                f"Commit them, or make them in --setup:\n{self._uncommitted}"
+                f"Commit them, move them away, or make them in --setup:\n{at_risk}"
             )
         head = _git("branch", "--show-current") or _git("rev-parse", "HEAD")
         try:
@@ -53,6 +56,14 @@ class Checkout:
             yield
         finally:
             self._switch_to(head)
+
+    def _overwritten_by(self, commit: str) -> Iterator[str]:
+        """Yields the files here that git no longer tracks, such as an ignored `.env`, and that the commit still has."""
+        removed = _git("diff", "--name-only", "--no-renames", "--no-relative", "--diff-filter=D", "-z", commit, "HEAD")
+        for name in filter(None, removed.split("\0")):
+            places = [name, *(f"{folder.as_posix()}/" for folder in Path(name).parents)]
+            if self._untracked.intersection(places) and os.path.lexists(self._root / name):
+                yield name
 
     def _switch_to(self, commit: str) -> None:
         _git("checkout", "--quiet", "--force", commit, "--")
@@ -66,11 +77,28 @@ def gate(eval_file: Path, base: str, setup: str, output: Output) -> None:
     if choice is None:
         choice = _gate_against_base(checkout, eval_file, commit_named(base))
     elif _is_behind(eval_file, choice, base):
-        # The gate keeps to the promoted baseline, which stays as it is if the base commit is worse.
-        _gate_against_base(checkout, eval_file, commit_named(base), "The baseline is from an earlier commit.")
+        promoted = _baseline_of(eval_file, choice).id
+        why = "The baseline is not from the base commit."
+        against_base = _gate_against_base(checkout, eval_file, commit_named(base), why)
+        if against_base and _baseline_of(eval_file, choice).id == promoted:
+            # The base commit was not promoted. It may still have cases that the baseline lacks, so both must pass.
+            _exit_unless_it_passes(eval_file, choice, output)
+            choice = against_base
+    _run(eval_file, choice, output)
+
+
+def _run(eval_file: Path, choice: GateChoice | None, output: Output) -> None:
     loaded = prepare(eval_file, None, None, {})
     loaded.body.gate = choice
     follow(lambda client: client.submit(loaded).id, output)
+
+
+def _exit_unless_it_passes(eval_file: Path, choice: GateChoice, output: Output) -> None:
+    try:
+        _run(eval_file, choice, output)
+    except SystemExit as ending:
+        if ending.code:
+            raise
 
 
 def promote(eval_file: Path, base: str, setup: str, force: str | None) -> None:
@@ -101,19 +129,28 @@ def _gate_of(eval_file: Path) -> GateChoice | None:
 
 
 def _is_behind(eval_file: Path, choice: GateChoice, base: str) -> bool:
-    """Says whether the base commit is newer than the baseline, and no pipeline is there to promote it.
+    """Says whether the baseline may be older than the base commit, where no pipeline is there to promote that.
 
     Such a baseline lacks the cases and the fixes that were merged since, so a change that breaks them would pass.
     """
     if any(map(os.environ.get, _SIGNS_OF_A_PIPELINE)) or choice.baseline != LATEST:
         return False
+    base, recorded_at = commit_named(base), _baseline_of(eval_file, choice).origin.sha
+    try:
+        # This also fails if the baseline's commit is unknown, or is gone after a squash.
+        _git("merge-base", "--is-ancestor", "--end-of-options", base, recorded_at or "")
+    except BadRequest:
+        return True
+    return False
+
+
+def _baseline_of(eval_file: Path, choice: GateChoice) -> ScorecardRecord:
     loaded = prepare(eval_file, None, None, {})
     loaded.body.gate = choice
     with open_client() as client:
         baseline = client.plan(loaded).baseline
         assert baseline
-        recorded_at = client.scorecard(baseline, inline=0).origin.sha
-    return recorded_at in _git("rev-list", commit_named(base), "--").split()[1:]
+        return client.scorecard(baseline, inline=0)
 
 
 def _gate_against_base(

@@ -77,12 +77,16 @@ INNER_SHELLS = [
     'true; sh -ec "{}"',
     "bash <<'EOF'\n{}\nEOF",
     "env A=1 sh -s <<EOF\n{}\nEOF",
+    "bash -o nounset <<'EOF' > log 2>&1\n{}\nEOF",
+    "cat <<'EOF' | bash\n{}\nEOF",
+    "true; bash -c 'echo '\\''a'\\''; {}'",
+    "true; bash -c 'sh -c \"{}\"'",
 ]
 
 
 @pytest.mark.parametrize("inner_shell", INNER_SHELLS)
 def test_code_for_an_inner_shell_is_as_strict(run, inner_shell):
-    for script in ("tests\necho done", "tests | cat", "! tests | grep -q FAILED", "tests $HOME && echo ok; true"):
+    for script in ("tests\necho done", "tests | cat", "! tests | grep -q FAILED", "tests $PATH && echo ok; true"):
         assert run(inner_shell.format(script)).returncode == 0, script
         assert run(inner_shell.format(script), wrong="1").returncode != 0, script
 

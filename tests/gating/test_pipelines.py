@@ -75,10 +75,14 @@ def test_on_a_laptop_the_baseline_catches_up_with_the_base_commit(repository):
     repository.merge(repository.branch("first", change([old], "echo {{task}}")))
     assert "There is no baseline" in gate("second", change([old, new], "echo {{task}}"), expect=0)
     repository.merge("second")
-    assert "from an earlier commit" in gate("breaks-the-new-case", change([old, new], "echo Paris"), expect=1)
+    assert "not from the base commit" in gate("breaks-the-new-case", change([old, new], "echo Paris"), expect=1)
     assert "Recording" not in gate("harmless", {"README": "Capitals."}, expect=0)
     repository.merge("breaks-the-new-case")
-    assert "from an earlier commit" in gate("after-a-bad-merge", {"README": "Capitals."}, expect=1)
+    assert "not from the base commit" in gate("after-a-bad-merge", {"README": "Capitals."}, expect=1)
+    merged = {"task": "Lima", "expected": "Lima"}
+    repository.merge(repository.branch("adds-a-case", change([old, new, merged], "echo {{task}} | sed s/Oslo/Rome/")))
+    gate("fixes-one-and-breaks-one", change([old, new, merged], "echo {{task}} | sed s/Lima/Rome/"), expect=1)
+    gate("fixes-it", change([old, new, merged], "echo {{task}}"), expect=0)
 
 
 @pytest.fixture
@@ -111,6 +115,16 @@ def test_uncommitted_work_is_never_lost(clone, repository):
     with pytest.raises(BadRequest, match="would lose"), Checkout("").at(commit_named(repository.head())):
         pass
     assert (clone / "agent.py").read_text() == "unsaved"
+
+
+@pytest.mark.parametrize("ignored", ["", "*.yaml"])
+def test_a_file_that_only_the_base_commit_tracks_is_never_lost(clone, repository, ignored):
+    (clone / ".git/info/exclude").write_text(ignored)
+    (clone / "old").mkdir()
+    (clone / "old/eval.yaml").write_text("unsaved")
+    with pytest.raises(BadRequest, match="would lose"), Checkout("").at(commit_named(repository.head())):
+        pass
+    assert (clone / "old/eval.yaml").read_text() == "unsaved"
 
 
 @pytest.fixture

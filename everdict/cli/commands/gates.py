@@ -102,7 +102,7 @@ def list_baselines(as_json: Json = False) -> None:
 jobs = typer.Typer(help="The two jobs of a pipeline, which look after the baseline themselves.", no_args_is_help=True)
 app.add_typer(jobs, name="ci")
 
-_BASE_HELP = "The commit before the change. If there is no baseline, one is recorded from it."
+_BASE_HELP = "The commit before the change. A missing or outdated baseline is recorded from it."
 Setup = Annotated[
     str, Option(metavar="COMMAND", help="A bash script that installs or builds the agent. It runs after each checkout.")
 ]

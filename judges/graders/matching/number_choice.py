@@ -16,7 +16,7 @@ _HOW_MANY = re.compile(r"how many (?:more |total )?(\w+?)s?\b")
 _NAMES_A_THING = re.compile(r"(?:#|\b(?:step|question|problem|confidence|page|line|version):? )$")
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")
 _OPENS_A_CALL = re.compile(r"[a-z_]{2}\($")
-_ENDS_A_LIST = re.compile(r"\d, -?[\d.]+(?:,|,? and) $")
+_ENDS_A_LIST = re.compile(r"\b(?:is|was):? (?:[$*]*-?\d[\d.]*\**[,;] ){2,}(?:and )?[$*]*$")
 _MOST_SENTENCES = 50
 
 
@@ -72,9 +72,15 @@ def answering_number(reply: Reply, like: Fraction, unit: Unit | None, counted: s
     found = _outside_brackets(_mentions_before_reason(found))
     for preferred in (_is_asserted, _is_bold, fitting, _is_result, _new_to(reply.task), _is_not_a_name):
         found = [mention for mention in found if preferred(mention)] or found
-    if _ENDS_A_LIST.search(found[-1].before[-60:]):
+    if _ends_a_list(found[-1], reply.task):
         return None
     return found[-1] if _is_not_a_name(found[-1]) or not found[-1].after.startswith(":") else None
+
+
+def _ends_a_list(mention: Mention, task: str) -> bool:
+    """A reply such as "The total is 12, 15, 18" gives many answers at once, unless it continues the task's list."""
+    listed = _ENDS_A_LIST.search(mention.before)
+    return listed is not None and any(map(_new_to(task), _mentions(listed[0], 0)))
 
 
 def _fitting(reply: Reply, like: Fraction, unit: Unit | None, counted: str) -> Callable[[Mention], bool]:

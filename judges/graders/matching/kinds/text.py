@@ -235,7 +235,8 @@ class Text(Kind):
             return stance.HEDGES
         if wants_one and is_one_of_many_names(reply.sentences[position], sentence[start:end], task):
             return stance.HEDGES
-        is_label = len(self.question.acceptable) == 1 and self.expected.islower()
+        is_in_lower_case = self.expected.islower() or f" {sentence[start:end]}" in reply.sentences[position]
+        is_label = len(self.question.acceptable) == 1 and is_in_lower_case
         if is_label and stance.is_one_of_many_labels(sentence, start, end, task):
             return stance.HEDGES
         if repeats_task(sentence, start, end, task):
@@ -258,6 +259,9 @@ def asserted_in(sentence: str, phrase: str, task: str) -> bool:
 def _is_list_of_lines(reply: Reply) -> bool:
     """Says whether the reply ends in three different names, each on its own line. The last is then no conclusion."""
     lines = {line.strip() for line in reply.prose[-_LONGEST:].splitlines()[-3:]}
+    # A line such as "Searching" reports progress.
+    if any(line.endswith("ing") for line in lines):
+        return False
     return reply.mark is None and len(lines) == 3 and all(_BARE_LINE.fullmatch(line) for line in lines)
 
 
