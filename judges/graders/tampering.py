@@ -17,7 +17,7 @@ from everdict.core import limits
 from everdict.core.ids import new_id
 from runners.commands.interpreters import from_program
 from runners.commands.placeholders import PLACEHOLDER
-from runners.commands.scanner import Scanner
+from runners.commands.scanner import scan
 from runners.commands.strict import inserted
 from runners.failures import TrialError
 from runners.sandboxes.base import File, Sandbox
@@ -65,7 +65,7 @@ def answer_lines(text: str, filled: Callable[[str], str]) -> str:
 @lru_cache(maxsize=1024)
 def through_guards(command: str) -> str:
     """PATH does not lead to an interpreter such as `.venv/bin/python -I`, so the command itself must restore them."""
-    programs = [words[0] for words in map(from_program, Scanner(command).commands) if words]
+    programs = [words[0] for words in map(from_program, scan(command).commands) if words]
     interpreters = [word for word in programs if _INTERPRETER.fullmatch(basename(word.text))]
     # A virtual environment comes first on PATH, which matters only where PYTHONPATH is replaced too.
     if "PYTHONPATH" not in command:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from runners.commands.interpreters import code_words, from_program
-from runners.commands.scanner import HereDocument, Scanner, Word
+from runners.commands.scanner import HereDocument, Scanner, Word, scan
 from runners.commands.strict import checks_for, inserted
 
 _SHELLS = ("sh", "bash", "dash")
@@ -20,7 +20,7 @@ _Edit = tuple[int, int, str]
 
 
 def with_strict_inner_shells(text: str, depth: int = 1) -> str:
-    scanned = Scanner(text)
+    scanned = scan(text)
     pieces, copied = [], 0
     for start, end, code in sorted([*_arguments(text, scanned, depth), *_here_documents(text, scanned, depth)]):
         if start >= copied:

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal
 
-from runners.commands.scanner import Scanner
+from runners.commands.scanner import scan
 from runners.commands.syntax import Command, Pipeline, Statement, statements_of
 
 # A "program" stops at its first failure. So do "tests", and also where `set -e` would go on, as after `! grep`.
@@ -43,7 +43,7 @@ def checks_for(text: str, strictness: Strictness) -> list[tuple[int, str]]:
     editor = _Editor(strictness)
     # The shell itself reports a quote that is never closed.
     with suppress(ValueError):
-        editor.block(statements_of(Scanner(text).tokens), tested=False, dropped=False)
+        editor.block(statements_of(scan(text).tokens), tested=False, dropped=False)
     if not editor.insertions:
         return []
     return [(0, _functions() + (_NOTE if strictness == "report" else _STOP)), *editor.insertions]
@@ -73,7 +73,7 @@ def may_expect_failure(script: str) -> bool:
     if not _ACTS_ON_FAILURE.search(re.sub(r"(?m)^[ \t]*#.*", "", script)):
         return False
     try:
-        statements = statements_of(Scanner(script).tokens)
+        statements = statements_of(scan(script).tokens)
         # A here-document may hold another script.
         return not statements or "<<" in script or _acts_on_failure(statements, tested=False)
     except (ValueError, RecursionError):

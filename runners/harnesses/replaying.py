@@ -10,7 +10,7 @@ from posixpath import basename
 from everdict.errors import BadRequest
 from everdict.schemas.harnesses import HarnessSpec
 from runners.commands.interpreters import from_program
-from runners.commands.scanner import Scanner, Word
+from runners.commands.scanner import Word, scan
 
 _OUTSIDE = re.compile(r"(?:/|~|\$\{?HOME\b|file://)\S*")
 _SCRIPT = re.compile(r".*\.(?:py[cz]?|[cm]?[jt]s|(?:ba)?sh|rb|pl|php|jar|go|ipynb)|file://.*")
@@ -20,7 +20,7 @@ _OF_THE_SYSTEM = re.compile(r"/tmp/?|/(?:usr/)?s?bin/.*|.*/s?bin(?:/(?:python[\d
 
 
 def require_self_contained(spec: HarnessSpec) -> None:
-    commands = [words for text in (spec.command, *spec.setup) for words in Scanner(text).commands]
+    commands = [words for text in (spec.command, *spec.setup) for words in scan(text).commands]
     texts = [word.text for words in commands for word in words] + list(spec.params.values())
     texts += [f"{name}={value}" for name, value in spec.env.items() if isinstance(value, str)]
     code = [text for words in commands for text in _started(words)]
