@@ -97,9 +97,9 @@ class TrialContext:
         self.prices = PriceList.of(plan)
         self.masker = Masker(worth_masking(secrets, plan))
         self._grading = GradingPlan.of(plan)
-        self.user_model = plan.user and UserModel(
-            plan.user, secrets.get(_KEY_OF_THE_USER), plan.prices, self.masker.mask
-        )
+        self.user_model: UserModel | None = None
+        if plan.user:
+            self.user_model = UserModel(plan.user, secrets.get(_KEY_OF_THE_USER), plan.prices, self.masker.mask)
 
     def _load_harness(self, scorecard_id: str, bound_spec: HarnessSpec) -> None:
         model = self.plan.model.spec if self.plan.model else None
