@@ -100,12 +100,12 @@ def _with_neighbours(text: str, marks: list[_Enclosed]) -> str:
 
 
 _ANSWER = (
-    "answer|respuesta|r[ée]ponse|antwort|resposta|risposta|antwoord|odpowiedź|odpověď|svar|vastaus|cevap|yanıt|jawaban"
-    "|jawabannya|jibu|ответ|відповідь|απάντηση|đáp án|câu trả lời|คำตอบ|الإجابة|الجواب|پاسخ|תשובה|उत्तर|উত্তর"
+    "answer|respuesta|réponse|reponse|antwort|resposta|risposta|antwoord|odpowiedź|odpověď|svar|vastaus|cevap|yanıt"
+    "|jawabannya|jawaban|jibu|ответ|відповідь|απάντηση|đáp án|câu trả lời|คำตอบ|الإجابة|الجواب|پاسخ|תשובה|उत्तर|উত্তর"
     "|答案|回答|答え|正解|答|정답|답변|답"
 )
-_CHOICE = "(?:correct|right|best) (?:option|choice)"
-_KEYWORD = re.compile(rf"{_ANSWER}|{_CHOICE}|####|actually|correction")
+_CHOICE = "correct option|correct choice|right option|right choice|best option|best choice"
+_KEYWORDS = f"{_ANSWER}|{_CHOICE}|####|actually|correction".split("|")
 _AFTER_KEYWORD = re.compile(
     r"(?: (?:finale?|correcta|correcte|corretta|correta|akhir|here|to [^.\n]{1,100}?))?[*_]{0,3}"
     r"(?:(?: (?:is|would be|should be|must be|will be|es|est|ist|lautet|é|è|adalah|là|är|er|هي|هو)\b"
@@ -125,13 +125,12 @@ _NOT_A_VALUE = re.compile(
     r"|(?:indeed )?(?:correct|consistent|based|reasonable|valid|verified|unique|given|derived|expressed|rounded)[ ,]"
     r"|in the form)"
 )
-_CLASS_LABEL = re.compile(
-    r"^[*_#> -]{0,8}(?:(?:final|predicted|overall) )?(?:label|verdict|prediction|category|class|classification"
-    r"|sentiment"
-    r"|intent|decision|ans)[*_]{0,3} ?[:=](?:[*_]{1,3}(?=\s))?"
-    r"|(?:^|(?<=[.!] ))the (?:category|label|intent) is:?(?= )",
-    re.MULTILINE,
+# Each of these begins with fixed text, which is far faster to search for than the start of a line.
+_CLASS_LINE = re.compile(
+    r"\n[*_#> -]{0,8}(?:(?:final|predicted|overall) )?(?:label|verdict|prediction|category|class|classification"
+    r"|sentiment|intent|decision|ans)[*_]{0,3} ?[:=](?:[*_]{1,3}(?=\s))?"
 )
+_CLASS_SENTENCE = re.compile(r"the (?:(?<=\nthe )|(?<=[.!] the ))(?:category|label|intent) is:?(?= )")
 _LAST_LINE_LABEL = re.compile(
     r"[*_#> ]{0,8}(?:(?:so|thus|therefore),? )?(?:(?:the|my) )?(?:(?:final|correct) )?"
     r"(?:a(?=[*_]{0,3}:)|result|output|solution|response|conclusion|label|verdict|prediction)[*_]{0,3}(?: is:?(?= )"
@@ -154,15 +153,30 @@ class Label(NamedTuple):
 def labelled(text: str) -> Label | None:
     # The dotted capital I is the one letter whose lower case is longer, which would shift every position.
     lower = text.replace("İ", "i").lower()
-    for keyword in reversed(deque(_KEYWORD.finditer(lower), maxlen=_MOST_LABELS)):
+    for keyword in reversed(_last_keywords(lower)):
         start = _value_start(lower, keyword)
         if start is not None and (label := _label(text, start, names_answer=True)):
             return label
-    if final := deque(_CLASS_LABEL.finditer(lower), maxlen=1):
-        return _label(text, final[0].end(), names_answer=False)
+    if start := _end_of_class_label(lower):
+        return _label(text, start, names_answer=False)
     if last := _LAST_LINE_LABEL.match(lower, lower.rstrip().rfind("\n") + 1):
         return _label(text, last.end(), names_answer=False)
     return None
+
+
+def _last_keywords(lower: str) -> deque[re.Match[str]]:
+    # A pattern of every keyword is slow on long text, so the pattern holds only those that occur.
+    present = [keyword for keyword in _KEYWORDS if keyword in lower]
+    if not present:
+        return deque()
+    return deque(re.finditer("|".join(present), lower), maxlen=_MOST_LABELS)
+
+
+def _end_of_class_label(lower: str) -> int | None:
+    # The added line break lets the first line match as any other does, and it moves each position on by one.
+    lines = "\n" + lower
+    ends = (label.end() - 1 for pattern in (_CLASS_LINE, _CLASS_SENTENCE) for label in pattern.finditer(lines))
+    return max(ends, default=None)
 
 
 def _value_start(lower: str, keyword: re.Match[str]) -> int | None:

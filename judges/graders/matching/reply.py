@@ -9,10 +9,10 @@ from judges.graders.matching.marks import Mark
 from judges.graders.matching.values import is_side_key, whole_value
 from judges.graders.matching.wording import fold, plain, without_fences
 
+# This begins with a line break, which is far faster to search for than the start of a line.
 _LOG_LINE = re.compile(
-    r"^(?:\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,Z+]*\]? +\S|\[\d\d:\d\d:\d\d|\[?(?:INFO|DEBUG|WARN|WARNING|TRACE)[\]: ]"
-    r"|\[(?:info|debug|warn|warning|log)\]).*\n?",
-    re.MULTILINE,
+    r"\n(?:\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,Z+]*\]? +\S|\[\d\d:\d\d:\d\d"
+    r"|\[?(?:INFO|DEBUG|WARN|WARNING|TRACE)[\]: ]|\[(?:info|debug|warn|warning|log)\]).*"
 )
 _SIGN_OFF = re.compile(
     r"\n\n(?:Thanks|Thank you|Cheers|Sincerely|Best|(?:Best |Kind )?[Rr]egards)[,.!]?(?:\n.*){0,2}\Z"
@@ -58,7 +58,7 @@ class Reply:
     def prose(self) -> str:
         text = self.text.strip()
         if self.mark is None:
-            text = _without_side_fields(_LOG_LINE.sub("", text).strip() or text)
+            text = _without_side_fields(_LOG_LINE.sub("", "\n" + text).strip() or text)
             if sign_off := _SIGN_OFF.search(text, max(len(text) - 100, 0)):
                 text = text[: sign_off.start()]
         if len(text) > 2 * _ENDS:
