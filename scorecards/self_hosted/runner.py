@@ -49,7 +49,7 @@ class Held:
             return None
         stdout, stderr = self.attempt.output()
         printed = Printed(stdout=stdout[-limits.LOG_BYTES :], stderr=stderr[-limits.LOG_BYTES :])
-        if printed == self._reported:
+        if not (stdout or stderr) or printed == self._reported:
             return None
         self._reported = printed
         return printed

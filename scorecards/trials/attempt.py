@@ -88,13 +88,21 @@ class Attempt:
             sandbox.interrupt()
 
     def output(self) -> Output:
-        """Returns what the agent has printed so far, masked. Any thread may call this."""
+        """Returns what the agent has printed so far, masked, and nothing after the run. Any thread may call this."""
         job = self._running
         printed = (job.printed or job.sandbox.output)() if job else Output()
         return Output(*map(self._context.masker.mask_unfinished, printed))
 
     def run(self) -> Finished | None:
         """Returns None if it was interrupted. The claim then has a checkpoint only if its sandbox still runs."""
+        try:
+            return self._run()
+        finally:
+            # The job refers back to this attempt. Unless that cycle is broken, the agent's output stays in memory until
+            # the garbage collector next runs, which may be hundreds of trials later.
+            self._running = None
+
+    def _run(self) -> Finished | None:
         started_at = datetime.now(UTC)
         try:
             findings, evidence = self._run_and_grade()

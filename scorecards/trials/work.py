@@ -50,7 +50,7 @@ class LiveLogs:
         for attempt in running:
             run_id = attempt.claim.run_id
             stored[run_id] = output = attempt.output() if run_id in self._stored else Output()
-            if output != self._stored.get(run_id, output):
+            if any(output) and output != self._stored.get(run_id, output):
                 mine = Run.objects.filter(pk=run_id, status="running", worker=self._worker)
                 written += mine.update(log=json.dumps(output._asdict()))
         self._stored, self._due_at = stored, time.monotonic() + max(_EVERY_SEC, written / _RUNS_PER_SEC)
