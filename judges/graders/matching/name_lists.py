@@ -9,22 +9,28 @@ from judges.graders.matching.wording import fold
 
 _NAME = r"[A-ZÀ-Þ][\w'.-]{0,40}(?: (?!I\b)[A-ZÀ-Þ][\w'.-]{0,40}){0,3}"
 _DECORATION = re.compile(r"""[*`"\[\]]|(?<!\w)'|'(?!\w)""")
-_SEPARATOR = re.compile(r",? (?:and|&) |[,;] ?| ?[/|] ?")
-_NAMES = rf"{_NAME}(?:(?:{_SEPARATOR.pattern}){_NAME}){{2,}}+"
-# Only a list that stands where the answer would counts. Elsewhere it may be an address, a path or a subject.
-_LIST = re.compile(rf"(?:\b(?:is|are|was|were|be|includes?)|:|'s) ({_NAMES})|^({_NAMES})(?! \w)")
+_SEPARATOR = re.compile(r"(?:,? (?:and|&) |[,;] ?| ?[/|] ?)(?:the )?")
+_LIST = re.compile(rf"(?<![\w'.-]){_NAME}(?:(?:{_SEPARATOR.pattern}){_NAME}){{2,}}+")
+_BEFORE_A_MENU_PATH = re.compile(r"\b(?:(?:go|navigate) to|open|click|tap|under) $", re.IGNORECASE)
+_BEFORE_A_STREET = re.compile(r"\b(?:at|to|is) \d+[a-zA-Z]? $|^\d+[a-zA-Z]? $")
 _USUAL_NAMES_OF_COUNTRIES = {"usa", "us", "uk", "united kingdom", "england", "scotland", "wales", "south korea"}
 
 
 def is_one_of_many_names(written: str, phrase: str, task: str) -> bool:
-    """Says whether a sentence answers with three or more names, one of which is the phrase.
+    """Says whether a sentence lists three or more names, one of which is the phrase.
 
     `written` is the sentence with its letter case, and the other two are folded.
     """
-    for found in _LIST.finditer(_DECORATION.sub("", written)):
-        names = [_plain(name) for name in _SEPARATOR.split(found[1] or found[2])]
+    sentence = _DECORATION.sub("", written)
+    for found in _LIST.finditer(sentence):
+        names = [_plain(name) for name in _SEPARATOR.split(found[0])]
         answers = {name for name in names if name not in task and not OPENING_WORD.fullmatch(name)}
-        if _plain(phrase) in answers and len(answers) > 2 and not _is_address(names):
+        if _plain(phrase) not in answers or len(answers) < 3:
+            continue
+        before = sentence[max(found.start() - 20, 0) : found.start()]
+        is_menu_path = "/" in found[0] and _BEFORE_A_MENU_PATH.search(before)
+        is_address = " and " not in found[0] and _is_address(before, names)
+        if not (is_menu_path or is_address):
             return True
     return False
 
@@ -33,17 +39,31 @@ def _plain(name: str) -> str:
     return fold(name).replace(".", "").removeprefix("the ")
 
 
-def _is_address(names: list[str]) -> bool:
-    """An address ends in its country, as "Austin, Texas, USA" does."""
-    if names[0] in _countries():
+def _is_address(before: str, names: list[str]) -> bool:
+    """An address names ever larger places, as "Austin, Texas, USA" and "Hyde Park, Chicago, Illinois" do."""
+    cities = {name for name in names[:-1] if name in _cities()}
+    if len(names) > 4 or len(cities) > 1 or names[0] in _countries():
         return False
+    if _BEFORE_A_STREET.search(before):
+        return True
     if len(names) == 4:
         return names[-1] in _USUAL_NAMES_OF_COUNTRIES
-    return len(names) == 3 and names[-1] in _countries()
+    if names[-1] in _countries():
+        return True
+    return before.endswith((" in ", " at ", " near ")) and names[1] in cities and names[2] not in _cities()
 
 
 @cache
 def _countries() -> set[str]:
-    table = files("tzdata.zoneinfo").joinpath("iso3166.tab").read_text(encoding="utf-8")
-    rows = [line.split("\t") for line in table.splitlines() if not line.startswith("#")]
-    return {fold(name) for _, name in rows} | _USUAL_NAMES_OF_COUNTRIES
+    return {fold(row[1]) for row in _rows("iso3166.tab")} | _USUAL_NAMES_OF_COUNTRIES
+
+
+@cache
+def _cities() -> set[str]:
+    """Time zones are named after large cities, so their table is a list of such cities."""
+    return {fold(row[2].rpartition("/")[2].replace("_", " ")) for row in _rows("zone.tab")}
+
+
+def _rows(table: str) -> list[list[str]]:
+    lines = files("tzdata.zoneinfo").joinpath(table).read_text(encoding="utf-8").splitlines()
+    return [line.split("\t") for line in lines if not line.startswith("#")]

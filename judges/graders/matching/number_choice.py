@@ -16,7 +16,8 @@ _HOW_MANY = re.compile(r"how many (?:more |total )?(\w+?)s?\b")
 _NAMES_A_THING = re.compile(r"(?:#|\b(?:step|question|problem|confidence|page|line|version):? )$")
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")
 _OPENS_A_CALL = re.compile(r"[a-z_]{2}\($")
-_ENDS_A_LIST = re.compile(r"\b(?:is|was):? (?:[$*]*-?\d[\d.]*\**[,;] ){2,}(?:and )?[$*]*$")
+_LIST_SEPARATOR = re.compile(r"[*`'\"]*(?P<noun> [a-z]+)?\**(?:[,;] (?:and )?| and | \| )[*`'\"]*")
+_ENDS_IN_A_MONTH = re.compile(r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? $")
 _MOST_SENTENCES = 50
 
 
@@ -72,15 +73,38 @@ def answering_number(reply: Reply, like: Fraction, unit: Unit | None, counted: s
     found = _outside_brackets(_mentions_before_reason(found))
     for preferred in (_is_asserted, _is_bold, fitting, _is_result, _new_to(reply.task), _is_not_a_name):
         found = [mention for mention in found if preferred(mention)] or found
-    if _ends_a_list(found[-1], reply.task):
+    if _is_one_of_many(found[-1], reply):
         return None
     return found[-1] if _is_not_a_name(found[-1]) or not found[-1].after.startswith(":") else None
 
 
-def _ends_a_list(mention: Mention, task: str) -> bool:
-    """A reply such as "The total is 12, 15, 18" gives many answers at once, unless it continues the task's list."""
-    listed = _ENDS_A_LIST.search(mention.before)
-    return listed is not None and any(map(_new_to(task), _mentions(listed[0], 0)))
+def _is_one_of_many(mention: Mention, reply: Reply) -> bool:
+    """A reply such as "The total is 12, 15, 18" gives many answers at once."""
+    listed = _list_around(mention)
+    others = [other for other in listed if other.amount.value != mention.amount.value]
+    is_date = _ENDS_IN_A_MONTH.search(listed[0].before[-12:]) is not None
+    continues_task = not any(map(_new_to(reply.task), others))
+    if len(others) < 2 or is_date or continues_task:
+        return False
+    # The list is only background if the reply opened with this number alone.
+    return [first.amount.value for first in _mentions(reply.sentences[0], 0)] != [mention.amount.value]
+
+
+def _list_around(mention: Mention) -> list[Mention]:
+    """Returns the mention and the numbers listed with it. "3 cats, 4 dogs" counts two things, and is no list."""
+    listed: list[Mention] = []
+    for following in _mentions(mention.sentence, mention.position):
+        if listed and not _are_listed_together(listed[-1], following):
+            if following.amount.start > mention.amount.start:
+                break
+            listed = []
+        listed.append(following)
+    return listed or [mention]
+
+
+def _are_listed_together(first: Mention, second: Mention) -> bool:
+    separator = _LIST_SEPARATOR.fullmatch(first.sentence, first.amount.end, second.amount.start)
+    return separator is not None and second.after.startswith(separator["noun"] or "")
 
 
 def _fitting(reply: Reply, like: Fraction, unit: Unit | None, counted: str) -> Callable[[Mention], bool]:

@@ -36,6 +36,7 @@ _ROMAN = {"ii": "2", "iii": "3", "iv": "4", "vi": "6", "vii": "7", "viii": "8"}
 _MOST_SPANS = 20
 _MOST_INSERTED = 4
 _BARE_LINE = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)?")
+_PROGRESS = re.compile(r"(?:think|search|load|look|check|work|call|fetch|start|reason|analy[sz])ing\b", re.IGNORECASE)
 _NAME = re.compile(r"\b(?:is|was|are|were) (?:the |in |called )?[*\"']*([A-Z]\w+)(?: [A-Z]\w+)*[*\"']*[.,]")
 _WORKING = re.compile(r"\b(?:let's|let me|step|first|clue|must be|that leaves|we know|we have)\b")
 _ASIDE = re.compile(r", (?:while|whereas|near|next to) ")
@@ -259,8 +260,7 @@ def asserted_in(sentence: str, phrase: str, task: str) -> bool:
 def _is_list_of_lines(reply: Reply) -> bool:
     """Says whether the reply ends in three different names, each on its own line. The last is then no conclusion."""
     lines = {line.strip() for line in reply.prose[-_LONGEST:].splitlines()[-3:]}
-    # A line such as "Searching" reports progress.
-    if any(line.endswith("ing") for line in lines):
+    if any(_PROGRESS.match(line) for line in lines):
         return False
     return reply.mark is None and len(lines) == 3 and all(_BARE_LINE.fullmatch(line) for line in lines)
 
