@@ -2,87 +2,104 @@
 
 import re
 import shlex
+from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from runners.commands.interpreters import code_words, from_program
-from runners.commands.scanner import HereDocument, Scanner, Word, scan
+from runners.commands.scanner import HereDocument, Quoting, Scanner, Word, scan
 from runners.commands.strict import checks_for, inserted
 
 _SHELLS = ("sh", "bash", "dash")
+_STANDARD_INPUT = ("-", "/dev/stdin")
 _DEEPEST = 2
-_LITERAL_WORD = re.compile(r"""(?:'[^']*'|"[^"$`\\]*"|\\.|[\w./=-])*+""")
-# The outer shell acts on these first, so the inner one would not get the text that is written.
+# The outer shell acts on these in a here-document first, so the inner one would not get the text that is written.
 _REWRITTEN_BY_OUTER_SHELL = re.compile(r"[\\`]|\$\(")
 
-# This is where a piece of the command starts and ends, and the text that takes its place.
-_Edit = tuple[int, int, str]
+# This is a position in the command, and the text to insert there.
+_Insertion = tuple[int, str]
 
 
-def with_strict_inner_shells(text: str, depth: int = 1) -> str:
+def with_strict_inner_shells(text: str) -> str:
+    return inserted(text, list(_inner_checks(text, depth=1)))
+
+
+def _inner_checks(text: str, depth: int) -> Iterator[_Insertion]:
     scanned = scan(text)
-    pieces, copied = [], 0
-    for start, end, code in sorted([*_arguments(text, scanned, depth), *_here_documents(text, scanned, depth)]):
-        if start >= copied:
-            pieces += [text[copied:start], code]
-            copied = end
-    return "".join([*pieces, text[copied:]])
-
-
-def _arguments(text: str, scanned: Scanner, depth: int) -> Iterator[_Edit]:
-    for command in scanned.commands:
-        for word in (word for program, word in code_words(command) if program in _SHELLS):
-            source = text[word.start : word.end]
-            if _LITERAL_WORD.fullmatch(source):
-                code = "".join(shlex.split(source))
-                checked = _checked(code, depth)
-                if checked != code:
-                    yield word.start, word.end, shlex.quote(checked)
-            elif re.fullmatch(r'"[^"]*"', source):
-                yield word.start + 1, word.end - 1, _checked_before_expansion(source[1:-1], r'[$`\\"]')
-
-
-def _here_documents(text: str, scanned: Scanner, depth: int) -> Iterator[_Edit]:
-    next_command = {id(command): following for command, following in pairwise(scanned.commands)}
+    piped_to_a_shell = [writer for writer, reader in scanned.pipes if _runs_its_input(reader)]
+    for word in _words_of_code(scanned, piped_to_a_shell):
+        # Inside $'...', a backslash has a meaning that the checks would disturb.
+        if not text.startswith("$'", word.start):
+            yield from _checks_in_word(word, depth)
+    copied_to_a_shell = {id(writer) for writer in piped_to_a_shell if _copies_its_input(writer)}
     for document in scanned.here_documents:
-        if _runs_its_input(text, _reader_of(document, text, next_command.get(id(document.command), []))):
-            code = text[document.start : document.end]
-            checked = _checked(code, depth) if document.is_literal else _checked_before_expansion(code, r"[$`\\]")
-            yield document.start, document.end, checked
+        if id(document.command) in copied_to_a_shell or _runs_its_input(document.command):
+            yield from _checks_in_here_document(text, document, depth)
 
 
-def _reader_of(document: HereDocument, text: str, following: list[Word]) -> list[Word]:
-    """In `cat <<END | sh`, the command after the pipe reads the document."""
-    is_cat = len(document.command) == 1 and document.command[0].text == "cat"
-    if is_cat and following and text.endswith(("|", "| "), 0, following[0].start):
-        return following
-    return document.command
+def _words_of_code(scanned: Scanner, piped_to_a_shell: list[list[Word]]) -> Iterator[Word]:
+    for command in scanned.commands:
+        yield from (word for program, word in code_words(command) if program in _SHELLS)
+        yield from _only_argument(command, "eval")
+    for writer in piped_to_a_shell:
+        yield from _only_argument(writer, "echo")
 
 
-def _runs_its_input(text: str, command: list[Word]) -> bool:
-    words = [word.text for word in from_program(command) if not _is_redirection(text, word)]
+def _only_argument(command: list[Word], program: str) -> list[Word]:
+    words = from_program(command)
+    return words[1:] if len(words) == 2 and words[0].text == program else []
+
+
+def _copies_its_input(command: list[Word]) -> bool:
+    words = [word.text for word in from_program(command)]
+    return words[:1] == ["tee"] or (words[:1] == ["cat"] and all(word in _STANDARD_INPUT for word in words[1:]))
+
+
+def _runs_its_input(command: list[Word]) -> bool:
+    words = [word.text for word in from_program(command)]
     if not words or words[0].rpartition("/")[2] not in _SHELLS:
         return False
-    operands = [word for before, word in pairwise(words) if word[:1] != "-" and not re.fullmatch(r"-\w*o", before)]
-    return "-s" in words or not operands
+    for before, word in pairwise(words):
+        if re.fullmatch(r"-[a-z]*s[a-z]*", word):
+            return True
+        is_option = word.startswith(("-", "+")) or re.fullmatch(r"[-+]\w*[oO]", before)
+        if not is_option:
+            return word in _STANDARD_INPUT
+    return True
 
 
-def _is_redirection(text: str, word: Word) -> bool:
-    is_descriptor = word.text.isdigit() and text.startswith(">", word.end)
-    return is_descriptor or text.endswith((">", "> ", ">&"), 0, word.start)
+def _checks_in_word(word: Word, depth: int) -> Iterator[_Insertion]:
+    """A word may change its quoting on the way, so each check is quoted like the piece that it follows."""
+    piece_ends = list(accumulate(len(piece.text) for piece in word.pieces))
+    for position, check in _checks("".join(piece.text for piece in word.pieces), depth):
+        if position == 0:
+            yield word.start, _quoted(check, "bare")
+        else:
+            piece = word.pieces[bisect_left(piece_ends, position)]
+            yield piece.end, _quoted(check, piece.quoting)
 
 
-def _checked(code: str, depth: int) -> str:
+def _checks_in_here_document(text: str, document: HereDocument, depth: int) -> Iterator[_Insertion]:
+    code = text[document.start : document.end]
+    if document.is_literal or not _REWRITTEN_BY_OUTER_SHELL.search(code):
+        for position, check in _checks(code, depth):
+            yield document.start + position, check if document.is_literal else _quoted(check, "here-document")
+
+
+def _checks(code: str, depth: int) -> list[_Insertion]:
     try:
-        code = with_strict_inner_shells(code, depth + 1) if depth < _DEEPEST else code
+        deeper = list(_inner_checks(code, depth + 1)) if depth < _DEEPEST else []
     except ValueError:
         # The inner shell itself reports a quote that is never closed.
-        return code
-    return inserted(code, checks_for(code, "tests"))
+        return []
+    # Where both end at one position, the deeper check belongs to the word, so it comes first.
+    return [*deeper, *checks_for(code, "tests")]
 
 
-def _checked_before_expansion(code: str, special: str) -> str:
-    """The outer shell expands variables in this code, so each `special` character of a check is escaped."""
-    if _REWRITTEN_BY_OUTER_SHELL.search(code):
-        return code
-    return inserted(code, [(at, re.sub(special, r"\\\g<0>", check)) for at, check in checks_for(code, "tests")])
+def _quoted(check: str, quoting: Quoting) -> str:
+    if quoting == "bare":
+        return shlex.quote(check)
+    if quoting == "single":
+        return check.replace("'", "'\\''")
+    special = r'[$`\\"]' if quoting == "double" else r"[$`\\]"
+    return re.sub(special, r"\\\g<0>", check)

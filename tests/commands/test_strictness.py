@@ -22,7 +22,7 @@ def run(request, needs, tmp_path):
     (tmp_path / "tests").chmod(0o755)
 
     def run(text, wrong="", strictness="tests"):
-        argv = command_template(text, "cmd", strictness).argv({"task": "a b"}.__getitem__)
+        argv = command_template(text, "cmd", strictness).argv({"task": "a b", "trial": "1"}.__getitem__)
         variables = {"PATH": f"{tmp_path}:/usr/bin:/bin", "WRONG": wrong}
         return subprocess.run([*shell, *argv[1:]], env=variables, cwd=tmp_path, capture_output=True, text=True)
 
@@ -81,6 +81,16 @@ INNER_SHELLS = [
     "cat <<'EOF' | bash\n{}\nEOF",
     "true; bash -c 'echo '\\''a'\\''; {}'",
     "true; bash -c 'sh -c \"{}\"'",
+    "bash >log -c '{}'",
+    "bash 2>&1 +x -c '{}'",
+    "bash -c '{}; echo '\"$HOME\"",
+    "bash -c '{}; echo '{{{{trial}}}}",
+    'bash -c "echo \\"$(echo "a b")\\"; {}"',
+    "cat - <<'EOF' |  bash >  log\n{}\nEOF",
+    "cat <<'EOF' |\n{}\nEOF\nbash",
+    "bash +x /dev/stdin <<'EOF'\n{}\nEOF",
+    "echo '{}' | bash",
+    "eval '{}'; true",
 ]
 
 

@@ -58,6 +58,7 @@ def test_any_value_arrives_unchanged(task, spelling, through_shell):
     "command",
     [
         "sh -c 'echo {{task}}'",
+        "bash >log 2>&1 +x -c 'echo {{task}}'",
         'bash -o pipefail -lc "echo {{task}}"',
         "timeout 5 /usr/bin/python3.11 -u -c 'print(\"{{task}}\")'",
         "uv run python -c {{task}}",
