@@ -113,12 +113,14 @@ _AFTER_KEYWORD = re.compile(
     r"[*_]{0,3} ?[:：]?| ?[:：=]| [-—](?= )|(?P<heading>(?= {0,9}\r?\n)))(?:[*_]{1,3}(?=\s))?"
 )
 _CORRECTION = re.compile(r"(?:,? (?:it is|it's|it should be|make that)|:)(?= )")
-_IF = "si|se|wenn|falls|als|jika|kalau|seandainya|jeśli|jeżeli|pokud|hvis|jos|eğer|если|якщо|αν|nếu|إذا كانت?|اگر|אם"
+_IF = (
+    "si|se|wenn|falls|als het|jika|kalau|seandainya|jeśli|jeżeli|pokud|hvis|jos|eğer|если|якщо|αν|nếu|إذا كانت?|اگر|אם"
+)
 _NOT_THE_ANSWER = re.compile(
     r"(?:[a-zà-ÿ]|\b(?:wrong|incorrect|previous|earlier|original|initial|first|your|student's|example|sample|an"
     r"|this|that"
     r"|possible|common|another|each|(?:if|whether|suppose|assume|assuming)(?: that)?(?: the)?"
-    rf"|(?:{_IF})(?: (?:la|die|a|het|de))?) )\Z"
+    rf"|(?:{_IF})(?: (?:la|die|a))?) )\Z"
 )
 _HEADING_BEFORE = re.compile(r"(?:^|\n)[#*_ ]*(?:final )?\Z")
 # A label may head the working, or the sentence may talk about the answer without giving it.

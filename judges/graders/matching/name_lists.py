@@ -4,15 +4,18 @@ import re
 from functools import cache
 from importlib.resources import files
 
-from judges.graders.matching.stance import OPENING_WORD
-from judges.graders.matching.wording import fold
+from judges.graders.matching.stance import OPENING_WORD, follows_an_opening_phrase
+from judges.graders.matching.wording import fold, whole_word_spans
 
 _NAME = r"[A-ZÀ-Þ][\w'.-]{0,40}(?: (?!I\b)[A-ZÀ-Þ][\w'.-]{0,40}){0,3}"
-_DECORATION = re.compile(r"""[*`"\[\]]|(?<!\w)'|'(?!\w)""")
-_SEPARATOR = re.compile(r"(?:,? (?:and|&) |[,;] ?| ?[/|] ?)(?:the )?")
+_DECORATION = re.compile(r"""[*`"\[\]]|(?<!\w)'|'(?!\w)| \((?:[\d.]{1,6} ?%|[a-z ]{1,20})\)""")
+_SEPARATOR = re.compile(r"(?:,? (?:and|&) |[,;] ?| ?[/|•] ?| - )(?:the )?")
 _LIST = re.compile(rf"(?<![\w'.-]){_NAME}(?:(?:{_SEPARATOR.pattern}){_NAME}){{2,}}+")
-_BEFORE_A_MENU_PATH = re.compile(r"\b(?:(?:go|navigate) to|open|click|tap|under) $", re.IGNORECASE)
-_BEFORE_A_STREET = re.compile(r"\b(?:at|to|is) \d+[a-zA-Z]? $|^\d+[a-zA-Z]? $")
+_BEFORE_A_MENU_PATH = re.compile(r"\b(?:(?:go|navigate) to|open|click|tap) $", re.IGNORECASE)
+_TITLE = re.compile(
+    r"\b(?:md|phd|jr|sr|inc|ltd|llc|c[eft]o|vp|head|lead|chief|manager|director|officer|president|professor|engineer)\b"
+)
+_BEFORE_A_STREET = re.compile(r"(?:^|: |\b(?:at|to|is) )\d+[a-zA-Z]? $")
 _USUAL_NAMES_OF_COUNTRIES = {"usa", "us", "uk", "united kingdom", "england", "scotland", "wales", "south korea"}
 
 
@@ -22,17 +25,27 @@ def is_one_of_many_names(written: str, phrase: str, task: str) -> bool:
     `written` is the sentence with its letter case, and the other two are folded.
     """
     sentence = _DECORATION.sub("", written)
-    for found in _LIST.finditer(sentence):
-        names = [_plain(name) for name in _SEPARATOR.split(found[0])]
-        answers = {name for name in names if name not in task and not OPENING_WORD.fullmatch(name)}
-        if _plain(phrase) not in answers or len(answers) < 3:
-            continue
-        before = sentence[max(found.start() - 20, 0) : found.start()]
-        is_menu_path = "/" in found[0] and _BEFORE_A_MENU_PATH.search(before)
-        is_address = " and " not in found[0] and _is_address(before, names)
-        if not (is_menu_path or is_address):
-            return True
-    return False
+    if not any(_lists_as_an_answer(found, _plain(phrase), task) for found in _LIST.finditer(sentence)):
+        return False
+    # The list is only background if the sentence also gives the name by itself.
+    return next(whole_word_spans(fold(_LIST.sub("", sentence)), phrase), None) is None
+
+
+def _lists_as_an_answer(found: re.Match[str], phrase: str, task: str) -> bool:
+    names = [_plain(name) for name in _SEPARATOR.split(found[0])]
+    answers = {name for name in names if name not in task and not _TITLE.search(name)}
+    if OPENING_WORD.fullmatch(names[0]) and names[0] not in _countries():
+        answers.discard(names[0])
+    if phrase not in answers or len(answers) < 3:
+        return False
+    sentence = found.string
+    up_to_last_name = sentence[: found.start() + found[0].rfind(", ") + 2]
+    if phrase == names[-1] and follows_an_opening_phrase(up_to_last_name.lower(), sentence[found.end() :]):
+        return False
+    before = sentence[max(found.start() - 20, 0) : found.start()]
+    if "/" in found[0]:
+        return not (names[0] == "settings" or _BEFORE_A_MENU_PATH.search(before))
+    return " and " in found[0] or not _is_address(before, names)
 
 
 def _plain(name: str) -> str:
@@ -47,10 +60,11 @@ def _is_address(before: str, names: list[str]) -> bool:
     if _BEFORE_A_STREET.search(before):
         return True
     if len(names) == 4:
-        return names[-1] in _USUAL_NAMES_OF_COUNTRIES
+        return names[-1] in _USUAL_NAMES_OF_COUNTRIES or names[-1] == "united states"
     if names[-1] in _countries():
         return True
-    return before.endswith((" in ", " at ", " near ")) and names[1] in cities and names[2] not in _cities()
+    has_two_cities = len(_cities().intersection(names)) > 1
+    return before.endswith((" in ", " at ", " on ", " near ")) and not has_two_cities
 
 
 @cache

@@ -16,8 +16,12 @@ _HOW_MANY = re.compile(r"how many (?:more |total )?(\w+?)s?\b")
 _NAMES_A_THING = re.compile(r"(?:#|\b(?:step|question|problem|confidence|page|line|version):? )$")
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")
 _OPENS_A_CALL = re.compile(r"[a-z_]{2}\($")
-_LIST_SEPARATOR = re.compile(r"[*`'\"]*(?P<noun> [a-z]+)?\**(?:[,;] (?:and )?| and | \| )[*`'\"]*")
-_ENDS_IN_A_MONTH = re.compile(r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? $")
+_LIST_SEPARATOR = re.compile(
+    r"[*`'\"]*(?P<noun>(?: [a-z]+){1,2})?\**(?: \([a-z ]+\))?(?:[,;] (?:and )?| (?:and|&|\|) )(?:about )?[*`'\"]*"
+)
+_ENDS_IN_A_MONTH = re.compile(
+    r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|tember|ober|ember)?\.? $"
+)
 _MOST_SENTENCES = 50
 
 
@@ -86,8 +90,15 @@ def _is_one_of_many(mention: Mention, reply: Reply) -> bool:
     continues_task = not any(map(_new_to(reply.task), others))
     if len(others) < 2 or is_date or continues_task:
         return False
-    # The list is only background if the reply opened with this number alone.
-    return [first.amount.value for first in _mentions(reply.sentences[0], 0)] != [mention.amount.value]
+    if mention.amount == listed[-1].amount and stance.follows_an_opening_phrase(mention.before, mention.after):
+        return False
+    # The list is only background if the reply also states this number by itself.
+    ends = _mentions(reply.sentences[0], 0)[-1:] + _mentions(mention.sentence, mention.position)[-1:]
+    return not any(_is_stated(end) and end.amount.value == mention.amount.value for end in ends)
+
+
+def _is_stated(mention: Mention) -> bool:
+    return re.search(r"\b(?:is|are|was|were) \W*$", mention.before[-12:]) is not None
 
 
 def _list_around(mention: Mention) -> list[Mention]:

@@ -94,7 +94,7 @@ _OR = r"(?:\b(?:or|ou|oder|oppure|или|atau)\b|(?<= )o(?= )|或者?|还是|ま
 _PERHAPS = r"(?:maybe|perhaps|possibly|alternatively|(?:it )?(?:could|might|may) (?:also )?be)"
 _OTHER_BEFORE = re.compile(rf"(?P<other>[^,;:]*)[, (]*{_OR}(?: {_PERHAPS}| in| on| an?| the| even)*[ *_\"'`$(\[]*$")
 _OTHER_AFTER = re.compile(
-    rf"{_CLOSERS}(?:(?:, [^ ,]+(?: [^ ,]+)?){{0,8}}[,. (]*{_OR}(?! (?:so|more|less|fewer)\b"
+    rf"{_CLOSERS}(?:(?:, (?!not )[^ ,]+(?: [^ ,]+)?){{0,8}}[,. (]*{_OR}(?! (?:so|more|less|fewer)\b"
     rf"| (?:the )?\w+ of [^,]+, )"
     rf"|[,. (]+(?:(?:but|though|although) )?{_PERHAPS}(?<!may be)(?<!can be))(?P<other>.*)"
 )
@@ -196,7 +196,16 @@ OPENING_WORD = re.compile(
 )
 _NOT_YET = re.compile(r"(?:(?P<promise>will|'ll) be|waiting to be|\b(?:once|until|before|as soon as)(?: \w+){1,3}) $")
 _LIST_OF_WORDS = re.compile(r"\b(?P<first>[\w-]+), (?:[\w-]+, ){0,20}[\w-]+,? and [\w-]+")
+_OPENING_PHRASE = re.compile(
+    r"(?:in|on|at|of|for|from|with|among|between|after|before|since|during|besides|unlike) "
+    r"(?:(?!\b(?:i|it|we|is|are|was|were)\b).){1,150}, [*_]*"
+)
 _LIST_WITHOUT_AND = re.compile(r"\b(?P<first>[\w-]+), (?:[\w-]+, ){1,20}[\w-]+[.!]?$")
+
+
+def follows_an_opening_phrase(before: str, after: str) -> bool:
+    """In "For Spain and Italy, DHL delivers", the last comma ends an opening phrase, and "DHL" is in no list."""
+    return _OPENING_PHRASE.fullmatch(before) is not None and re.match(r"[*_]* [a-z]", after[:5]) is not None
 
 
 def lies_ahead(before: str, task: str) -> bool:

@@ -36,7 +36,9 @@ _ROMAN = {"ii": "2", "iii": "3", "iv": "4", "vi": "6", "vii": "7", "viii": "8"}
 _MOST_SPANS = 20
 _MOST_INSERTED = 4
 _BARE_LINE = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)?")
-_PROGRESS = re.compile(r"(?:think|search|load|look|check|work|call|fetch|start|reason|analy[sz])ing\b", re.IGNORECASE)
+_PROGRESS = re.compile(
+    r"(?:think|search|load|look|check|work|call|fetch|start|reason|process|analy[sz])ing\b", re.IGNORECASE
+)
 _NAME = re.compile(r"\b(?:is|was|are|were) (?:the |in |called )?[*\"']*([A-Z]\w+)(?: [A-Z]\w+)*[*\"']*[.,]")
 _WORKING = re.compile(r"\b(?:let's|let me|step|first|clue|must be|that leaves|we know|we have)\b")
 _ASIDE = re.compile(r", (?:while|whereas|near|next to) ")
