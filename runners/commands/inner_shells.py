@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from runners.commands.interpreters import code_words, from_program
-from runners.commands.scanner import HereDocument, Quoting, Scanner, Word, scan
+from runners.commands.scanner import UNKNOWN, HereDocument, Quoting, Scanner, Word, scan
 from runners.commands.strict import checks_for, inserted
 
 _SHELLS = ("sh", "bash", "dash")
@@ -15,6 +15,7 @@ _STANDARD_INPUT = ("-", "/dev/stdin")
 _DEEPEST = 2
 # The outer shell acts on these in a here-document first, so the inner one would not get the text that is written.
 _REWRITTEN_BY_OUTER_SHELL = re.compile(r"[\\`]|\$\(")
+_LONE_VARIABLE = re.compile(rf"(?:^|[;\n])[ \t]*{UNKNOWN}\w*(?=[ \t]*[;\n])")
 
 # This is a position in the command, and the text to insert there.
 _Insertion = tuple[int, str]
@@ -40,19 +41,14 @@ def _inner_checks(text: str, depth: int) -> Iterator[_Insertion]:
 def _words_of_code(scanned: Scanner, piped_to_a_shell: list[list[Word]]) -> Iterator[Word]:
     for command in scanned.commands:
         yield from (word for program, word in code_words(command) if program in _SHELLS)
-        yield from _only_argument(command, "eval")
-    for writer in piped_to_a_shell:
-        yield from _only_argument(writer, "echo")
-
-
-def _only_argument(command: list[Word], program: str) -> list[Word]:
-    words = from_program(command)
-    return words[1:] if len(words) == 2 and words[0].text == program else []
+    for writer in map(from_program, piped_to_a_shell):
+        if len(writer) == 2 and writer[0].text == "echo":
+            yield writer[1]
 
 
 def _copies_its_input(command: list[Word]) -> bool:
     words = [word.text for word in from_program(command)]
-    return words[:1] == ["tee"] or (words[:1] == ["cat"] and all(word in _STANDARD_INPUT for word in words[1:]))
+    return words[:1] == ["cat"] and all(word in _STANDARD_INPUT for word in words[1:])
 
 
 def _runs_its_input(command: list[Word]) -> bool:
@@ -71,10 +67,13 @@ def _runs_its_input(command: list[Word]) -> bool:
 def _checks_in_word(word: Word, depth: int) -> Iterator[_Insertion]:
     """A word may change its quoting on the way, so each check is quoted like the piece that it follows."""
     piece_ends = list(accumulate(len(piece.text) for piece in word.pieces))
-    for position, check in _checks("".join(piece.text for piece in word.pieces), depth):
+    code = "".join(piece.text for piece in word.pieces)
+    # A command that is only a variable may turn out empty, and `||` cannot follow nothing. `set -e` covers it.
+    ends_of_variables = {found.end() for found in _LONE_VARIABLE.finditer(code)}
+    for position, check in _checks(code, depth):
         if position == 0:
             yield word.start, _quoted(check, "bare")
-        else:
+        elif position not in ends_of_variables:
             piece = word.pieces[bisect_left(piece_ends, position)]
             yield piece.end, _quoted(check, piece.quoting)
 

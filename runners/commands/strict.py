@@ -144,7 +144,9 @@ class _Editor:
         is_lone_compound = bool(statement.first.blocks) and statement.first is statement.last and not last.negated
         self._pipeline(last, tested=tested, dropped=dropped and is_lone_compound)
         if self._strictness == "tests" and dropped and not (is_lone_compound or _is_short_if(statement)):
-            self.insertions.append((statement.last.end, " || everdict_stop"))
+            # A `||` after `eval` would turn `set -e` off for the code in it.
+            check = "; (exit $?) || everdict_stop" if _is_lone_eval(statement) else " || everdict_stop"
+            self.insertions.append((statement.last.end, check))
 
     def _pipeline(self, pipeline: Pipeline, *, tested: bool, dropped: bool) -> None:
         commands = pipeline.commands
@@ -179,7 +181,14 @@ class _Editor:
         if command.blocks and command.blocks[0][0] == "condition" and command.blocks[0][1]:
             return self._reads_status(command.blocks[0][1][0].first)
         acts = self._strictness == "report" or command.program not in _ALWAYS_SUCCEED
-        return acts and any("$?" in word.text for word in command.words)
+        return acts and any(word.expands_status for word in command.words)
+
+
+def _is_lone_eval(statement: Statement) -> bool:
+    """Code that a program prints, as in `eval "$(pyenv init -)"`, is no test, and may not suit `set -e`."""
+    command = statement.first
+    is_printed = any(word.substitutions for word in command.words)
+    return command is statement.last and command.program == "eval" and not is_printed
 
 
 def _is_short_if(statement: Statement) -> bool:

@@ -38,6 +38,13 @@ LINES = [
     "(tests; true) && echo ok",
     "((tests); true); true",
     "check() { tests; true; }\ncheck || exit 1",
+    "tests\nbash -c 'cd .; true | cat'",
+    "tests\nsh -c 'true; exit $?'",
+    "tests\nout=$(bash -c 'cd .; true')",
+    'bash -c "cd .; tests"\nbash -c "cd .; true"',
+    "eval 'tests; echo done'; true",
+    "eval 'tests; echo done'",
+    "(eval tests; true) && echo ok",
     "if true; then ! tests | grep -q FAILED; fi; true",
 ]
 LOOPS = [
@@ -90,7 +97,7 @@ INNER_SHELLS = [
     "cat <<'EOF' |\n{}\nEOF\nbash",
     "bash +x /dev/stdin <<'EOF'\n{}\nEOF",
     "echo '{}' | bash",
-    "eval '{}'; true",
+    'bash -c "$UNSET\n{}\necho \\"ok\\""',
 ]
 
 
@@ -125,6 +132,10 @@ def test_a_failure_that_the_script_expects_is_none(run):
         "false; test $? = 1",
         "false\nif [ $? != 1 ]; then exit 1; fi",
         "false; code=$?; [ $code = 1 ]",
+        'false; test "$(($? + 1))" = 2',
+        'false; test "$(echo $?)" = 1',
+        "eval 'false | cat' || true; true",
+        "set +e; eval 'cd .; true'; false; true",
         "false || true; true",
         "false | cat || true; true",
         "{ false || true; } | cat",
