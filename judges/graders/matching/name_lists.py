@@ -9,8 +9,11 @@ from judges.graders.matching.wording import fold, whole_word_spans
 
 _NAME = r"[A-ZÀ-Þ][\w'.-]{0,40}(?: (?!I\b)[A-ZÀ-Þ][\w'.-]{0,40}){0,3}"
 _DECORATION = re.compile(r"""[*`"\[\]]|(?<!\w)'|'(?!\w)| \((?:[\d.]{1,6} ?%|[a-z ]{1,20})\)""")
-_SEPARATOR = re.compile(r"(?:,? (?:and|&) |[,;] ?| ?[/|•] ?| - )(?:the )?")
-_LIST = re.compile(rf"(?<![\w'.-]){_NAME}(?:(?:{_SEPARATOR.pattern}){_NAME}){{2,}}+")
+_AND = r",? (?:and|&) (?:the )?"
+_PUNCTUATION = r"(?:[,;] ?| ?[/|•] ?| - )(?:the )?"
+_SEPARATOR = re.compile(f"{_AND}|{_PUNCTUATION}")
+# A list ends with the name after its "and", so "Chrome and Firefox, Safari" is none.
+_LIST = re.compile(rf"(?<![\w'.-]){_NAME}(?:(?:{_PUNCTUATION}{_NAME})++(?:{_AND}{_NAME})*+|(?:{_AND}{_NAME}){{2,}}+)")
 _BEFORE_A_MENU_PATH = re.compile(r"\b(?:(?:go|navigate) to|open|click|tap) $", re.IGNORECASE)
 _TITLE = re.compile(
     r"\b(?:md|phd|jr|sr|inc|ltd|llc|c[eft]o|vp|head|lead|chief|manager|director|officer|president|professor|engineer)\b"

@@ -105,7 +105,7 @@ def _list_around(mention: Mention) -> list[Mention]:
     """Returns the mention and the numbers listed with it. "3 cats, 4 dogs" counts two things, and is no list."""
     listed: list[Mention] = []
     for following in _mentions(mention.sentence, mention.position):
-        if listed and not _are_listed_together(listed[-1], following):
+        if listed and not _continues(listed, following):
             if following.amount.start > mention.amount.start:
                 break
             listed = []
@@ -113,9 +113,13 @@ def _list_around(mention: Mention) -> list[Mention]:
     return listed or [mention]
 
 
-def _are_listed_together(first: Mention, second: Mention) -> bool:
-    separator = _LIST_SEPARATOR.fullmatch(first.sentence, first.amount.end, second.amount.start)
-    return separator is not None and second.after.startswith(separator["noun"] or "")
+def _continues(listed: list[Mention], following: Mention) -> bool:
+    last = listed[-1]
+    # A list ends with the number after its "and", as in "Of orders 11 and 12, 4 items failed".
+    if len(listed) > 1 and last.before.endswith(" and ") and last.after.startswith(","):
+        return False
+    separator = _LIST_SEPARATOR.fullmatch(last.sentence, last.amount.end, following.amount.start)
+    return separator is not None and following.after.startswith(separator["noun"] or "")
 
 
 def _fitting(reply: Reply, like: Fraction, unit: Unit | None, counted: str) -> Callable[[Mention], bool]:
