@@ -68,21 +68,25 @@ def _checks_in_word(word: Word, depth: int) -> Iterator[_Insertion]:
     """A word may change its quoting on the way, so each check is quoted like the piece that it follows."""
     piece_ends = list(accumulate(len(piece.text) for piece in word.pieces))
     code = "".join(piece.text for piece in word.pieces)
-    # A command that is only a variable may turn out empty, and `||` cannot follow nothing. `set -e` covers it.
     ends_of_variables = {found.end() for found in _LONE_VARIABLE.finditer(code)}
     for position, check in _checks(code, depth):
         if position == 0:
             yield word.start, _quoted(check, "bare")
-        elif position not in ends_of_variables:
-            piece = word.pieces[bisect_left(piece_ends, position)]
-            yield piece.end, _quoted(check, piece.quoting)
+            continue
+        # A command that is only a variable may turn out empty, and `||` cannot follow nothing.
+        status = "\n(exit $?)" if position in ends_of_variables else ""
+        piece = word.pieces[bisect_left(piece_ends, position)]
+        yield piece.end, _quoted(status + check, piece.quoting)
 
 
 def _checks_in_here_document(text: str, document: HereDocument, depth: int) -> Iterator[_Insertion]:
     code = text[document.start : document.end]
-    if document.is_literal or not _REWRITTEN_BY_OUTER_SHELL.search(code):
-        for position, check in _checks(code, depth):
-            yield document.start + position, check if document.is_literal else _quoted(check, "here-document")
+    if document.is_literal:
+        yield from ((document.start + position, check) for position, check in _checks(code, depth))
+    elif not _REWRITTEN_BY_OUTER_SHELL.search(code):
+        # The outer shell fills in `$?`, so the inner one reads no status there. Two digits keep every position.
+        for position, check in _checks(code.replace("$?", "00"), depth):
+            yield document.start + position, _quoted(check, "here-document")
 
 
 def _checks(code: str, depth: int) -> list[_Insertion]:

@@ -5,8 +5,9 @@ tests | grep -q FAILED` succeed when the tests fail. So each command of a pipe r
 """
 
 import re
+from collections import Counter
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from typing import Literal
 
@@ -28,6 +29,8 @@ _ALWAYS_SUCCEED = ("true", ":", "echo", "printf")
 _RUN_NO_TESTS = (*_ALWAYS_SUCCEED, "[", "[[", "test", "which", "cd", "mkdir", "rm", "cp", "mv", "chmod", "pip", "kill")
 _JUMPS = ("exit", "return", "break", "continue", "false")
 _LOOKUPS = ("-d", "-e", "-f", "-r", "-v", "-x")
+_SAVES_STATUS = re.compile(r"\b(\w++)=\$\?")
+_ONLY_PRINTS = re.compile(r"(?:^|[;\n])[ \t]*+(?:echo|printf) [^;\n|&>()`]*+(?=[;\n]|$)")
 _ACTS_ON_FAILURE = re.compile(r"(?:^|[\s;&(\"'])(?:!|if|while|until|set \+e)(?=[\s;])|\|\|(?! *exit\b(?! 0))|\$\?")
 
 
@@ -40,13 +43,18 @@ def strict(text: str, strictness: Strictness) -> str:
 
 def checks_for(text: str, strictness: Strictness) -> list[tuple[int, str]]:
     """Returns what to insert, and where. There is nothing if `set -e` is enough."""
-    editor = _Editor(strictness)
+    editor = _Editor(strictness, text)
     # The shell itself reports a quote that is never closed.
     with suppress(ValueError):
-        editor.block(statements_of(scan(text).tokens), tested=False, dropped=False)
+        editor.block(_statements_in(text), tested=False, dropped=False)
     if not editor.insertions:
         return []
     return [(0, _functions() + (_NOTE if strictness == "report" else _STOP)), *editor.insertions]
+
+
+@lru_cache(maxsize=8)
+def _statements_in(text: str) -> list[Statement]:
+    return statements_of(scan(text).tokens)
 
 
 def inserted(text: str, insertions: list[tuple[int, str]]) -> str:
@@ -73,7 +81,7 @@ def may_expect_failure(script: str) -> bool:
     if not _ACTS_ON_FAILURE.search(re.sub(r"(?m)^[ \t]*#.*", "", script)):
         return False
     try:
-        statements = statements_of(scan(script).tokens)
+        statements = _statements_in(script.strip())
         # A here-document may hold another script.
         return not statements or "<<" in script or _acts_on_failure(statements, tested=False)
     except (ValueError, RecursionError):
@@ -117,8 +125,9 @@ def _functions() -> str:
 class _Editor:
     """A status is `tested` if the script branches on it, and `dropped` if a later one replaces it unread."""
 
-    def __init__(self, strictness: Strictness) -> None:
+    def __init__(self, strictness: Strictness, text: str) -> None:
         self._strictness = strictness
+        self._text = text
         self.insertions: list[tuple[int, str]] = []
 
     def block(self, statements: list[Statement], *, tested: bool, dropped: bool) -> None:
@@ -180,8 +189,21 @@ class _Editor:
         """Printing a status does not act on it, unless what is printed is the verdict."""
         if command.blocks and command.blocks[0][0] == "condition" and command.blocks[0][1]:
             return self._reads_status(command.blocks[0][1][0].first)
+        if command.program == "eval":
+            return any("$?" in word.text for word in command.words)
+        saved = _SAVES_STATUS.fullmatch(command.words[0].text) if len(command.words) == 1 else None
+        if saved and self._strictness == "tests":
+            return saved[1] in self._names_in_use
         acts = self._strictness == "report" or command.program not in _ALWAYS_SUCCEED
         return acts and any(word.expands_status for word in command.words)
+
+    @cached_property
+    def _names_in_use(self) -> set[str]:
+        """These are the words of the script that stand somewhere other than in an `echo` or before `=$?`."""
+        uses = Counter(re.findall(r"\w+", self._text))
+        uses.subtract(_SAVES_STATUS.findall(self._text))
+        uses.subtract(re.findall(r"\w+", " ".join(_ONLY_PRINTS.findall(self._text))))
+        return {name for name, count in uses.items() if count > 0}
 
 
 def _is_lone_eval(statement: Statement) -> bool:

@@ -45,6 +45,9 @@ LINES = [
     "eval 'tests; echo done'; true",
     "eval 'tests; echo done'",
     "(eval tests; true) && echo ok",
+    'code="tests && echo lint"; bash -c "$code; echo done"',
+    "bash <<EOF\ntests\nexit $?\nEOF",
+    'tests; code=$?; echo "code=$code"',
     "if true; then ! tests | grep -q FAILED; fi; true",
 ]
 LOOPS = [
@@ -136,6 +139,9 @@ def test_a_failure_that_the_script_expects_is_none(run):
         'false; test "$(echo $?)" = 1',
         "eval 'false | cat' || true; true",
         "set +e; eval 'cd .; true'; false; true",
+        "false; code=${code:-$?}; [ $code = 1 ]",
+        "false; eval 'code=$?'; [ $code = 1 ]",
+        'false; code=$?; echo "$code"; test "$(echo $code)" = 1',
         "false || true; true",
         "false | cat || true; true",
         "{ false || true; } | cat",
