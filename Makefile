@@ -9,8 +9,8 @@ PACKAGES := config everdict ingest runners judges scorecards
 demo: setup
 	$(BIN)/everdict run examples/word-problems/eval.yaml
 
-# TESTS chooses other tests, as in: make test TESTS="tests/graders -x". The fleet's are slow, since they wait for leases.
-TESTS ?= -m 'not fleet'
+# TESTS chooses other tests, as in: make test TESTS="tests/graders -x". CI also runs those that are left out here.
+TESTS ?= -m 'not (fleet or browser or slow)'
 test: setup
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(TESTS)
 

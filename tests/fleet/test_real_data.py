@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.processes import NO_JUDGES
 
+pytestmark = pytest.mark.slow
+
 SYSTEMS = {"6b_finetuning": 146, "6b_verification": 266, "175b_finetuning": 225, "175b_verification": 371}
 # One process for all of them, since starting one takes as long as running it.
 RUN_EACH = """

@@ -10,6 +10,8 @@ from everdict.schemas.submissions import CallerOrigin
 from tests.support.evals import an_eval, cases, held_at, starts
 from tests.support.services import until
 
+pytestmark = pytest.mark.slow
+
 # A fifth of the cases pass 70% of the time. The dice are a checksum of a seed, the case and the trial.
 FLAKY = """roll=$(echo "$SEED $1 $2" | cksum); roll=$((${roll%% *} / 7 % 10))
 case $1 in *0|*5) [ $roll -lt 7 ] || exit 0;; esac

@@ -14,6 +14,8 @@ from everdict.errors import Conflict, NoBaseline
 from tests.support.api import Api
 from tests.support.mock_model import MockModel, a_judge, failing
 
+pytestmark = pytest.mark.slow
+
 GOOD = "echo {{task}}"
 NUMBER = "n={{case_id}}; n=${n#c}; "
 

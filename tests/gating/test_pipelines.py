@@ -17,6 +17,8 @@ from tests.support.pipelines.gitlab import GitLab
 from tests.support.pipelines.repository import Repository, git
 from tests.support.processes import Shell
 
+pytestmark = pytest.mark.slow
+
 MARKER = "<!-- everdict 1 -->"
 
 

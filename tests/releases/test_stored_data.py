@@ -8,6 +8,8 @@ import pytest
 from tests.releases import stored
 from tests.support.processes import Shell
 
+pytestmark = pytest.mark.slow
+
 # These waivers of a gate's policy never had an effect.
 RETIRED_KEYS = ("allowUnverifiedInput", "allowUnrecordedJudgments")
 
