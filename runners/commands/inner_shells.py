@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
-from runners.commands.interpreters import code_words, from_program
+from runners.commands.interpreters import code_words, from_program, without_redirections
 from runners.commands.scanner import UNKNOWN, HereDocument, Quoting, Scanner, Word, scan
 from runners.commands.strict import checks_for, inserted
 
@@ -41,18 +41,22 @@ def _inner_checks(text: str, depth: int) -> Iterator[_Insertion]:
 def _words_of_code(scanned: Scanner, piped_to_a_shell: list[list[Word]]) -> Iterator[Word]:
     for command in scanned.commands:
         yield from (word for program, word in code_words(command) if program in _SHELLS)
-    for writer in map(from_program, piped_to_a_shell):
+    for writer in map(_argv, piped_to_a_shell):
         if len(writer) == 2 and writer[0].text == "echo":
             yield writer[1]
 
 
+def _argv(command: list[Word]) -> list[Word]:
+    return from_program(without_redirections(command))
+
+
 def _copies_its_input(command: list[Word]) -> bool:
-    words = [word.text for word in from_program(command)]
+    words = [word.text for word in _argv(command)]
     return words[:1] == ["cat"] and all(word in _STANDARD_INPUT for word in words[1:])
 
 
 def _runs_its_input(command: list[Word]) -> bool:
-    words = [word.text for word in from_program(command)]
+    words = [word.text for word in _argv(command)]
     if not words or words[0].rpartition("/")[2] not in _SHELLS:
         return False
     for before, word in pairwise(words):

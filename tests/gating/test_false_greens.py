@@ -19,6 +19,7 @@ from tests.support.evals import an_eval, cases
         {"command": "node {{app}}", "params": {"app": "/srv/app/main.js"}},
         {"command": "STYLE=brief timeout 60 /srv/app/agent {{task}}"},
         {"command": "python3 -u /srv/app/agent"},
+        {"command": "python3 -u < /srv/app/agent"},
         {"command": "uv run --project /srv/app agent"},
         {"command": "make -C /srv/app run"},
         {"env": {"PATH": "/srv/app:/usr/bin"}},
@@ -37,6 +38,7 @@ def test_an_interpreter_a_url_a_log_or_a_path_in_an_image_is_no_obstacle(idle_ap
     )
     harness = {"replayable": True, "params": {"hint": "Write it to /app/main.py"}, "env": {"STATE": "/srv/state"}}
     assert idle_api.post("/scorecards/plan", an_eval("cd /tmp && echo {{hint}} | " + command, harness=harness))
+    assert idle_api.post("/scorecards/plan", an_eval("./agent /srv/data > /srv/log", harness={"replayable": True}))
     assert idle_api.post("/scorecards/plan", an_eval("/app/run", harness={"replayable": True, "image": "app:1"}))
 
 
