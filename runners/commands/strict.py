@@ -66,14 +66,18 @@ def inserted(text: str, insertions: list[tuple[int, str]]) -> str:
     return "".join([*pieces, text[copied:]])
 
 
-def discards_last_failure(statements: list[Statement]) -> bool:
+def discards_last_failure(script: str) -> bool:
     """Says whether a script ends as `tests || true` does, in a loop too."""
+    return _discards_last_failure(_statements_in(script))
+
+
+def _discards_last_failure(statements: list[Statement]) -> bool:
     if not statements:
         return False
     last = statements[-1]
     if last.operators:
         return last.operators[-1] == "||" and last.last.program in _ALWAYS_SUCCEED
-    return any(discards_last_failure(block) for role, block in last.last.blocks if role == "loop")
+    return any(_discards_last_failure(block) for role, block in last.last.blocks if role == "loop")
 
 
 def may_expect_failure(script: str) -> bool:

@@ -86,9 +86,11 @@ def _is_one_of_many(mention: Mention, reply: Reply) -> bool:
     """A reply such as "The total is 12, 15, 18" gives many answers at once."""
     listed = _list_around(mention)
     others = [other for other in listed if other.amount.value != mention.amount.value]
+    if len(others) < 2:
+        return False
     is_date = _ENDS_IN_A_MONTH.search(listed[0].before[-12:]) is not None
     continues_task = not any(map(_new_to(reply.task), others))
-    if len(others) < 2 or is_date or continues_task:
+    if is_date or continues_task:
         return False
     if mention.amount == listed[-1].amount and stance.follows_an_opening_phrase(mention.before, mention.after):
         return False
