@@ -4,11 +4,12 @@ import json
 
 import pytest
 
+from everdict.core.ids import new_id
 from tests.gateway.kit import KEY, gateway_eval
 from tests.support.evals import in_container, running_run
 from tests.support.mock_model import MockModel, Raw
 from tests.support.provider import looks_up, steps_for, steps_in
-from tests.support.testbed import PROGRAM, PYTHON, call, inside, open_gate, pod_of
+from tests.support.testbed import PROGRAM, PYTHON, call, inside, open_gate, pod_of, sandbox_on
 
 pytestmark = pytest.mark.containers
 
@@ -20,6 +21,15 @@ def fetch(url, proxies=None):
     except OSError as error:
         return getattr(error, "code", "unreachable")
 print(fetch(sys.argv[1]), fetch(sys.argv[2]), fetch(sys.argv[3], {}))
+"""
+CALL_AT_ONCE = """import concurrent.futures, http.client, sys
+def call_often(_):
+    connection, right = http.client.HTTPConnection("127.0.0.1", int(sys.argv[1]), timeout=30), 0
+    for _ in range(250):
+        connection.request("GET", "/")
+        right += connection.getresponse().read() == b"hello"
+    return right
+print(sum(concurrent.futures.ThreadPoolExecutor(8).map(call_often, range(8))))
 """
 
 
@@ -67,8 +77,19 @@ def test_an_allowlist_lets_the_agent_and_its_setup_reach_only_the_listed_host(ti
         harness = {"image": PYTHON, "network": network, "files": [tidy_api.upload("fetch.py", FETCH.encode())]}
         case = {"task": "Fetch.", "expected": "listed 403 unreachable"}
         result = tidy_api.only_result(in_container(runtime, command, [case], harness=harness | {"setup": [command]}))
-    assert result["verdict"] is True, result
+    assert result["outcome"] == "passed", result
     assert (len(listed.requests), len(other.requests)) == (2, 0)
+
+
+def test_calls_that_overlap_all_get_their_replies(kind):
+    sandbox = sandbox_on(kind, new_id(32), image=PYTHON)
+    try:
+        sandbox.start()
+        with MockModel(Raw(200, b"hello")) as site:
+            ended = sandbox.run(["python3", "-c", CALL_AT_ONCE, str(sandbox.expose(site.server_port))], {}, 120)
+    finally:
+        sandbox.stop()
+    assert ended.stdout == "2000\n", ended.stderr
 
 
 def test_an_image_that_cannot_relay_is_refused_with_the_reason(tidy_api):

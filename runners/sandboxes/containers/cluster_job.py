@@ -21,6 +21,7 @@ from runners.sandboxes.containers.container import (
     Unreachable,
     container_name,
 )
+from runners.sandboxes.containers.duplex import duplex
 from runners.sandboxes.containers.pods import (
     NO_NETWORK,
     Strictness,
@@ -196,6 +197,7 @@ class _Channels(Stream):
     """Each message starts with the number of its stream."""
 
     def __init__(self, socket: WebSocket) -> None:
+        socket.sock = duplex(socket.sock)
         self._socket = socket
 
     def send(self, data: bytes) -> None:

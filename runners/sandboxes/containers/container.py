@@ -42,7 +42,10 @@ class Taken(TrialError):
 
 
 class Stream(ABC):
-    """These are the standard streams of a process in a container. Methods raise Unreachable."""
+    """These are the standard streams of a process in a container.
+
+    One thread may send while another receives. Methods raise Unreachable.
+    """
 
     @abstractmethod
     def send(self, data: bytes) -> None: ...

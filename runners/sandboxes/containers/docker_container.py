@@ -22,6 +22,7 @@ from runners.sandboxes.containers.container import (
 from runners.sandboxes.containers.docker_engine import DockerEngine, engine_errors, firewall_name
 from runners.sandboxes.containers.docker_firewall import Firewalls
 from runners.sandboxes.containers.docker_images import Image, Images
+from runners.sandboxes.containers.duplex import duplex
 
 _HEADER = struct.Struct(">BxxxL")
 _SEND_SEC = 60
@@ -150,7 +151,7 @@ class _Attachment(Stream):
     def __init__(self, connection: Any) -> None:
         self._connection = connection
         # The SDK gives a read-only file on a Unix or plain socket, and the socket itself under TLS or SSH.
-        self._socket = getattr(connection, "_sock", connection)
+        self._socket = duplex(getattr(connection, "_sock", connection))
         self._buffer = bytearray()
 
     def send(self, data: bytes) -> None:
