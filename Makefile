@@ -19,7 +19,7 @@ FRAMEWORKS ?= .venv/frameworks
 test-frameworks: setup $(FRAMEWORKS)/installed
 	EVERDICT_TEST_FRAMEWORKS=$(FRAMEWORKS) $(BIN)/pytest -n $(WORKERS) -m frameworks tests/frameworks
 
-$(FRAMEWORKS)/installed: tests/frameworks/requirements.txt | setup
+$(FRAMEWORKS)/installed: tests/frameworks/requirements.txt
 	$(PYTHON) -m venv --clear $(FRAMEWORKS)
 	$(FRAMEWORKS)/bin/pip install --quiet --no-deps --no-compile --requirement $<
 	touch $@
