@@ -9,6 +9,7 @@ from tests.gateway.kit import KEY, gateway_eval
 from tests.support.evals import in_container, running_run
 from tests.support.mock_model import MockModel, Raw
 from tests.support.provider import looks_up, steps_for, steps_in
+from tests.support.services import until
 from tests.support.testbed import PROGRAM, PYTHON, call, inside, open_gate, pod_of, sandbox_on
 
 pytestmark = pytest.mark.containers
@@ -90,6 +91,25 @@ def test_calls_that_overlap_all_get_their_replies(kind):
     finally:
         sandbox.stop()
     assert ended.stdout == "2000\n", ended.stderr
+
+
+def test_a_command_that_exits_as_it_is_being_stopped_has_timed_out(kind, monkeypatch):
+    run = new_id(32)
+    sandbox = sandbox_on(kind, run, image=PYTHON)
+    kill = sandbox.kill_processes
+
+    def kill_after_it_has_exited():
+        inside(kind, run, "touch /tmp/go")
+        until(lambda: sandbox._status().code == 0)
+        kill()
+
+    monkeypatch.setattr(sandbox, "kill_processes", kill_after_it_has_exited)
+    try:
+        sandbox.start()
+        ended = sandbox.run(["sh", "-c", "until [ -e /tmp/go ]; do sleep 0.05; done; echo right"], {}, 0.2)
+    finally:
+        sandbox.stop()
+    assert (ended.timed_out, ended.code) == (True, 124)
 
 
 def test_an_image_that_cannot_relay_is_refused_with_the_reason(tidy_api):

@@ -106,6 +106,26 @@ def test_a_relay_that_dies_says_so(tmp_path):
         assert until(lambda: relay.broken)
 
 
+def test_nothing_follows_a_frame_that_was_lost(tmp_path, monkeypatch):
+    service, workers_side = socket.socketpair()
+    image, tried = Image(tmp_path, "python3"), []
+
+    def lose(frame):
+        tried.append(frame)
+        service.sendall(b"second")
+        service.shutdown(socket.SHUT_WR)
+        raise Unreachable("It timed out.")
+
+    with service, relay_in(image, lambda: workers_side) as relay:
+        monkeypatch.setattr(image, "send", lose)
+        service.sendall(b"first")
+        with socket.create_connection(("127.0.0.1", relay.port)):
+            until(lambda: workers_side.fileno() < 0)
+        assert relay.broken
+        image.process.kill()
+    assert [frame[8:] for frame in tried] == [b"first"]
+
+
 def test_an_image_with_none_of_the_languages_is_told_which_it_needs(tmp_path):
     with pytest.raises(TrialError, match="needs perl, python3 or node"):
         relay_in(Image(tmp_path), socket.socket)

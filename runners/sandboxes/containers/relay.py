@@ -85,7 +85,7 @@ class Relay:
 
     def _read(self) -> None:
         try:
-            while not self._closed:
+            while not (self._closed or self.broken):
                 if frame := self._next_frame(_WAIT_SEC):
                     self._deliver(*frame)
         except Unreachable:
@@ -124,8 +124,14 @@ class Relay:
         self._send(number, b"")
 
     def _send(self, number: int, data: bytes) -> None:
-        with self._sending, suppress(Unreachable):
-            self._stream.send(_HEADER.pack(number, len(data)) + data)
+        with self._sending:
+            # Anything sent after a lost frame would reach the agent as a reply with a hole in it.
+            if self.broken:
+                return
+            try:
+                self._stream.send(_HEADER.pack(number, len(data)) + data)
+            except Unreachable:
+                self.broken = not self._closed
 
     def close(self) -> None:
         """The program ends at a frame for connection 0, and the reading thread then closes the stream."""

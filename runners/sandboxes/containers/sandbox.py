@@ -161,7 +161,8 @@ class ContainerSandbox(Sandbox):
                 return status
             if status.elapsed_sec >= timeout_sec:
                 self.kill_processes()
-                return self._status()
+                # It ran past its limit, even if it managed to exit by itself just before the kill.
+                return self._status()._replace(code=_KILLED)
             interval = min(interval, timeout_sec - status.elapsed_sec + 0.01)
             if status.printed and time.monotonic() - trimmed_at > _POLL_SEC / 2:
                 sizes = self._shell.ask(f"ed_trim {self._command} {limits.STDOUT_BYTES + 1} {_FLOOD_BYTES}")[1]
@@ -193,8 +194,9 @@ class ContainerSandbox(Sandbox):
         return self._output
 
     def kill_processes(self) -> None:
-        self._close_relays()
+        # The relays close last, since a process would go on running once the call that it waits for has failed.
         self._must("stop its processes", "ed_kill")
+        self._close_relays()
 
     def expose(self, port: int) -> int:
         if port not in self._relays:
