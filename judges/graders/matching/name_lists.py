@@ -10,10 +10,9 @@ from judges.graders.matching.wording import fold, whole_word_spans
 _NAME = r"[A-ZÀ-Þ][\w'.-]{0,40}(?: (?!I\b)[A-ZÀ-Þ][\w'.-]{0,40}){0,3}"
 _DECORATION = re.compile(r"""[*`"\[\]]|(?<!\w)'|'(?!\w)| \((?:[\d.]{1,6} ?%|[a-z ]{1,20})\)""")
 _AND = r",? (?:and|&) (?:the )?"
-_PUNCTUATION = r"(?:[,;] ?| ?[/|•] ?| - )(?:the )?"
-_SEPARATOR = re.compile(f"{_AND}|{_PUNCTUATION}")
-# A list ends with the name after its "and", so "Chrome and Firefox, Safari" is none.
-_LIST = re.compile(rf"(?<![\w'.-]){_NAME}(?:(?:{_PUNCTUATION}{_NAME})++(?:{_AND}{_NAME})*+|(?:{_AND}{_NAME}){{2,}}+)")
+_SEPARATOR = re.compile(rf"{_AND}|(?:[,;] ?| ?[/|•] ?| - )(?:the )?")
+_LIST = re.compile(rf"(?<![\w'.-]){_NAME}(?:(?:{_SEPARATOR.pattern}){_NAME}){{2,}}+")
+_CLAUSE_GOES_ON = re.compile(r" (?!(?:are|were|or)\b)[a-z]")
 _BEFORE_A_MENU_PATH = re.compile(r"\b(?:(?:go|navigate) to|open|click|tap) $", re.IGNORECASE)
 _TITLE = re.compile(
     r"\b(?:md|phd|jr|sr|inc|ltd|llc|c[eft]o|vp|head|lead|chief|manager|director|officer|president|professor|engineer)\b"
@@ -45,10 +44,19 @@ def _lists_as_an_answer(found: re.Match[str], phrase: str, task: str) -> bool:
     up_to_last_name = sentence[: found.start() + found[0].rfind(", ") + 2]
     if phrase == names[-1] and follows_an_opening_phrase(up_to_last_name.lower(), sentence[found.end() :]):
         return False
+    if phrase == names[-1] and _last_name_starts_a_clause(found):
+        return False
     before = sentence[max(found.start() - 20, 0) : found.start()]
     if "/" in found[0]:
         return not (names[0] == "settings" or _BEFORE_A_MENU_PATH.search(before))
     return " and " in found[0] or not _is_address(before, names)
+
+
+def _last_name_starts_a_clause(found: re.Match[str]) -> bool:
+    """In "Compared to Chrome and Firefox, Safari is slow", the list has ended before the last name."""
+    *_, second_last, last = _SEPARATOR.findall(found[0])
+    follows_the_list = re.fullmatch(_AND, second_last) is not None and last in (", ", ", the ")
+    return follows_the_list and _CLAUSE_GOES_ON.match(found.string, found.end()) is not None
 
 
 def _plain(name: str) -> str:

@@ -19,6 +19,7 @@ _OPENS_A_CALL = re.compile(r"[a-z_]{2}\($")
 _LIST_SEPARATOR = re.compile(
     r"[*`'\"]*(?P<noun>(?: [a-z]+){1,2})?\**(?: \([a-z ]+\))?(?:[,;] (?:and )?| (?:and|&|\|) )(?:about )?[*`'\"]*"
 )
+_CLAUSE_GOES_ON = re.compile(r"\** (?!(?:and|or)\b)[a-z]")
 _ENDS_IN_A_MONTH = re.compile(
     r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|tember|ober|ember)?\.? $"
 )
@@ -117,8 +118,9 @@ def _list_around(mention: Mention) -> list[Mention]:
 
 def _continues(listed: list[Mention], following: Mention) -> bool:
     last = listed[-1]
-    # A list ends with the number after its "and", as in "Of orders 11 and 12, 4 items failed".
-    if len(listed) > 1 and last.before.endswith(" and ") and last.after.startswith(","):
+    # In "Of orders 11 and 12, 4 items failed", the list has ended, and the next number starts a clause.
+    ends_a_list = len(listed) > 1 and last.before.endswith(" and ") and last.after.startswith(",")
+    if ends_a_list and _CLAUSE_GOES_ON.match(following.after):
         return False
     separator = _LIST_SEPARATOR.fullmatch(last.sentence, last.amount.end, following.amount.start)
     return separator is not None and following.after.startswith(separator["noun"] or "")
