@@ -1,6 +1,7 @@
 """A release's stored data as an archive: the project folder, a dump of its database, and what the release read."""
 
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -51,8 +52,7 @@ def _without_owner(member):
 
 
 def unpack(archive, shell):
-    with tarfile.open(archive) as packed:
-        packed.extractall(shell.folder, filter="data")
+    shutil.unpack_archive(archive, shell.folder)
     url = shell.env.get("EVERDICT_DATABASE_URL")
     if url:
         with psycopg.connect(url) as database:
