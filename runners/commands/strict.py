@@ -29,7 +29,7 @@ _ALWAYS_SUCCEED = ("true", ":", "echo", "printf")
 _RUN_NO_TESTS = (*_ALWAYS_SUCCEED, "[", "[[", "test", "which", "cd", "mkdir", "rm", "cp", "mv", "chmod", "pip", "kill")
 _JUMPS = ("exit", "return", "break", "continue", "false")
 _LOOKUPS = ("-d", "-e", "-f", "-r", "-v", "-x")
-_SAVES_STATUS = re.compile(r"\b(\w++)=\$\?")
+_SAVES_STATUS = re.compile(r"\b(\w++)=\$(?:\?|\{\w++:?-\$\?\})")
 _ONLY_PRINTS = re.compile(r"(?:^|[;\n])[ \t]*+(?:echo|printf) [^;\n|&>()`]*+(?=[;\n]|$)")
 _ACTS_ON_FAILURE = re.compile(r"(?:^|[\s;&(\"'])(?:!|if|while|until|set \+e)(?=[\s;])|\|\|(?! *exit\b(?! 0))|\$\?")
 
@@ -194,10 +194,11 @@ class _Editor:
         if command.blocks and command.blocks[0][0] == "condition" and command.blocks[0][1]:
             return self._reads_status(command.blocks[0][1][0].first)
         if command.program == "eval":
-            return any("$?" in word.text for word in command.words)
-        saved = _SAVES_STATUS.fullmatch(command.words[0].text) if len(command.words) == 1 else None
-        if saved and self._strictness == "tests":
-            return saved[1] in self._names_in_use
+            inner = _first_command_of_eval(command)
+            return inner is not None and inner.program != "eval" and self._reads_status(inner)
+        if self._strictness == "tests" and len(command.words) == 1 and _sets_a_flag(command):
+            [word] = command.words
+            return word.expands_status and word.text.partition("=")[0] in self._names_in_use
         acts = self._strictness == "report" or command.program not in _ALWAYS_SUCCEED
         return acts and any(word.expands_status for word in command.words)
 
@@ -208,6 +209,14 @@ class _Editor:
         uses.subtract(_SAVES_STATUS.findall(self._text))
         uses.subtract(re.findall(r"\w+", " ".join(_ONLY_PRINTS.findall(self._text))))
         return {name for name, count in uses.items() if count > 0}
+
+
+def _first_command_of_eval(command: Command) -> Command | None:
+    try:
+        statements = _statements_in(" ".join(word.text for word in command.words[1:]))
+    except ValueError:
+        return None
+    return statements[0].first if statements else None
 
 
 def _is_lone_eval(statement: Statement) -> bool:

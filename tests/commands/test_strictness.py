@@ -48,6 +48,11 @@ LINES = [
     'code="tests && echo lint"; bash -c "$code; echo done"',
     "bash <<EOF\ntests\nexit $?\nEOF",
     'tests; code=$?; echo "code=$code"',
+    "tests; eval 'echo $?'",
+    "tests; eval 'true; exit $?'",
+    "tests; eval 'true; code=$?'; exit $code",
+    "tests; code=${unset:-$?}; echo done",
+    'if false; then true; eval "\'"; fi; tests && echo ok; true',
     "if true; then ! tests | grep -q FAILED; fi; true",
 ]
 LOOPS = [
