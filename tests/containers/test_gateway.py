@@ -5,6 +5,8 @@ import json
 import pytest
 
 from everdict.core.ids import new_id
+from runners.failures import TrialError
+from runners.sandboxes.containers.container import Unreachable
 from tests.gateway.kit import KEY, gateway_eval
 from tests.support.evals import in_container, running_run
 from tests.support.mock_model import MockModel, Raw
@@ -91,6 +93,23 @@ def test_calls_that_overlap_all_get_their_replies(kind):
     finally:
         sandbox.stop()
     assert ended.stdout == "2000\n", ended.stderr
+
+
+def test_a_command_that_waits_for_a_reply_that_the_relay_lost_is_not_to_blame(monkeypatch):
+    def lose(frame):
+        raise Unreachable("It timed out.")
+
+    sandbox = sandbox_on("docker", new_id(32), image=PYTHON)
+    try:
+        sandbox.start()
+        with MockModel(Raw(200, b"hello")) as site:
+            port = sandbox.expose(site.server_port)
+            monkeypatch.setattr(sandbox._relays[site.server_port]._stream, "send", lose)
+            fetch = f"import urllib.request; urllib.request.urlopen('http://127.0.0.1:{port}')"
+            with pytest.raises(TrialError, match="relay"):
+                sandbox.run(["python3", "-c", fetch], {}, 30)
+    finally:
+        sandbox.stop()
 
 
 def test_a_command_that_exits_as_it_is_being_stopped_has_timed_out(kind, monkeypatch):

@@ -33,6 +33,7 @@ _SUPERVISOR = "\n".join(
 _AGENT = "agent"
 # The relays are kept by the port that they lead to, and the proxy has none.
 _PROXY = 0
+_RELAY_ENDED = "The relay that carries the container's requests has ended."
 _KILLED = 137
 _POLL_SEC = 1.0
 _LONGEST_LOG_DELAY_SEC = 10
@@ -128,8 +129,8 @@ class ContainerSandbox(Sandbox):
         timed_out = status.code == _KILLED and status.elapsed_sec >= timeout_sec
         if timed_out:
             self.kill_processes()
-        elif not status.out_of_memory and any(relay.broken for relay in self._relays.values()):
-            raise TrialError("SANDBOX_DIED", "The relay that carries the container's requests has ended.")
+        elif not status.out_of_memory and self._has_broken_relay():
+            raise TrialError("SANDBOX_DIED", _RELAY_ENDED)
         most_out, most_err = limits.STDOUT_BYTES, limits.STDERR_BYTES
         ends = self._ends(most_out + 1, most_err + 1) if status.printed else (b"", b"")
         if ends is None:
@@ -156,6 +157,8 @@ class ContainerSandbox(Sandbox):
         while True:
             # A hint comes just before the exit, so the next looks follow closely.
             interval = 0.002 if self._shell.await_hint(interval) else min(4 * interval, _POLL_SEC)
+            # This is read before the status, because the kill at the time limit ends the relays too.
+            was_cut_off = self._has_broken_relay()
             status = self._status()
             if status.code is not None:
                 return status
@@ -163,6 +166,8 @@ class ContainerSandbox(Sandbox):
                 self.kill_processes()
                 # It ran past its limit, even if it managed to exit by itself just before the kill.
                 return self._status()._replace(code=_KILLED)
+            if was_cut_off and not status.out_of_memory:
+                raise TrialError("SANDBOX_DIED", _RELAY_ENDED)
             interval = min(interval, timeout_sec - status.elapsed_sec + 0.01)
             if status.printed and time.monotonic() - trimmed_at > _POLL_SEC / 2:
                 sizes = self._shell.ask(f"ed_trim {self._command} {limits.STDOUT_BYTES + 1} {_FLOOD_BYTES}")[1]
@@ -214,6 +219,9 @@ class ContainerSandbox(Sandbox):
             proxy = allowlist.Proxy(network.allowed_hosts, self._policy)
             self._relays[_PROXY] = Relay(self._container, proxy.connect, self._pause, allowlist.PORT)
         return allowlist.VARIABLES
+
+    def _has_broken_relay(self) -> bool:
+        return any(relay.broken for relay in self._relays.values())
 
     def _close_relays(self) -> None:
         while self._relays:

@@ -88,7 +88,7 @@ ed_status() { # NAME; prints CODE BEGAN NOW OOM_KILLS PRINTED, with "-" as the c
         [ "$1" = agent ] && printf %s "$ed_agent_result" || return
     elif [ -n "$ed_pid" ] && ed_running; then
         ed_look
-        printf %s "- $ed_began $ed_now 0"
+        printf %s "- $ed_began $ed_now $((ed_ooms - ed_ooms_before))"
     else
         ed_collect
         printf %s "$ed_result"
