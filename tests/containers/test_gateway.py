@@ -37,6 +37,19 @@ print(sum(concurrent.futures.ThreadPoolExecutor(8).map(call_often, range(8))))
 
 
 @pytest.fixture
+def sandbox_id():
+    return new_id(32)
+
+
+@pytest.fixture
+def sandbox(request, kind, sandbox_id):
+    sandbox = sandbox_on(kind, sandbox_id, image=PYTHON)
+    request.addfinalizer(sandbox.stop)
+    sandbox.start()
+    return sandbox
+
+
+@pytest.fixture
 def runtime(tidy_api, kind):
     if kind == "k8s":
         tidy_api.post("/runtimes", {"id": "cluster", "version": "1", "kind": kind, "enforcesNetworkPolicy": True})
@@ -84,50 +97,35 @@ def test_an_allowlist_lets_the_agent_and_its_setup_reach_only_the_listed_host(ti
     assert (len(listed.requests), len(other.requests)) == (2, 0)
 
 
-def test_calls_that_overlap_all_get_their_replies(kind):
-    sandbox = sandbox_on(kind, new_id(32), image=PYTHON)
-    try:
-        sandbox.start()
-        with MockModel(Raw(200, b"hello")) as site:
-            ended = sandbox.run(["python3", "-c", CALL_AT_ONCE, str(sandbox.expose(site.server_port))], {}, 120)
-    finally:
-        sandbox.stop()
+def test_calls_that_overlap_all_get_their_replies(sandbox):
+    with MockModel(Raw(200, b"hello")) as site:
+        ended = sandbox.run(["python3", "-c", CALL_AT_ONCE, str(sandbox.expose(site.server_port))], {}, 120)
     assert ended.stdout == "2000\n", ended.stderr
 
 
-def test_a_command_that_waits_for_a_reply_that_the_relay_lost_is_not_to_blame(monkeypatch):
+@pytest.mark.parametrize("kind", ["docker"])
+def test_a_command_that_waits_for_a_reply_that_the_relay_lost_is_not_to_blame(sandbox, monkeypatch):
     def lose(frame):
         raise Unreachable("It timed out.")
 
-    sandbox = sandbox_on("docker", new_id(32), image=PYTHON)
-    try:
-        sandbox.start()
-        with MockModel(Raw(200, b"hello")) as site:
-            port = sandbox.expose(site.server_port)
-            monkeypatch.setattr(sandbox._relays[site.server_port]._stream, "send", lose)
-            fetch = f"import urllib.request; urllib.request.urlopen('http://127.0.0.1:{port}')"
-            with pytest.raises(TrialError, match="relay"):
-                sandbox.run(["python3", "-c", fetch], {}, 30)
-    finally:
-        sandbox.stop()
+    with MockModel(Raw(200, b"hello")) as site:
+        port = sandbox.expose(site.server_port)
+        monkeypatch.setattr(sandbox._relays[site.server_port]._stream, "send", lose)
+        fetch = f"import urllib.request; urllib.request.urlopen('http://127.0.0.1:{port}')"
+        with pytest.raises(TrialError, match="relay"):
+            sandbox.run(["python3", "-c", fetch], {}, 30)
 
 
-def test_a_command_that_exits_as_it_is_being_stopped_has_timed_out(kind, monkeypatch):
-    run = new_id(32)
-    sandbox = sandbox_on(kind, run, image=PYTHON)
+def test_a_command_that_exits_as_it_is_being_stopped_has_timed_out(sandbox, kind, sandbox_id, monkeypatch):
     kill = sandbox.kill_processes
 
     def kill_after_it_has_exited():
-        inside(kind, run, "touch /tmp/go")
+        open_gate(kind, sandbox_id)
         until(lambda: sandbox._status().code == 0)
         kill()
 
     monkeypatch.setattr(sandbox, "kill_processes", kill_after_it_has_exited)
-    try:
-        sandbox.start()
-        ended = sandbox.run(["sh", "-c", "until [ -e /tmp/go ]; do sleep 0.05; done; echo right"], {}, 0.2)
-    finally:
-        sandbox.stop()
+    ended = sandbox.run(["sh", "-c", "until [ -e /tmp/go ]; do sleep 0.05; done; echo right"], {}, 0.2)
     assert (ended.timed_out, ended.code) == (True, 124)
 
 
