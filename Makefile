@@ -19,7 +19,7 @@ FRAMEWORKS ?= .venv/frameworks
 test-frameworks: setup $(FRAMEWORKS)/installed
 	EVERDICT_TEST_FRAMEWORKS=$(FRAMEWORKS) $(BIN)/pytest -n $(WORKERS) -m frameworks tests/frameworks
 
-$(FRAMEWORKS)/installed: tests/frameworks/requirements.txt
+$(FRAMEWORKS)/installed: tests/frameworks/requirements.txt | .venv
 	$(PYTHON) -m venv --clear $(FRAMEWORKS)
 	$(FRAMEWORKS)/bin/pip install --quiet --no-deps --no-compile --requirement $<
 	touch $@
@@ -46,7 +46,11 @@ lint: setup
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml requirements.txt
+# Both environments are made in this folder, and venv fails if another process creates it at the same moment.
+.venv:
+	mkdir -p $@
+
+.venv/installed: pyproject.toml requirements.txt | .venv
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "everdict needs Python 3.11 or newer. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements.txt --editable .
