@@ -87,7 +87,7 @@ def _is_one_of_many(mention: Mention, reply: Reply) -> bool:
     """A reply such as "The total is 12, 15, 18" gives many answers at once."""
     listed = _list_around(mention)
     others = [other for other in listed if other.amount.value != mention.amount.value]
-    if len(others) < 2:
+    if not others or (len(others) == 1 and not _is_a_pair_for_one_answer(listed)):
         return False
     is_date = _ENDS_IN_A_MONTH.search(listed[0].before[-12:]) is not None
     continues_task = not any(map(_new_to(reply.task), others))
@@ -98,6 +98,13 @@ def _is_one_of_many(mention: Mention, reply: Reply) -> bool:
     # The list is only background if the reply also states this number by itself.
     ends = _mentions(reply.sentences[0], 0)[-1:] + _mentions(mention.sentence, mention.position)[-1:]
     return not any(_is_stated(end) and end.amount.value == mention.amount.value for end in ends)
+
+
+def _is_a_pair_for_one_answer(listed: list[Mention]) -> bool:
+    """ "The total is 12 and 18" gives two answers, but "It is 1, 200" may be one number with a stray space."""
+    first, last = listed[0], listed[-1]
+    between = first.sentence[first.amount.end : last.amount.start]
+    return re.search(" (?:and|&) ", between) is not None and stance.stands_for_one_answer(first.before, last.after)
 
 
 def _is_stated(mention: Mention) -> bool:
