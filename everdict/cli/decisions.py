@@ -38,9 +38,9 @@ def _wrapped(text: str, first: str = "", rest: str = "") -> Iterator[Line]:
         yield [line.replace(_NO_BREAK, " ")]
 
 
-def a_failure(client: Client, candidate: str, case: CaseRates) -> str:
+def a_failure(client: Client, candidate: str, case: CaseRates, most: int = 300) -> str:
     failures = client.verdicts(case.failed_in or candidate, 1, outcome="failed", case_id=case.case_id)
-    return "".join(map(in_one_line, failures))
+    return "".join(in_one_line(failure, most) for failure in failures)
 
 
 def print_decision(client: Client, decision: GateRecord) -> None:
@@ -98,7 +98,7 @@ def case_lines(client: Client, candidate: str, title: str, cases: list[CaseRates
     for case in cases[:most]:
         if case.task:
             yield [f"- {one_line(case.task, 100)}"]
-        why = one_line(a_failure(client, candidate, case), 70)
+        why = a_failure(client, candidate, case, 70)
         yield [f"  {one_line(case.case_id, 40)}  {' → '.join(passes(case))}  ", (why, "dim")]
     yield from _more(total, most)
 

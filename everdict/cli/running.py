@@ -296,7 +296,8 @@ def _log_lines() -> Callable[[Progress], None]:
 
     def show(progress: Progress) -> None:
         nonlocal due
-        if time.monotonic() > due:
+        # A gate or a scoring pass has nothing to count until it has planned its work.
+        if progress.requested and time.monotonic() > due:
             due = time.monotonic() + _LOG_EVERY_SEC
             warn(f"{progress.done:,}/{progress.requested:,}: {_counts(progress)}")
 

@@ -1,5 +1,6 @@
 """This module words results and rates in the same way for steps, the terminal and the admin."""
 
+import re
 from collections.abc import Iterator
 
 from everdict.core.ids import is_derived
@@ -11,6 +12,7 @@ from everdict.schemas.summaries import VerdictSummary
 from everdict.wording.exceptions import last_exception
 
 _MEASUREMENTS = ("usd", LATENCY, "tool_calls")
+_NAMES_AN_EXCEPTION = re.compile(r"The agent raised [\w.]{1,60}: ")
 
 
 def causes(findings: Findings, *, whole: bool = False) -> list[Score]:
@@ -73,10 +75,17 @@ def in_one_line(findings: Findings, most: int = 300) -> str:
     said = findings.failure.message if findings.failure else ""
     facts = [(label, text) for label, text in facts if label != "stderr" or text not in said]
     for each in (120, 90, 60, 40):
-        line = "; ".join(f"{label}: {one_line(text, each)}" for label, text in facts)
+        line = "; ".join(f"{label}: {_shortened(text, each)}" for label, text in facts)
         if len(line) <= most:
             break
     return one_line(line, most)
+
+
+def _shortened(text: str, most: int) -> str:
+    """An exception's name says the most, and would otherwise be in the middle part that is cut."""
+    if name := _NAMES_AN_EXCEPTION.match(text):
+        return name[0] + one_line(text[name.end() :], max(most - name.end(), 12))
+    return one_line(text, most)
 
 
 def _gist(label: str, text: str) -> str:

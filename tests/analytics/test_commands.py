@@ -1,11 +1,13 @@
 from contextlib import nullcontext
 
+import pytest
 from typer.testing import CliRunner
 
 from everdict.cli import analytics
 from everdict.cli.commands import app
 from everdict.schemas.results import Findings
 from everdict.wording.explanations import in_one_line, reasons
+from runners.failures import failure
 from tests.analytics.kit import scored, trace
 from tests.support.evals import cases
 
@@ -45,3 +47,12 @@ def test_a_missing_cost_is_a_reason_only_if_nothing_else_is():
     assert in_one_line(Findings(scores=[usd, judge, wrong])) == "right: no; j: not measured: none"
     assert [label for label, _ in reasons(Findings(scores=[usd, wrong]), whole=True)] == ["right", "usd"]
     assert in_one_line(Findings(scores=[usd])) == "usd: not measured: none"
+
+
+@pytest.mark.parametrize("most", [70, 300])
+def test_a_shortened_reason_keeps_the_name_of_its_exception(most):
+    crash = failure("AGENT_EXITED", f"The agent raised UnexpectedModelBehavior: {'long ' * 100}end")
+    line = in_one_line(Findings(scores=[], failure=crash), most)
+    assert line.startswith("agent: The agent raised UnexpectedModelBehavior: ")
+    assert line.endswith(" end")
+    assert len(line) <= most
