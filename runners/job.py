@@ -189,6 +189,10 @@ class AgentRun:
     conversation: Conversation | None = None
 
     @property
+    def may_lack_calls(self) -> bool:
+        return bool(self.gaps) and not self.cost_collected
+
+    @property
     def gradeable(self) -> bool:
         return self.failure is None or self.failure.fault == "agent" or self.failure.stage == "collect"
 

@@ -97,6 +97,7 @@ class Evidence(Shape):
     untraced_usage: Usage | None = Field(
         default=None, description="What was paid beside the trace, as for a try that was discarded."
     )
+    may_lack_calls: bool | None = Field(default=None, description="A part is missing that may have held model calls.")
 
 
 class Findings(Shape):

@@ -131,6 +131,7 @@ class StoredUsage(Usage):
     """A gate prices a run again from this, without reading its trace."""
 
     models: list[ModelUsage] | None = None
+    undercounted: bool | None = Field(default=None, description="The run may have used more than this.")
 
 
 def first_task(trace: list[TraceEvent]) -> str | None:
@@ -157,14 +158,24 @@ def usage_of(trace: list[TraceEvent]) -> Usage | None:
     return Usage(**tokens, usd=usd, calls=len(calls), unpriced_calls=unpriced or None)
 
 
-def stored_usage(trace: list[TraceEvent]) -> StoredUsage | None:
+def stored_usage(trace: list[TraceEvent], *, may_lack_calls: bool) -> StoredUsage | None:
     if (usage := usage_of(trace)) is None:
         return None
     alike: dict[object, list[LlmCall]] = {}
     for call in trace:
         if call.kind == "llm_call":
             alike.setdefault((call.model, call.prices and tuple(vars(call.prices).values())), []).append(call)
-    return StoredUsage(**vars(usage), models=[_model_usage(calls) for calls in alike.values()])
+    unknown = any(not has_tokens(call) and not has_price(call) for calls in alike.values() for call in calls)
+    models = [_model_usage(calls) for calls in alike.values()]
+    return StoredUsage(**vars(usage), models=models, undercounted=may_lack_calls or unknown or None)
+
+
+def has_tokens(call: LlmCall) -> bool:
+    return call.cost is not None and (call.cost.input_tokens is not None or call.cost.output_tokens is not None)
+
+
+def has_price(call: LlmCall) -> bool:
+    return call.cost is not None and call.cost.usd is not None
 
 
 def _model_usage(calls: list[LlmCall]) -> ModelUsage:

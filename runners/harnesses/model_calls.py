@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from everdict.schemas.trace import MISSED_MODEL_CALL, EnvAction, LlmCall, ToolCall, TraceEvent
+from everdict.schemas.trace import MISSED_MODEL_CALL, EnvAction, LlmCall, ToolCall, TraceEvent, has_price
 from runners.failures import Interrupted
 from runners.harnesses.base import Harness
 from runners.job import AgentRun, Job
@@ -95,7 +95,7 @@ def _tokens(calls: list[LlmCall]) -> int:
 
 
 def _is_priced(calls: list[LlmCall]) -> bool:
-    return bool(calls) and all(call.cost and call.cost.usd is not None for call in calls)
+    return bool(calls) and all(map(has_price, calls))
 
 
 def _repeated_tools(run: AgentRun, events: list[TraceEvent]) -> set[int]:

@@ -15,7 +15,7 @@ from everdict.schemas.cases import EvalCase
 from everdict.schemas.groups import CAUSE, COLUMN_PREFIX
 from everdict.schemas.results import CaseResult, Outcome
 from everdict.schemas.scorecards import ResultFilter
-from everdict.schemas.trace import final_answer, first_task, usage_of
+from everdict.schemas.trace import final_answer, first_task, has_tokens, usage_of
 from everdict.storage.paging import scan
 from everdict.wording.explanations import in_one_line
 from scorecards.analytics.cases import export_cases
@@ -146,7 +146,7 @@ def _rows(extras: _Extras, results: list[CaseResult], metrics: list[str], column
 
 
 def _row(result: CaseResult, case: EvalCase, metrics: list[str]) -> list[object]:
-    failure, usage = result.failure, usage_of(result.trace)
+    failure = result.failure
     values = [[s.value for s in result.scores if s.metric == metric and s.value is not None] for metric in metrics]
     return [
         result.case_id,
@@ -159,12 +159,22 @@ def _row(result: CaseResult, case: EvalCase, metrics: list[str]) -> list[object]
         None if result.verdict else in_one_line(result),
         failure.fault if failure else None,
         failure.code if failure else None,
-        (usage.total_tokens or None) if usage else None,
-        (usage.usd or None) if usage and not usage.unpriced_calls else None,
+        *_tokens_and_cost(result),
         result.run_id,
         result.harness,
         *(sum(measured) / len(measured) if measured else None for measured in values),
     ]
+
+
+def _tokens_and_cost(result: CaseResult) -> tuple[int | None, float | None]:
+    """A sum that lacks a call is left out, since a spreadsheet would show it as the whole."""
+    usage = usage_of(result.trace)
+    if usage is None or result.may_lack_calls:
+        return None, None
+    all_counted = all(has_tokens(event) for event in result.trace if event.kind == "llm_call")
+    tokens = usage.total_tokens if all_counted else 0
+    usd = 0 if usage.unpriced_calls else usage.usd
+    return tokens or None, usd or None
 
 
 def _lines(rows: list[list[object]]) -> bytes:

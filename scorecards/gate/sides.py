@@ -136,7 +136,8 @@ def load_side(
         for case in cases:
             side.add_case(case.id, case.content_digest, measure.digest_of(case.grading_digest), case.requested)
             for trial in case.trials:
-                side.add_trial(case.id, trial.number - first_trial, trial.repriced_findings(), trial.usage)
+                number, findings = trial.number - first_trial, trial.repriced_findings()
+                side.add_trial(case.id, number, findings, trial.usage, undercounted=trial.undercounted)
     side.matches_receipts, side.commits = reader.matches_receipts, reader.commits
     side.platforms = {_platform(card.orchestration, place.os, place.driver) for place in reader.places}
     return side

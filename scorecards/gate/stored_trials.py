@@ -35,6 +35,7 @@ class StoredTrial:
     """Its scores have no details. Trials that are alike share one, so replace it and never change it."""
     usage: dict[str, float | None]
     stored_usd: float | None
+    undercounted: bool
 
     def repriced_findings(self) -> Findings:
         """The `cost` grader measured the cost at its own scorecard's prices, and not at those of the comparison."""
@@ -93,9 +94,9 @@ class TrialReader:
                 if stored is None:
                     continue
                 findings, sealed = self._findings(without_details(stored), _without_details(judged.get(pk)))
-                cases[-1].trials.append(
-                    StoredTrial(pk, number, findings, self._usage(usd, usage, trace_ms, model), usd)
-                )
+                used = StoredUsage.model_validate_json(usage) if usage else None
+                figures, undercounted = self._usage(usd, used, trace_ms, model), bool(used and used.undercounted)
+                cases[-1].trials.append(StoredTrial(pk, number, findings, figures, usd, undercounted))
                 if to_verify:
                     seal_scores(self._scores, case_id, number, sealed)
                     self._read_evidence(cases[-1].id, stored, *to_verify)
@@ -111,13 +112,12 @@ class TrialReader:
         return findings, decided(findings)
 
     def _usage(
-        self, usd: float | None, usage: str | None, trace_ms: float | None, model: str | None
+        self, usd: float | None, used: StoredUsage | None, trace_ms: float | None, model: str | None
     ) -> dict[str, float | None]:
         # Every event of a trace with no clock is at 0.
         trace_ms = trace_ms or None
-        if usage is None:
+        if used is None:
             return {LATENCY: trace_ms}
-        used = StoredUsage.model_validate_json(usage)
         # A run whose cost is unknown although each call has one has lost a part of its trace.
         if used.models and (usd is not None or used.unpriced_calls):
             usd = self._measure.prices.usd(used.models)

@@ -117,7 +117,7 @@ class Finished:
         self.findings = findings.to_json()
         self.evidence = evidence.to_json()
         self.digest = result_digest(self.findings, self.evidence)
-        usage = stored_usage(evidence.trace)
+        usage = stored_usage(evidence.trace, may_lack_calls=bool(evidence.may_lack_calls))
         self.usage = usage.to_json() if usage else None
         self.usd = usage.usd if usage else 0.0
         self.tokens = usage.total_tokens if usage else 0

@@ -223,7 +223,7 @@ class Attempt:
         lacks_steps = not run.steps_collected and bool(job.tracing or run.gaps)
         sealed = (run.failure is None or run.failure.fault == "agent") and not lacks_steps
         evidence = Evidence(trace=run.trace, trace_sealed=sealed, truncated=run.truncated or None)
-        evidence.traced_ms = run.traced_ms
+        evidence.traced_ms, evidence.may_lack_calls = run.traced_ms, run.may_lack_calls or None
         if tracing := job.tracing:
             evidence.evidence, evidence.source_trace_id = run.slots, run.source_trace_id
             evidence.snapshot = run.browser or evidence.snapshot

@@ -104,6 +104,7 @@ class TraceAttempt:
             run.failure = run.failure or failure("ANSWER_MISSING", " ".join(trace.unread))
         run.duration_ms = trace.duration_ms
         evidence = Evidence(trace=run.trace, evidence=run.slots, source_trace_id=trace.trace_id or link.external_id)
+        evidence.may_lack_calls = run.may_lack_calls or None
         if snapshot := link.snapshot or run.browser:
             evidence.snapshot = snapshot
         if run.failure and not run.gradeable:
@@ -139,7 +140,8 @@ class TraceAttempt:
             "trace": run.trace,
             "evidence": run.slots,
             "trace_ref": None,
-            "trace_sealed": run.failure is None,
+            "trace_sealed": run.failure is None and run.steps_collected,
+            "may_lack_calls": run.may_lack_calls or None,
         }
         whole |= {"source_trace_id": trace.trace_id}
         return Findings(scores=kept + self._grade(graders, run), failure=run.failure), evidence.model_copy(update=whole)

@@ -224,6 +224,16 @@ def test_a_late_trace_is_fetched_by_a_retry_that_does_not_run_the_agent(api, tmp
     assert len(starts(tmp_path / "gate")) == 1
 
 
+def test_a_late_trace_with_a_missing_span_is_not_stored_as_complete(api, monkeypatch):
+    monkeypatch.setattr("ingest.sources.base.sleep", lambda seconds: None)
+    card = api.run(an_eval("echo printed", 1, harness={"trace": {"kind": "everdict"}}))
+    run_id = card["scorecard"]["results"][0]["runId"]
+    orphan = kit.span(7, kit.tool(q="other"), parent=99, trace=run_id)
+    api.http.post("/v1/traces", json=kit.export([*kit.agent("word0", trace=run_id), orphan]))
+    [result] = api.settled(api.client.retry(card["id"]).id)["scorecard"]["results"]
+    assert (result["evidenceStatus"]["trace"], result["mayLackCalls"]) == ("partial", True)
+
+
 def test_the_cli_scores_files_of_any_format_against_an_eval(shell):
     shell.write("eval.yaml", an_eval("python3 absent.py", 3))
     shell.write("traces/c0.json", json.dumps(kit.export(kit.agent("word0"))))

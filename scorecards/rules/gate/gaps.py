@@ -12,9 +12,10 @@ from everdict.schemas.diffs import SideName
 from everdict.schemas.gate_decisions import BASELINE_TRIALS, GatePolicy, GateReason
 from scorecards.rules.gate.comparison import Comparison, critical_matchers
 from scorecards.rules.gate.metrics import named_limits
-from scorecards.rules.gate.sides import TOKENS, Side
+from scorecards.rules.gate.sides import Side
 from scorecards.rules.gate.suite import stratified_p
 from scorecards.rules.gate.tallies import Strata, Tally
+from scorecards.rules.gate.unseen_cost import unseen_cost
 from scorecards.rules.gate.wording import how_to_renew
 
 _MEASURED_BY_EVERY_INGEST = ("tool_calls", "usd", LATENCY)
@@ -88,7 +89,7 @@ def gaps(comparison: Comparison) -> Iterator[GateReason]:
     yield from _missing_cases(comparison)
     yield from _renamed_critical_cases(comparison)
     yield from _missing_metrics(comparison)
-    yield from _lost_cost(comparison)
+    yield from unseen_cost(comparison)
     yield from _dropped_metrics(comparison)
     for metric in comparison.kind_changes:
         detail = f"{metric} is a label on one side and a number on the other."
@@ -231,22 +232,6 @@ def _missing_metrics(comparison: Comparison) -> Iterator[GateReason]:
         yield GateReason(
             kind="missing_metrics", detail=detail, advice=advice, metric=name, fraction=loss, waived=waived or None
         )
-
-
-def _lost_cost(comparison: Comparison) -> Iterator[GateReason]:
-    """A model with no known price would otherwise pass at any cost. Tokens stand in where no cost was reported."""
-    baseline, candidate = comparison.baseline, comparison.candidate
-    name = "usd" if "usd" in baseline.metrics else TOKENS
-    before = baseline.metrics.get(name)
-    if before is None or before.rule or name in candidate.metrics or baseline.ingested or candidate.ingested:
-        return
-    finished = [key for key in comparison.tallies if any(one.measured for one in candidate.cases[key].trials)]
-    reported = sum(len(before.values.get(case_id, ())) for case_id in finished)
-    # A cost that few trials had may be absent by chance.
-    if reported > len(finished) * baseline.trials / 2 and name not in named_limits(comparison.policy, candidate):
-        detail = f"The baseline reported {name}, but no trial of the candidate did, so a rise could not be seen."
-        advice = f"Report it again, as by giving the model prices, or set `{name}: false` in `gate.policy.metrics`."
-        yield GateReason(kind="missing_metrics", detail=detail, advice=advice, metric=name, fraction=1)
 
 
 def _dropped_metrics(comparison: Comparison) -> Iterator[GateReason]:

@@ -1,5 +1,6 @@
 """A side of a comparison is all that the diff and the gate know of a scorecard."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -126,6 +127,8 @@ class Side:
     free: dict[str, set[int]] = field(default_factory=dict)
     """These are the numbers of each case's trials that replayed whole, and so cost nothing."""
     metrics: dict[str, Series] = field(default_factory=dict)
+    undercounted: Counter[str] = field(default_factory=Counter)
+    """This counts each case's finished trials whose cost and tokens are only a lower bound."""
     scores: int = field(default=0, init=False)
     unmeasured_scores: int = field(default=0, init=False)
 
@@ -141,7 +144,13 @@ class Side:
         self.cases[case_id] = CaseEvidence(content, grading, [_NO_RESULT] * (trials or self.trials))
 
     def add_trial(
-        self, case_id: str, number: int, findings: Findings, usage: Mapping[str, float | None] | None = None
+        self,
+        case_id: str,
+        number: int,
+        findings: Findings,
+        usage: Mapping[str, float | None] | None = None,
+        *,
+        undercounted: bool = False,
     ) -> None:
         """`usage` holds the cost, the tokens and the latency, which count where no grader measured them."""
         if (summary := self._shared_summary(findings)) is None:
@@ -153,6 +162,8 @@ class Side:
             return
         self.scores += len(findings.scores)
         self.unmeasured_scores += summary.unmeasured
+        if undercounted:
+            self.undercounted[case_id] += 1
         for name, used in (usage or {}).items():
             if used is not None and name not in summary.trial.measured:
                 if name not in self.metrics:

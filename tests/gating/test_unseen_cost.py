@@ -1,0 +1,86 @@
+"""A cost that is known only in part is a lower bound. It can show a rise, but it cannot rule one out."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from tests.analytics.test_export import exported
+from tests.gating.test_regrading import GOOD, gated, promoted
+from tests.python_agents.kit import python_eval
+from tests.support.evals import an_eval, cases
+from tests.support.mock_model import MockModel
+from tests.support.provider import looks_up
+
+AGENT = """
+    import json, os, urllib.request
+
+    def answer(task, params):
+        body = json.dumps({"model": "gpt-4.1", "messages": [{"role": "user", "content": task}]}).encode()
+        for url in [os.environ["OPENAI_BASE_URL"], *params["also"].split()]:
+            urllib.request.urlopen(urllib.request.Request(url + "/chat/completions", body)).read()
+        return task
+"""
+TRACED = {"harness": {"trace": {"kind": "file"}}}
+CALL = {"kind": "llm_call", "cost": {"inputTokens": 100, "outputTokens": 10}}
+UNCOUNTED_CALL = {"kind": "llm_call"}
+
+
+def writing(*events, **facts):
+    return f"echo '{json.dumps({'events': events, **facts})}' > everdict-trace.json; {GOOD}"
+
+
+PARTLY_KNOWN = {
+    "a call with no counts": writing(CALL, UNCOUNTED_CALL),
+    "a trace with gaps": writing(CALL, gaps=["A span is missing."]),
+}
+
+
+def test_a_candidate_that_starts_to_call_past_the_gateway_does_not_pass(api):
+    def an_agent(*also, **options):
+        body = python_eval(api, AGENT, cases(3), **options)
+        body["harness"] |= {"env": {"OPENAI_BASE_URL": f"{model.origin}/v1"}, "params": {"also": " ".join(also)}}
+        return api.run(body)
+
+    with MockModel(looks_up) as model, MockModel(looks_up) as elsewhere:
+        api.client.set_baseline(an_agent()["id"])
+        assert an_agent(gate={})["outcome"]["result"] == "pass"
+        card = an_agent(*[f"{elsewhere.origin}/v1"] * 5, gate={})
+    assert card["outcome"]["result"] == "could_not_tell"
+    assert "3 of the candidate's 3 trials" in card["outcome"]["reason"]
+
+
+@pytest.mark.parametrize("command", PARTLY_KNOWN.values(), ids=PARTLY_KNOWN)
+def test_a_cost_that_is_now_known_only_in_part_does_not_pass_unless_it_is_left_out(api, command):
+    promoted(api, writing(CALL), **TRACED)
+    assert gated(api, command, **TRACED)["outcome"]["result"] == "could_not_tell"
+    left_out = {"policy": {"metrics": {"tokens": False}}}
+    assert gated(api, command, **TRACED, gate=left_out)["outcome"]["result"] == "pass"
+
+
+def test_a_cost_that_was_always_known_in_part_is_still_compared(api):
+    promoted(api, writing(CALL, UNCOUNTED_CALL), 12, **TRACED)
+    assert gated(api, writing(CALL, UNCOUNTED_CALL), 12, **TRACED)["outcome"]["result"] == "pass"
+    tripled = writing(CALL, CALL, CALL, UNCOUNTED_CALL)
+    assert gated(api, tripled, 12, **TRACED)["outcome"]["result"] == "below_the_bar"
+
+
+def test_one_uncounted_call_among_many_trials_does_not_stop_a_release(api):
+    promoted(api, writing(CALL), 12, **TRACED)
+    now_and_then = f"if [ {{{{task}}}} = word0 ]; then {writing(CALL, UNCOUNTED_CALL)}; else {writing(CALL)}; fi"
+    assert gated(api, now_and_then, 12, **TRACED)["outcome"]["result"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("command", "tokens"),
+    [
+        (writing(CALL, CALL), "220"),
+        (writing(CALL, {"kind": "llm_call", "cost": {"usd": 0.1}}), ""),
+        *[(command, "") for command in PARTLY_KNOWN.values()],
+    ],
+)
+def test_an_export_has_tokens_only_if_all_were_counted(api, command, tokens):
+    card = api.run(an_eval(command, 1, **TRACED))
+    [row] = csv.DictReader(io.StringIO(exported(api, card["id"], "csv")))
+    assert row["tokens"] == tokens
