@@ -4,22 +4,20 @@ import re
 from functools import cache
 from importlib.resources import files
 
-from judges.graders.matching.stance import OPENING_WORD, follows_an_opening_phrase, stands_for_one_answer
+from judges.graders.matching.stance import OPENING_WORD, follows_an_opening_phrase
 from judges.graders.matching.wording import fold, whole_word_spans
 
-_NAME = r"[A-ZÀ-Þ][\w'.-]{0,40}(?: (?!I\b)[A-ZÀ-Þ][\w'.-]{0,40}){0,3}"
-_DECORATION = re.compile(r"""[*`"\[\]]|(?<!\w)'|'(?!\w)| \((?:[\d.]{1,6} ?%|[a-z ]{1,20})\)""")
+NAME = r"[A-ZÀ-Þ][\w'.-]{0,40}(?: (?!I\b)[A-ZÀ-Þ][\w'.-]{0,40}){0,3}"
+DECORATION = re.compile(r"""[*`"\[\]]|(?<!\w)'|'(?!\w)| \((?:[\d.]{1,6} ?%|[a-z ]{1,20})\)""")
 _AND = r",? (?:and|&) (?:the )?"
 _SEPARATOR = re.compile(rf"{_AND}|(?:[,;] ?| ?[/|•] ?| - )(?:the )?")
-_LIST = re.compile(rf"(?<![\w'.-]){_NAME}(?:(?:{_SEPARATOR.pattern}){_NAME}){{2,}}+")
-_PAIR = re.compile(rf"(?<![\w'.-])(?P<first>{_NAME})(?P<between>{_AND}|, )(?P<second>{_NAME})")
+_LIST = re.compile(rf"(?<![\w'.-]){NAME}(?:(?:{_SEPARATOR.pattern}){NAME}){{2,}}+")
 _CLAUSE_GOES_ON = re.compile(r" (?!(?:are|were|or)\b)[a-z]")
 _BEFORE_A_MENU_PATH = re.compile(r"\b(?:(?:go|navigate) to|open|click|tap) $", re.IGNORECASE)
-_TITLE = re.compile(
+TITLE = re.compile(
     r"\b(?:md|phd|jr|sr|inc|ltd|llc|c[eft]o|vp|head|lead|chief|manager|director|officer|president|professor|engineer)\b"
 )
 _BEFORE_A_STREET = re.compile(r"(?:^|: |\b(?:at|to|is) )\d+[a-zA-Z]? $")
-_LONGEST_PAIR = 400
 _USUAL_NAMES_OF_COUNTRIES = {"usa", "us", "uk", "united kingdom", "england", "scotland", "wales", "south korea"}
 
 
@@ -28,34 +26,16 @@ def is_one_of_many_names(written: str, phrase: str, task: str) -> bool:
 
     `written` is the sentence with its letter case, and the other two are folded.
     """
-    sentence = _DECORATION.sub("", written)
-    if not any(_lists_as_an_answer(found, _plain(phrase), task) for found in _LIST.finditer(sentence)):
+    sentence = DECORATION.sub("", written)
+    if not any(_lists_as_an_answer(found, plain_name(phrase), task) for found in _LIST.finditer(sentence)):
         return False
     # The list is only background if the sentence also gives the name by itself.
     return next(whole_word_spans(fold(_LIST.sub("", sentence)), phrase), None) is None
 
 
-def is_one_of_two_names(written: str, phrase: str, task: str) -> bool:
-    """Says whether a sentence gives two names in the place of one, as "The capital is Lima and Paris" does."""
-    sentence = _DECORATION.sub("", written[-_LONGEST_PAIR:])
-    for pair in _PAIR.finditer(sentence):
-        names = {_plain(pair["first"]), _plain(pair["second"])}
-        if _plain(phrase) not in names or len(names) == 1:
-            continue
-        [other] = names - {_plain(phrase)}
-        if other in task or _TITLE.search(other):
-            continue
-        # With only a comma between them, the second name is most often the place that the first lies in.
-        if pair["between"] == ", " and not names <= _cities() - _countries():
-            continue
-        if stands_for_one_answer(sentence[: pair.start()], sentence[pair.end() :]):
-            return True
-    return False
-
-
 def _lists_as_an_answer(found: re.Match[str], phrase: str, task: str) -> bool:
-    names = [_plain(name) for name in _SEPARATOR.split(found[0])]
-    answers = {name for name in names if name not in task and not _TITLE.search(name)}
+    names = [plain_name(name) for name in _SEPARATOR.split(found[0])]
+    answers = {name for name in names if name not in task and not TITLE.search(name)}
     if OPENING_WORD.fullmatch(names[0]) and names[0] not in _countries():
         answers.discard(names[0])
     if phrase not in answers or len(answers) < 3:
@@ -79,8 +59,13 @@ def _last_name_starts_a_clause(found: re.Match[str]) -> bool:
     return follows_the_list and _CLAUSE_GOES_ON.match(found.string, found.end()) is not None
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return fold(name).replace(".", "").removeprefix("the ")
+
+
+def are_cities(names: set[str]) -> bool:
+    """A city that is also a country, as Singapore is, may stand last in an address."""
+    return names <= _cities() - _countries()
 
 
 def _is_address(before: str, names: list[str]) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from judges.graders.matching import stance
 from judges.graders.matching.numbers import Amount, amounts, prepared, with_digits
+from judges.graders.matching.pairs import stands_for_one_answer
 from judges.graders.matching.reply import Reply, without_reason
 from judges.graders.matching.units import Unit
 
@@ -90,7 +91,7 @@ def _is_one_of_many(mention: Mention, reply: Reply) -> bool:
     if not others or (len(others) == 1 and not _is_a_pair_for_one_answer(listed)):
         return False
     is_date = _ENDS_IN_A_MONTH.search(listed[0].before[-12:]) is not None
-    continues_task = not any(map(_new_to(reply.task), others))
+    continues_task = len(others) > 1 and not any(map(_new_to(reply.task), others))
     if is_date or continues_task:
         return False
     if mention.amount == listed[-1].amount and stance.follows_an_opening_phrase(mention.before, mention.after):
@@ -104,7 +105,7 @@ def _is_a_pair_for_one_answer(listed: list[Mention]) -> bool:
     """ "The total is 12 and 18" gives two answers, but "It is 1, 200" may be one number with a stray space."""
     first, last = listed[0], listed[-1]
     between = first.sentence[first.amount.end : last.amount.start]
-    return re.search(" (?:and|&) ", between) is not None and stance.stands_for_one_answer(first.before, last.after)
+    return re.search(" (?:and|&) ", between) is not None and stands_for_one_answer(first.before, last.after)
 
 
 def _is_stated(mention: Mention) -> bool:

@@ -203,26 +203,6 @@ _OPENING_PHRASE = re.compile(
 _LIST_WITHOUT_AND = re.compile(r"\b(?P<first>[\w-]+), (?:[\w-]+, ){1,20}[\w-]+[.!]?$")
 
 
-_OPENS_ONE_ANSWER = re.compile(r"(?:^|\b(?:is|was|it's) |: )(?:both )?(?:the )?[*_\"']*$")
-_OPENS_ONE_LABEL = re.compile(
-    r"(?:^|\b(?:answer|category|class|intent|label|sentiment|topic|type)(?: is|:) )(?:both )?[*_\"']*$"
-)
-_PAIR_OF_WORDS = re.compile(r"\b([\w-]{1,40})[*_\"']* (?:and|&) [*_\"']*([\w-]{1,40})\W{0,4}$")
-
-
-def stands_for_one_answer(before: str, after: str) -> bool:
-    """Says whether the words between these two parts are all that a sentence gives, as in "The capital is ..."."""
-    return _OPENS_ONE_ANSWER.search(before[-40:].lower()) is not None and re.search(r"\w", after) is None
-
-
-def is_one_of_two_labels(sentence: str, phrase: str, task: str) -> bool:
-    """ "The category is billing and technical" gives two labels, but "It is blue and warm" only describes."""
-    pair = _PAIR_OF_WORDS.search(sentence, max(len(sentence) - 100, 0))
-    if pair is None or phrase not in pair.groups() or pair[1] == pair[2] or pair[0].rstrip(".!") in task:
-        return False
-    return _OPENS_ONE_LABEL.search(sentence[: pair.start()][-40:]) is not None
-
-
 def follows_an_opening_phrase(before: str, after: str) -> bool:
     """In "For Spain and Italy, DHL delivers", the last comma ends an opening phrase, and "DHL" is in no list."""
     return _OPENING_PHRASE.fullmatch(before) is not None and re.match(r"[*_]* [a-z]", after[:5]) is not None

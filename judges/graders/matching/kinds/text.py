@@ -11,7 +11,8 @@ from typing import Self
 from judges.graders.matching import stance
 from judges.graders.matching.formulas import without_typesetting
 from judges.graders.matching.kinds.base import Comparison, Kind
-from judges.graders.matching.name_lists import is_one_of_many_names, is_one_of_two_names
+from judges.graders.matching.name_lists import is_one_of_many_names
+from judges.graders.matching.pairs import is_one_of_two_labels, is_one_of_two_names
 from judges.graders.matching.question import Question, rivals
 from judges.graders.matching.reply import Reply
 from judges.graders.matching.stance import is_in_a_remark, is_one_of_many, lies_ahead, repeats_task
@@ -238,9 +239,9 @@ class Text(Kind):
             return stance.HEDGES
         if wants_one and is_one_of_many_names(reply.sentences[position], sentence[start:end], task):
             return stance.HEDGES
-        if wants_one and is_one_of_two_names(reply.sentences[position], sentence[start:end], task):
+        if is_one_of_two_names(reply.sentences[position], sentence[start:end], task, self.question.bare_acceptable):
             return stance.HEDGES
-        if wants_one and stance.is_one_of_two_labels(sentence, sentence[start:end], task):
+        if wants_one and is_one_of_two_labels(sentence, sentence[start:end]):
             return stance.HEDGES
         is_in_lower_case = self.expected.islower() or f" {sentence[start:end]}" in reply.sentences[position]
         is_label = len(self.question.acceptable) == 1 and is_in_lower_case
