@@ -48,7 +48,7 @@ def test_a_candidate_that_starts_to_call_past_the_gateway_does_not_pass(api):
         assert an_agent(gate={})["outcome"]["result"] == "pass"
         card = an_agent(*[f"{elsewhere.origin}/v1"] * 5, gate={})
     assert card["outcome"]["result"] == "could_not_tell"
-    assert "3 of the candidate's 3 trials" in card["outcome"]["reason"]
+    assert "In 3 of 3 cases, the candidate's usd is unknown or known only in part" in card["outcome"]["reason"]
 
 
 @pytest.mark.parametrize("command", PARTLY_KNOWN.values(), ids=PARTLY_KNOWN)
@@ -66,10 +66,38 @@ def test_a_cost_that_was_always_known_in_part_is_still_compared(api):
     assert gated(api, tripled, 12, **TRACED)["outcome"]["result"] == "below_the_bar"
 
 
-def test_one_uncounted_call_among_many_trials_does_not_stop_a_release(api):
+def for_tasks(pattern, command, otherwise):
+    return f"case {{{{task}}}} in {pattern}) {command} ;; *) {otherwise} ;; esac"
+
+
+def test_one_uncounted_call_among_many_trials_is_named_but_does_not_stop_a_release(api):
     promoted(api, writing(CALL), 12, **TRACED)
-    now_and_then = f"if [ {{{{task}}}} = word0 ]; then {writing(CALL, UNCOUNTED_CALL)}; else {writing(CALL)}; fi"
-    assert gated(api, now_and_then, 12, **TRACED)["outcome"]["result"] == "pass"
+    card = gated(api, for_tasks("word0", writing(CALL, UNCOUNTED_CALL), writing(CALL)), 12, **TRACED)
+    assert card["outcome"]["result"] == "pass"
+    [reason] = card["gates"][0]["reasons"]
+    assert reason["detail"].startswith("In 1 of 12 cases, the candidate's tokens is unknown")
+
+
+def test_calls_that_go_uncounted_by_chance_do_not_stop_a_release(api):
+    uncounted = writing(CALL, UNCOUNTED_CALL)
+    promoted(api, for_tasks("word0", uncounted, writing(CALL)), 8, **TRACED)
+    card = gated(api, for_tasks("word[123]", uncounted, writing(CALL)), 8, **TRACED)
+    assert card["outcome"]["result"] == "pass"
+
+
+@pytest.mark.parametrize(
+    "elsewhere",
+    [
+        writing(CALL | {"model": "our-own"}),
+        writing({"kind": "tool_call", "name": "x"}, gaps=["A span is missing."]),
+        GOOD,
+    ],
+    ids=["a model with no price", "gaps and no call", "no trace"],
+)
+def test_a_candidate_whose_cost_is_known_for_one_case_alone_does_not_pass(api, elsewhere):
+    priced = writing(CALL | {"model": "gpt-4.1"})
+    promoted(api, priced, 6, **TRACED)
+    assert gated(api, for_tasks("word0", priced, elsewhere), 6, **TRACED)["outcome"]["result"] == "could_not_tell"
 
 
 @pytest.mark.parametrize(

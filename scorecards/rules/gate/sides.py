@@ -1,6 +1,5 @@
 """A side of a comparison is all that the diff and the gate know of a scorecard."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -127,8 +126,8 @@ class Side:
     free: dict[str, set[int]] = field(default_factory=dict)
     """These are the numbers of each case's trials that replayed whole, and so cost nothing."""
     metrics: dict[str, Series] = field(default_factory=dict)
-    undercounted: Counter[str] = field(default_factory=Counter)
-    """This counts each case's finished trials whose cost and tokens are only a lower bound."""
+    undercounted: dict[str, set[int]] = field(default_factory=dict)
+    """These are the numbers of each case's trials whose cost and tokens are only a lower bound."""
     scores: int = field(default=0, init=False)
     unmeasured_scores: int = field(default=0, init=False)
 
@@ -163,7 +162,7 @@ class Side:
         self.scores += len(findings.scores)
         self.unmeasured_scores += summary.unmeasured
         if undercounted:
-            self.undercounted[case_id] += 1
+            self.undercounted.setdefault(case_id, set()).add(number)
         for name, used in (usage or {}).items():
             if used is not None and name not in summary.trial.measured:
                 if name not in self.metrics:
