@@ -188,7 +188,7 @@ def _rejected_answer(findings: dict[str, Any]) -> str | None:
         detail = score.get("detail")
         if score.get("pass") is False and isinstance(detail, dict) and detail.keys() >= {"expected", "extracted"}:
             # A hedge or a denial may name the expected answer itself.
-            is_plain = detail.get("problem") not in (stance.REFUSES, stance.DENIES, stance.HEDGES)
+            is_plain = detail.get("problem") not in (stance.REFUSES, stance.DENIES, stance.HEDGES, stance.GIVES_TWO)
             return as_text(detail["extracted"]) if is_plain else None
     return None
 

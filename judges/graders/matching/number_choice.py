@@ -102,8 +102,11 @@ def _is_one_of_many(mention: Mention, reply: Reply) -> bool:
 
 
 def _is_a_pair_for_one_answer(listed: list[Mention]) -> bool:
-    """ "The total is 12 and 18" gives two answers, but "It is 1, 200" may be one number with a stray space."""
+    """A reply gives two answers in "It is 12 and 18", but "It is 1, 200" may be one number with a stray space."""
     first, last = listed[0], listed[-1]
+    if first.amount.unit != last.amount.unit:
+        # One value may be written in two ways, as in "1/4 and 25%".
+        return False
     between = first.sentence[first.amount.end : last.amount.start]
     return re.search(" (?:and|&) ", between) is not None and stands_for_one_answer(first.before, last.after)
 

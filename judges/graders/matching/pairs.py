@@ -3,16 +3,14 @@
 import re
 
 from judges.graders.matching.name_lists import DECORATION, NAME, TITLE, are_cities, plain_name
-from judges.graders.matching.question import has_usual_opposites
-from judges.graders.matching.wording import whole_word_spans
+from judges.graders.matching.stance import OPENING_WORD
+from judges.graders.matching.wording import fold, whole_word_spans
 
 _LONGEST = 400
 _OPENS_ONE_ANSWER = re.compile(
     r"(?:^|(?<!there )\b(?:is|was|it's|(?:would|must|should) be|comes to) )(?:both )?(?:the )?[*_\"']*$"
 )
-_OPENS_ONE_LABEL = re.compile(
-    r"(?:^|\b(?:answer|category|class|department|intent|label|topic|type)(?: is|:) )(?:both )?[*_\"']*$"
-)
+_OPENS_ONE_LABEL = re.compile(r"\b(?:category|department|intent|topic)(?: is|:) (?:both )?[*_\"']*$")
 _TWO_NAMES = re.compile(
     rf"(?<![\w'.-])(?P<first>{NAME})(?P<between>(?:,? and| as well as| &|[,;]) )(?P<article>the )?(?P<second>{NAME})"
 )
@@ -34,23 +32,33 @@ def is_one_of_two_names(written: str, phrase: str, task: str, acceptable: list[s
         if plain_name(phrase) not in names or len(names) == 1 or not stands_for_one_answer(before, after):
             continue
         [other] = names - {plain_name(phrase)}
-        is_given = any(next(whole_word_spans(text, other), None) for text in (task, *acceptable))
-        if not is_given and not TITLE.search(other) and not _is_one_name(pair, names):
+        is_given = any(_is_in(text, other) for text in (task, *acceptable))
+        is_a_name = not TITLE.search(other) and not OPENING_WORD.fullmatch(other)
+        if is_a_name and not is_given and not _is_one_name(pair, names):
             return True
     return False
 
 
 def _is_one_name(pair: re.Match[str], names: set[str]) -> bool:
     """These are each one name: "Paris, France", "Tiffany & Co" and "Bob Marley and the Wailers"."""
-    if pair["between"] in (", ", " & "):
+    if pair["between"] in (", ", "; ", " & "):
         return not are_cities(names)
     first_has_article = pair.string[: pair.end("first")].lower().endswith(f"the {plain_name(pair['first'])}")
     return bool(pair["article"] and not first_has_article) or plain_name(pair["second"]) in _ENDS_A_FIRM
 
 
-def is_one_of_two_labels(sentence: str, phrase: str) -> bool:
-    """In "billing and technical", any word may be another label. Beside "positive", only its opposites are."""
+def is_one_of_two_labels(written: str, phrase: str, task: str) -> bool:
+    """A reply gives two labels in "The category is billing and technical", but not in "Sunny and warm"."""
+    sentence = fold(written[-_LONGEST:])
     pair = _TWO_WORDS.search(sentence, max(len(sentence) - 100, 0))
-    if pair is None or phrase not in pair.groups() or pair[1] == pair[2] or has_usual_opposites(phrase):
+    if pair is None or phrase not in pair.groups() or pair[1] == pair[2]:
         return False
-    return pair[2] not in _ENDS_A_FIRM and _OPENS_ONE_LABEL.search(sentence[: pair.start()][-40:]) is not None
+    if _OPENS_ONE_LABEL.search(sentence[: pair.start()][-40:]):
+        return True
+    # A classifier prints its labels as they are, with no capital letter and no full stop.
+    is_bare = written == f"{pair[1]} and {pair[2]}"
+    return is_bare or (pair.start() == 0 and all(_is_in(task, label) for label in pair.groups()))
+
+
+def _is_in(text: str, words: str) -> bool:
+    return next(whole_word_spans(text, words), None) is not None

@@ -42,7 +42,6 @@ _OPPOSITES = [
     {"entailment", "contradiction", "neutral"},
     {"high", "medium", "low"},
     {"guilty", "innocent"},
-    {"safe", "unsafe"},
     {"even", "odd"},
     {"pass", "fail"},
 ]
@@ -65,10 +64,6 @@ def lettered_options(choices: list[str], task: str) -> dict[str, str]:
         task[found.end() : end].strip().partition("\n")[0].strip(" ,;") for found, end in zip(run, ends, strict=False)
     ]
     return dict(zip(ascii_uppercase, texts, strict=False))
-
-
-def has_usual_opposites(label: str) -> bool:
-    return any(label in group for group in _OPPOSITES)
 
 
 def rivals(label: str, task: str) -> set[str]:

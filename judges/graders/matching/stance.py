@@ -9,6 +9,8 @@ from collections.abc import Callable
 REFUSES = "The reply declines to answer."
 DENIES = "The reply mentions this, but does not assert it."
 HEDGES = "The reply gives several answers."
+GIVES_TWO = "The reply gives several answers in the place of one."
+"""Unlike a hedge, this leaves another sentence free to give the one answer."""
 
 _CANNOT = (
     r"\b(?:i|we)(?:'m| am|'re| are)?(?: \w+ly)? (?:can ?not|can't|could ?not|couldn't|won't|will not|unable to"

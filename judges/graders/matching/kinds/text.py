@@ -240,9 +240,11 @@ class Text(Kind):
         if wants_one and is_one_of_many_names(reply.sentences[position], sentence[start:end], task):
             return stance.HEDGES
         if is_one_of_two_names(reply.sentences[position], sentence[start:end], task, self.question.bare_acceptable):
-            return stance.HEDGES
-        if wants_one and is_one_of_two_labels(sentence, sentence[start:end]):
-            return stance.HEDGES
+            return stance.GIVES_TWO
+        # The words before a marked answer, such as "Category:", are not in its sentence.
+        with_its_mark = reply.whole if reply.mark else reply.sentences[position]
+        if wants_one and is_one_of_two_labels(with_its_mark, sentence[start:end], task):
+            return stance.GIVES_TWO
         is_in_lower_case = self.expected.islower() or f" {sentence[start:end]}" in reply.sentences[position]
         is_label = len(self.question.acceptable) == 1 and is_in_lower_case
         if is_label and stance.is_one_of_many_labels(sentence, start, end, task):
