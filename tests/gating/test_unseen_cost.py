@@ -112,3 +112,16 @@ def test_an_export_has_tokens_only_if_all_were_counted(api, command, tokens):
     card = api.run(an_eval(command, 1, **TRACED))
     [row] = csv.DictReader(io.StringIO(exported(api, card["id"], "csv")))
     assert row["tokens"] == tokens
+
+
+def test_a_candidate_with_no_cost_does_not_pass_a_baseline_that_called_a_model_for_half_its_cases(api):
+    promoted(api, for_tasks("word[0-4]", writing(CALL), GOOD), 10, **TRACED)
+    assert gated(api, GOOD, 10, **TRACED)["outcome"]["result"] == "could_not_tell"
+
+
+def test_tokens_stand_in_for_the_cases_whose_cost_the_baseline_did_not_know(api):
+    priced, unpriced = CALL | {"model": "gpt-4.1"}, CALL | {"model": "our-own"}
+    promoted(api, for_tasks("word0", writing(priced), writing(priced, unpriced)), 6, **TRACED)
+    card = gated(api, for_tasks("word0", writing(priced), GOOD), 6, **TRACED)
+    assert card["outcome"]["result"] == "could_not_tell"
+    assert "In 5 of 6 cases, the candidate's tokens" in card["outcome"]["reason"]
