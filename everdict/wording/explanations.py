@@ -73,7 +73,9 @@ def in_one_line(findings: Findings, most: int = 300) -> str:
     """The facts are shortened one by one, since a cut through the whole line would run one into another."""
     facts = [(label, _gist(label, text)) for label, text in reasons(_what_decided(findings))]
     said = findings.failure.message if findings.failure else ""
-    facts = [(label, text) for label, text in facts if label != "stderr" or text not in said]
+    # The traceback of an exception that the message names would only say the same again.
+    is_named = _NAMES_AN_EXCEPTION.match(said) is not None
+    facts = [(label, text) for label, text in facts if label != "stderr" or not (is_named or text in said)]
     for each in (120, 90, 60, 40):
         line = "; ".join(f"{label}: {_shortened(text, each)}" for label, text in facts)
         if len(line) <= most:

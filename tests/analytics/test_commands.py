@@ -52,6 +52,7 @@ def test_a_missing_cost_is_a_reason_only_if_nothing_else_is():
 @pytest.mark.parametrize("most", [70, 300])
 def test_a_shortened_reason_keeps_the_name_of_its_exception(most):
     crash = failure("AGENT_EXITED", f"The agent raised UnexpectedModelBehavior: {'long ' * 100}end")
+    crash.log_tail = f"Traceback (most recent call last):\nUnexpectedModelBehavior: {'long ' * 200}end"
     line = in_one_line(Findings(scores=[], failure=crash), most)
     assert line.startswith("agent: The agent raised UnexpectedModelBehavior: ")
     assert line.endswith(" end")
