@@ -39,6 +39,7 @@ def leased(fleet):
 
 
 def assert_ran_once(card, run):
+    assert card["status"] == "succeeded", [card.get("error"), *(step["message"] for step in card["steps"])]
     [result] = card["scorecard"]["results"]
     assert result["runId"] == run
     assert result["verdict"] is True
