@@ -30,7 +30,7 @@ def is_one_of_many_names(written: str, phrase: str, task: str) -> bool:
     if not any(_lists_as_an_answer(found, plain_name(phrase), task) for found in _LIST.finditer(sentence)):
         return False
     # The list is only background if the sentence also gives the name by itself.
-    return next(whole_word_spans(fold(_LIST.sub("", sentence)), phrase), None) is None
+    return not any(whole_word_spans(fold(_LIST.sub("", sentence)), phrase))
 
 
 def _lists_as_an_answer(found: re.Match[str], phrase: str, task: str) -> bool:
@@ -65,7 +65,7 @@ def plain_name(name: str) -> str:
 
 def are_cities(names: set[str]) -> bool:
     """A city that is also a country, as Singapore is, may stand last in an address."""
-    return names <= _cities() - _countries()
+    return names <= _cities() and names.isdisjoint(_countries())
 
 
 def _is_address(before: str, names: list[str]) -> bool:

@@ -32,7 +32,7 @@ def is_one_of_two_names(written: str, phrase: str, task: str, acceptable: list[s
         if plain_name(phrase) not in names or len(names) == 1 or not stands_for_one_answer(before, after):
             continue
         [other] = names - {plain_name(phrase)}
-        is_given = any(_is_in(text, other) for text in (task, *acceptable))
+        is_given = any(any(whole_word_spans(text, other)) for text in (task, *acceptable))
         is_a_name = not TITLE.search(other) and not OPENING_WORD.fullmatch(other)
         if is_a_name and not is_given and not _is_one_name(pair, names):
             return True
@@ -57,8 +57,4 @@ def is_one_of_two_labels(written: str, phrase: str, task: str) -> bool:
         return True
     # A classifier prints its labels as they are, with no capital letter and no full stop.
     is_bare = written == f"{pair[1]} and {pair[2]}"
-    return is_bare or (pair.start() == 0 and all(_is_in(task, label) for label in pair.groups()))
-
-
-def _is_in(text: str, words: str) -> bool:
-    return next(whole_word_spans(text, words), None) is not None
+    return is_bare or (pair.start() == 0 and all(any(whole_word_spans(task, label)) for label in pair.groups()))
